@@ -1,0 +1,3 @@
+"""Naive Bayes for raw tables, text and mail."""
+
+__version__ = "0.1.0"

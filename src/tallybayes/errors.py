@@ -1,0 +1,45 @@
+"""What users are told when something is wrong, or worth knowing."""
+
+import os
+import sys
+import warnings
+
+
+class InputError(ValueError):
+    """A mistake that the user can mend.
+
+    Parameters
+    ----------
+    problem : str
+        The place and the cause, as whole sentences.
+    fix : str
+        What to do about it.
+    flags : str, optional
+        The same advice in the command line's terms, where those differ.
+    """
+
+    def __init__(self, problem: str, fix: str = "", flags: str | None = None) -> None:
+        super().__init__(problem, fix, flags)
+        self.problem = problem
+        self.fix = fix
+        self.flags = fix if flags is None else flags
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.fix}".strip()
+
+
+class TallybayesWarning(UserWarning):
+    """Something was skipped, assumed or left out. The command line prints it as a note."""
+
+
+class UnseenValueWarning(TallybayesWarning):
+    """A categorical value that training never met was skipped."""
+
+
+def note(message: str, category: type[Warning] = TallybayesWarning) -> None:
+    """Warn, pointing at the caller's own line however deep the package is."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,1 @@
+"""Frames, records and files as batches of columns."""
