@@ -51,7 +51,9 @@ def process_usage(command: Sequence[object], repeat: int = 3, ok: Sequence[int] 
         status, seconds, peak = result.stdout.split()
         if int(status) not in ok:
             raise RuntimeError(f"{command} failed: {result.stderr}")
-        runs.append(Usage(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 1024)))
+        runs.append(
+            Usage(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 1024))
+        )
     return min(runs)
 
 

@@ -1,0 +1,209 @@
+/* Bags of words, and the sparse word-by-class tables that they are counted into.
+ * A table is a bag for each word, whose ids are classes in rising order. */
+#include "kernel.h"
+
+enum { STARTS, IDS, AMOUNTS };
+
+static bool allocate_bags(Block *out, size_t n_bags, size_t n_items)
+{
+    out[STARTS].size = (n_bags + 1) * sizeof(int64_t);
+    out[STARTS].data = allocate_zeroed(n_bags + 1, sizeof(int64_t));
+    return out[STARTS].data && block_reserve(&out[IDS], n_items * sizeof(int32_t)) &&
+           block_reserve(&out[AMOUNTS], n_items * sizeof(double));
+}
+
+static Status finish_bags(Block *out, int64_t n_items)
+{
+    out[IDS].size = (size_t)n_items * sizeof(int32_t);
+    out[AMOUNTS].size = (size_t)n_items * sizeof(double);
+    return OK;
+}
+
+/* Add a bag into `sums`, listing each word as it first turns positive. Returns the list's size.
+ * The list needs one spare place. */
+INLINE int64_t pour(Bags bags, Py_ssize_t bag, double weight, double *sums, int32_t *list, int64_t n)
+{
+    for (int64_t i = bags.starts[bag]; i < bags.starts[bag + 1]; i++) {
+        int32_t id = bags.ids[i];
+        double amount = bags.amounts ? weight * bags.amounts[i] : weight;
+        if (!(amount > 0))
+            continue;
+        list[n] = id;
+        n += sums[id] == 0;
+        sums[id] += amount;
+    }
+    return n;
+}
+
+/* log(1 + count), scaled to unit length. Multiples of 2^-20 add and subtract exactly. */
+static void log_normalise(double *amounts, int64_t n)
+{
+    double squares = 0, log_two = log1p(1.0);
+    for (int64_t i = 0; i < n; i++) {
+        amounts[i] = amounts[i] == 1 ? log_two : log1p(amounts[i]);
+        squares += amounts[i] * amounts[i];
+    }
+    double scale = squares > 0 ? 0x1p20 / sqrt(squares) : 0;
+    for (int64_t i = 0; i < n; i++)
+        amounts[i] = (double)(int64_t)(fmin(amounts[i] * scale, 0x1p20) + 0.5) * 0x1p-20;
+}
+
+static Status weigh(Bags bags, Py_ssize_t n_words, char mode, Block *out)
+{
+    double *sums = allocate_zeroed((size_t)n_words, sizeof(double));
+    if (!sums || !allocate_bags(out, (size_t)bags.n, (size_t)bags.starts[bags.n])) {
+        free(sums);
+        return NO_MEMORY;
+    }
+    int64_t *starts = (int64_t *)out[STARTS].data;
+    int32_t *ids = (int32_t *)out[IDS].data;
+    double *amounts = (double *)out[AMOUNTS].data;
+    for (Py_ssize_t bag = 0; bag < bags.n; bag++) {
+        starts[bag + 1] = pour(bags, bag, 1.0, sums, ids, starts[bag]);
+        for (int64_t i = starts[bag]; i < starts[bag + 1]; i++) {
+            amounts[i] = mode == 'b' ? 1.0 : sums[ids[i]];
+            sums[ids[i]] = 0;
+        }
+        if (mode == 'l')
+            log_normalise(amounts + starts[bag], starts[bag + 1] - starts[bag]);
+    }
+    free(sums);
+    return finish_bags(out, starts[bags.n]);
+}
+
+PyObject *weigh_words(PyObject *module, PyObject *args)
+{
+    PyObject *triple;
+    Py_ssize_t n_words;
+    const char *mode;
+    if (!PyArg_ParseTuple(args, "Ons", &triple, &n_words, &mode))
+        return NULL;
+    Loans loans = {0};
+    Block out[3] = {{0}};
+    Status status = PYTHON_ERROR;
+    Bags bags = borrow_bags(&loans, triple, n_words);
+    if (require(&loans, n_words >= 0)) {
+        Py_BEGIN_ALLOW_THREADS
+        status = weigh(bags, n_words, mode[0], out);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, blocks_to_tuple(status, out, 3));
+}
+
+/* One class at a time, so that the running sums are a single dense row that stays in cache. */
+static Status count_by_class(Bags bags, const int32_t *classes, const double *weights,
+                             Py_ssize_t n_words, Py_ssize_t n_classes, Block *out)
+{
+    Status status = NO_MEMORY;
+    Block by_class[3] = {{0}};
+    double *sums = allocate_zeroed((size_t)n_words, sizeof(double));
+    Py_ssize_t *first = allocate_zeroed((size_t)n_classes, sizeof *first);
+    Py_ssize_t *next = allocate_zeroed((size_t)bags.n, sizeof *next);
+    if (!sums || !first || !next ||
+        !allocate_bags(by_class, (size_t)n_classes, (size_t)bags.starts[bags.n]))
+        goto done;
+    for (Py_ssize_t bag = bags.n; bag > 0; bag--) { /* Chain each class's bags, counting from 1. */
+        next[bag - 1] = first[classes[bag - 1]];
+        first[classes[bag - 1]] = bag;
+    }
+    int64_t *bounds = (int64_t *)by_class[STARTS].data, n = 0;
+    int32_t *words = (int32_t *)by_class[IDS].data;
+    double *counts = (double *)by_class[AMOUNTS].data;
+    for (Py_ssize_t c = 0; c < n_classes; c++) {
+        for (Py_ssize_t bag = first[c]; bag; bag = next[bag - 1])
+            n = pour(bags, bag - 1, weights ? weights[bag - 1] : 1.0, sums, words, n);
+        for (int64_t i = bounds[c]; i < n; i++) {
+            counts[i] = sums[words[i]];
+            sums[words[i]] = 0;
+        }
+        bounds[c + 1] = n;
+    }
+
+    /* Transpose, filling each word's row from its end. */
+    if (!allocate_bags(out, (size_t)n_words, (size_t)n))
+        goto done;
+    int64_t *starts = (int64_t *)out[STARTS].data;
+    for (int64_t i = 0; i < n; i++)
+        starts[words[i]]++;
+    for (Py_ssize_t word = 0; word < n_words; word++)
+        starts[word + 1] += starts[word];
+    for (Py_ssize_t c = n_classes; c-- > 0;)
+        for (int64_t i = bounds[c]; i < bounds[c + 1]; i++) {
+            int64_t at = --starts[words[i]];
+            ((int32_t *)out[IDS].data)[at] = (int32_t)c;
+            ((double *)out[AMOUNTS].data)[at] = counts[i];
+        }
+    status = finish_bags(out, n);
+done:
+    for (int i = 0; i < 3; i++)
+        free(by_class[i].data);
+    free(sums);
+    free(first);
+    free(next);
+    return status;
+}
+
+PyObject *count_words(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    Py_ssize_t n_words, n_classes;
+    if (!PyArg_ParseTuple(args, "OOOnn", &o[0], &o[1], &o[2], &n_words, &n_classes))
+        return NULL;
+    Loans loans = {0};
+    Block out[3] = {{0}};
+    Status status = PYTHON_ERROR;
+    Bags bags = borrow_bags(&loans, o[0], n_words);
+    Labels labels = borrow_labels(&loans, o[1], o[2], bags.n, n_classes);
+    if (require(&loans, n_words >= 0 && n_classes >= 0)) {
+        Py_BEGIN_ALLOW_THREADS
+        status = count_by_class(bags, labels.classes, labels.weights, n_words, n_classes, out);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, blocks_to_tuple(status, out, 3));
+}
+
+static Status merge_tables(Bags a, Bags b, const int32_t *places, Py_ssize_t n_words, Block *out)
+{
+    int32_t *source = allocate_zeroed((size_t)n_words, sizeof *source); /* b's row + 1, or 0 */
+    Status status = source && allocate_bags(out, (size_t)n_words,
+                                            (size_t)(a.starts[a.n] + b.starts[b.n])) ? OK : NO_MEMORY;
+    for (Py_ssize_t row = 0; row < b.n && status == OK; row++)
+        source[places[row]] = (int32_t)row + 1;
+    int32_t *classes = (int32_t *)out[IDS].data;
+    double *counts = (double *)out[AMOUNTS].data;
+    int64_t n = 0;
+    for (Py_ssize_t word = 0; word < n_words && status == OK; word++) {
+        int32_t row = source[word];
+        int64_t i = word < a.n ? a.starts[word] : 0, i_end = word < a.n ? a.starts[word + 1] : 0;
+        int64_t j = row ? b.starts[row - 1] : 0, j_end = row ? b.starts[row] : 0;
+        for (; i < i_end || j < j_end; n++) {
+            bool from_a = j == j_end || (i < i_end && a.ids[i] <= b.ids[j]);
+            bool from_b = i == i_end || (j < j_end && b.ids[j] <= a.ids[i]);
+            classes[n] = from_a ? a.ids[i] : b.ids[j];
+            counts[n] = (from_a ? a.amounts[i++] : 0) + (from_b ? b.amounts[j++] : 0);
+        }
+        ((int64_t *)out[STARTS].data)[word + 1] = n;
+    }
+    free(source);
+    return status == OK ? finish_bags(out, n) : status;
+}
+
+PyObject *add_sparse(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    Py_ssize_t n_words;
+    if (!PyArg_ParseTuple(args, "OOOn", &o[0], &o[1], &o[2], &n_words))
+        return NULL;
+    Loans loans = {0};
+    Block out[3] = {{0}};
+    Status status = PYTHON_ERROR;
+    Bags a = borrow_bags(&loans, o[0], INT32_MAX), b = borrow_bags(&loans, o[1], INT32_MAX);
+    Array places = borrow(&loans, o[2], 'i', 0);
+    if (require(&loans, a.amounts && b.amounts && a.n <= n_words && places.rows == b.n &&
+                            all_below(places.data, places.rows, 0, n_words))) {
+        Py_BEGIN_ALLOW_THREADS
+        status = merge_tables(a, b, places.data, n_words, out);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, blocks_to_tuple(status, out, 3));
+}

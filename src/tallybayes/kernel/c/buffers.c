@@ -1,0 +1,274 @@
+/* Memory passing between Python and the loops. All sizes and indices are checked here. */
+#include "kernel.h"
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+PyObject *fail(Status status)
+{
+    if (status == NO_MEMORY)
+        PyErr_NoMemory();
+    else if (status == OUT_OF_RANGE)
+        PyErr_SetString(PyExc_IndexError, "an index is out of range");
+    else if (status == TOO_LONG)
+        PyErr_SetString(PyExc_OverflowError, "a text or vocabulary is too large for 32 bits");
+    return NULL;
+}
+
+/* Faulting in a large table 4 kB at a time costs as much as filling it. */
+static void *prefer_huge_pages(void *data, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    if (data && size >= (size_t)4 << 20) {
+        size_t before = (uintptr_t)data % 4096;
+        madvise((void *)((uintptr_t)data - before), size + before, MADV_HUGEPAGE);
+    }
+#endif
+    return data;
+}
+
+void *allocate_zeroed(size_t count, size_t size)
+{
+    return prefer_huge_pages(calloc(count + 1, size), count * size);
+}
+
+bool block_grow(Block *block, size_t size)
+{
+    size_t capacity = size + PADDING > 2 * block->capacity ? size + PADDING : 2 * block->capacity;
+    uint8_t *data = prefer_huge_pages(realloc(block->data, capacity), capacity);
+    if (!data)
+        return false;
+    block->data = data;
+    block->capacity = capacity;
+    return true;
+}
+
+bool block_append(Block *block, const void *data, size_t size)
+{
+    if (!block_reserve(block, size))
+        return false;
+    memcpy(block->data + block->size, data, size);
+    block->size += size;
+    return true;
+}
+
+/* A block handed to Python without a copy. */
+typedef struct {
+    PyObject_HEAD
+    Block block;
+} Memory;
+
+PyObject *memory_type;
+
+static int memory_lend(PyObject *self, Py_buffer *view, int flags)
+{
+    Block *block = &((Memory *)self)->block;
+    return PyBuffer_FillInfo(view, self, block->data, (Py_ssize_t)block->size, 0, flags);
+}
+
+static void memory_free(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    free(((Memory *)self)->block.data);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyType_Slot memory_slots[] = {
+    {Py_bf_getbuffer, memory_lend}, {Py_tp_dealloc, memory_free}, {0, NULL}};
+PyType_Spec memory_spec = {"tallybayes.kernel.Memory", sizeof(Memory), 0,
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, memory_slots};
+
+/* Give the blocks to Python if status is OK, and free them otherwise. */
+PyObject *blocks_to_tuple(Status status, Block *blocks, int n)
+{
+    PyObject *tuple = status == OK ? PyTuple_New(n) : fail(status);
+    for (int i = 0; i < n; i++) {
+        Memory *memory = tuple ? (Memory *)PyType_GenericAlloc((PyTypeObject *)memory_type, 0) : NULL;
+        if (memory) {
+            uint8_t *fitted = realloc(blocks[i].data, blocks[i].size + 1);
+            memory->block = (Block){fitted ? fitted : blocks[i].data, blocks[i].size, 0};
+            PyTuple_SetItem(tuple, i, (PyObject *)memory);
+        } else {
+            free(blocks[i].data);
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+bool require(Loans *loans, bool condition)
+{
+    if (!loans->failed && !condition) {
+        PyErr_SetString(PyExc_ValueError, "an array has the wrong type, shape or contents");
+        loans->failed = true;
+    }
+    return !loans->failed;
+}
+
+/* type is 'd' (float64), 'i' (int32), 'q' (int64), 'o' (either integer) or 'B' (any bytes). */
+Array borrow(Loans *loans, PyObject *object, char type, int flags)
+{
+    Array none = {NULL, 0, 0, 0};
+    if (loans->failed || (object == Py_None && flags & OPTIONAL))
+        return none;
+    Py_buffer *view = &loans->views[loans->n];
+    int request = PyBUF_FORMAT | (flags & STRIDED ? PyBUF_STRIDES : PyBUF_C_CONTIGUOUS);
+    if (PyObject_GetBuffer(object, view, request | (flags & WRITABLE ? PyBUF_WRITABLE : 0)) < 0) {
+        loans->failed = true;
+        return none;
+    }
+    loans->n++;
+    if (type == 'B')
+        return (Array){view->buf, view->len, 1, 1};
+    Py_ssize_t size = view->itemsize;
+    bool integer = strchr("ilq", view->format[0]) != NULL;
+    bool right = type == 'd' ? view->format[0] == 'd'
+                             : integer && (type == 'o' || size == (type == 'i' ? 4 : 8));
+    if (!require(loans, right && view->ndim == (flags & MATRIX ? 2 : 1) &&
+                            view->strides[0] % size == 0 &&
+                            (!view->len || (uintptr_t)view->buf % (size_t)size == 0)))
+        return none;
+    return (Array){view->buf, view->shape[0], flags & MATRIX ? view->shape[1] : 1,
+                   view->strides[0] / size};
+}
+
+/* Release the buffers, and return the result (None if NULL) unless something failed. */
+PyObject *repay(Loans *loans, Status status, PyObject *result)
+{
+    while (loans->n)
+        PyBuffer_Release(&loans->views[--loans->n]);
+    if (loans->failed || status != OK || PyErr_Occurred()) {
+        Py_XDECREF(result);
+        return fail(status);
+    }
+    return result ? result : Py_NewRef(Py_None);
+}
+
+WIDE bool all_below(const int32_t *ids, Py_ssize_t n, int64_t low, int64_t limit)
+{
+    int32_t least = INT32_MAX, most = INT32_MIN;
+    for (Py_ssize_t i = 0; i < n; i++) {
+        least = ids[i] < least ? ids[i] : least;
+        most = ids[i] > most ? ids[i] : most;
+    }
+    return n == 0 || (least >= low && most < limit);
+}
+
+/* Whether offsets never fall, and stay between 0 and limit. Exactly one array is given. */
+WIDE static bool ascending(const int32_t *narrow, const int64_t *wide, Py_ssize_t n, int64_t limit)
+{
+    int falls = 0;
+    if (n < 1)
+        return false;
+    if (wide) {
+        for (Py_ssize_t i = 1; i < n; i++)
+            falls |= wide[i] < wide[i - 1];
+        return !falls && wide[0] >= 0 && wide[n - 1] <= limit;
+    }
+    for (Py_ssize_t i = 1; i < n; i++)
+        falls |= narrow[i] < narrow[i - 1];
+    return !falls && narrow[0] >= 0 && narrow[n - 1] <= limit;
+}
+
+Labels borrow_labels(Loans *loans, PyObject *classes_object, PyObject *weights_object,
+                     Py_ssize_t n_rows, Py_ssize_t n_classes)
+{
+    Array classes = borrow(loans, classes_object, 'i', 0);
+    Array weights = borrow(loans, weights_object, 'd', OPTIONAL);
+    require(loans, classes.rows == n_rows && (!weights.data || weights.rows == n_rows) &&
+                       all_below(classes.data, n_rows, 0, n_classes));
+    return (Labels){classes.data, weights.data};
+}
+
+Bags borrow_bags(Loans *loans, PyObject *triple, Py_ssize_t n_ids)
+{
+    PyObject *objects[3] = {NULL, NULL, NULL};
+    if (require(loans, PyTuple_Check(triple) && PyTuple_Size(triple) == 3))
+        for (int i = 0; i < 3; i++)
+            objects[i] = PyTuple_GetItem(triple, i);
+    Array starts = borrow(loans, objects[0], 'q', 0), ids = borrow(loans, objects[1], 'i', 0);
+    Array amounts = borrow(loans, objects[2], 'd', OPTIONAL);
+    if (require(loans, objects[2] == Py_None || amounts.rows == ids.rows))
+        require(loans, ascending(NULL, starts.data, starts.rows, ids.rows) &&
+                           all_below(ids.data, ids.rows, 0, n_ids));
+    return (Bags){ids.data, starts.data, amounts.data, starts.rows - 1};
+}
+
+/* Point at the UTF-8 of a str or at a bytes object. None and NaN are missing. */
+bool span_of(PyObject *object, Span *span, PyObject *owners)
+{
+    Py_ssize_t size = 0;
+    const char *data = NULL;
+    if (PyUnicode_CheckExact(object) || PyUnicode_Check(object)) {
+        data = PyUnicode_AsUTF8AndSize(object, &size);
+        if (!data) { /* A lone surrogate. */
+            PyErr_Clear();
+            PyObject *bytes = PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass");
+            bool kept = bytes && PyList_Append(owners, bytes) == 0;
+            Py_XDECREF(bytes);
+            return kept && span_of(bytes, span, owners);
+        }
+    } else if (PyBytes_Check(object)) {
+        PyBytes_AsStringAndSize(object, (char **)&data, &size);
+    } else if (object != Py_None && !(PyFloat_Check(object) && isnan(PyFloat_AsDouble(object)))) {
+        PyErr_SetString(PyExc_TypeError, "expected str, bytes or None");
+        return false;
+    }
+    *span = (Span){(const uint8_t *)data, (size_t)size};
+    return true;
+}
+
+static bool open_list(PyObject *list, Strings *strings)
+{
+    /* A private copy keeps the strings alive while the GIL is released. */
+    strings->n = PyList_Size(list);
+    strings->owners = PyList_GetSlice(list, 0, strings->n);
+    if (!strings->owners)
+        return false;
+    strings->spans = malloc(((size_t)strings->n + 1) * sizeof(Span));
+    if (!strings->spans)
+        return PyErr_NoMemory() != NULL;
+    for (Py_ssize_t i = 0; i < strings->n; i++)
+        if (!span_of(PyList_GetItem(strings->owners, i), &strings->spans[i], strings->owners))
+            return false;
+    return true;
+}
+
+void strings_open(Loans *loans, PyObject *object, Strings *strings)
+{
+    PyObject *offsets_object, *data_object, *valid_object;
+    *strings = (Strings){0};
+    if (loans->failed)
+        return;
+    if (PyList_Check(object)) {
+        loans->failed = !open_list(object, strings);
+        return;
+    }
+    if (!require(loans, PyTuple_Check(object)) ||
+        !PyArg_ParseTuple(object, "OOOn", &offsets_object, &data_object, &valid_object,
+                          &strings->first_bit)) {
+        loans->failed = true;
+        return;
+    }
+    Array offsets = borrow(loans, offsets_object, 'o', 0);
+    bool wide = !loans->failed && loans->views[loans->n - 1].itemsize == 8;
+    Array data = borrow(loans, data_object, 'B', 0);
+    Array valid = borrow(loans, valid_object, 'B', OPTIONAL);
+    strings->n = offsets.rows - 1;
+    strings->wide = wide ? offsets.data : NULL;
+    strings->narrow = wide ? NULL : offsets.data;
+    strings->data = data.rows ? data.data : (const uint8_t *)"";
+    strings->end = strings->data + data.rows;
+    strings->valid = valid.data;
+    require(loans, ascending(strings->narrow, strings->wide, offsets.rows, data.rows) &&
+                       strings->first_bit >= 0 &&
+                       (!valid.data || strings->first_bit <= 8 * valid.rows - strings->n));
+}
+
+void strings_close(Strings *strings)
+{
+    free(strings->spans);
+    Py_XDECREF(strings->owners);
+}

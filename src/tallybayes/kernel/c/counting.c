@@ -1,0 +1,113 @@
+/* Counting one column of a table by class. */
+#include "kernel.h"
+
+enum { MAX_CELLS = 1024, CELL_BITS = 14 };
+
+PyObject *count_values(PyObject *module, PyObject *args)
+{
+    PyObject *o[4];
+    if (!PyArg_ParseTuple(args, "OOOO", &o[0], &o[1], &o[2], &o[3]))
+        return NULL;
+    Loans loans = {0};
+    Array table = borrow(&loans, o[0], 'd', WRITABLE | MATRIX), values = borrow(&loans, o[1], 'i', 0);
+    Labels labels = borrow_labels(&loans, o[2], o[3], values.rows, table.columns);
+    if (require(&loans, all_below(values.data, values.rows, UNSEEN, table.rows))) {
+        const int32_t *ids = values.data;
+        double *counts = table.data, discarded[8] = {0};
+        Py_BEGIN_ALLOW_THREADS
+        for (Py_ssize_t i = 0; i < values.rows; i++) {
+            /* Gaps fall at random, so choosing an address beats branching. */
+            Py_ssize_t at = (ids[i] < 0 ? 0 : ids[i]) * table.columns + labels.classes[i];
+            double *cells[2] = {counts + at, discarded + (i & 7)};
+            *cells[ids[i] < 0] += labels.weights ? labels.weights[i] : 1.0;
+        }
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}
+
+/* An integer that sorts as the float does, cut to the grid's precision. */
+INLINE int64_t cell_of(double x, int shift)
+{
+    int64_t bits;
+    x += 0.0; /* -0.0 becomes 0.0 */
+    memcpy(&bits, &x, sizeof bits);
+    return (bits ^ (bits >> 63 & INT64_MAX)) >> shift;
+}
+
+/* Slots hold a cell's index + 1, or 0. Returns the cell's slot, or the empty one for it. */
+INLINE uint16_t *cell_slot(uint16_t *slots, const int64_t *cells, int64_t cell)
+{
+    uint64_t hash = (uint64_t)cell * UINT64_C(0x9E3779B97F4A7C15);
+    size_t i = (size_t)(hash >> (64 - CELL_BITS));
+    while (slots[i] && cells[slots[i] - 1] != cell)
+        i = (i + 1) & ((1 << CELL_BITS) - 1);
+    return &slots[i];
+}
+
+PyObject *count_cells(PyObject *module, PyObject *args)
+{
+    PyObject *o[5];
+    Py_ssize_t n, i = 0;
+    int shift;
+    if (!PyArg_ParseTuple(args, "OOniOOO", &o[0], &o[1], &n, &shift, &o[2], &o[3], &o[4]))
+        return NULL;
+    Loans loans = {0};
+    Array table = borrow(&loans, o[0], 'd', WRITABLE | MATRIX);
+    Array grid = borrow(&loans, o[1], 'q', WRITABLE), values = borrow(&loans, o[2], 'd', STRIDED);
+    Labels labels = borrow_labels(&loans, o[3], o[4], values.rows, table.columns);
+    if (require(&loans, n >= 0 && n <= grid.rows && grid.rows == table.rows &&
+                            grid.rows <= MAX_CELLS && shift >= 0 && shift < 64)) {
+        uint16_t slots[1 << CELL_BITS] = {0};
+        int64_t *cells = grid.data;
+        double *counts = table.data;
+        Py_BEGIN_ALLOW_THREADS
+        for (Py_ssize_t j = 0; j < n; j++)
+            *cell_slot(slots, cells, cells[j]) = (uint16_t)(j + 1);
+        for (; i < values.rows; i++) {
+            double x = ((const double *)values.data)[i * values.stride];
+            if (isnan(x))
+                continue;
+            int64_t cell = cell_of(x, shift);
+            uint16_t *slot = cell_slot(slots, cells, cell);
+            if (!*slot) {
+                if (n == grid.rows)
+                    break;
+                cells[n] = cell;
+                *slot = (uint16_t)++n;
+            }
+            counts[(*slot - 1) * table.columns + labels.classes[i]] +=
+                labels.weights ? labels.weights[i] : 1.0;
+        }
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, loans.failed ? NULL : Py_BuildValue("nn", n, i));
+}
+
+PyObject *count_moments(PyObject *module, PyObject *args)
+{
+    PyObject *o[4];
+    if (!PyArg_ParseTuple(args, "OOOO", &o[0], &o[1], &o[2], &o[3]))
+        return NULL;
+    Loans loans = {0};
+    Array table = borrow(&loans, o[0], 'd', WRITABLE | MATRIX);
+    Array values = borrow(&loans, o[1], 'd', STRIDED);
+    Labels labels = borrow_labels(&loans, o[2], o[3], values.rows, table.rows);
+    if (require(&loans, table.columns == 4)) {
+        Py_BEGIN_ALLOW_THREADS
+        for (Py_ssize_t i = 0; i < values.rows; i++) {
+            double x = ((const double *)values.data)[i * values.stride];
+            if (isnan(x))
+                continue;
+            double *sums = (double *)table.data + 4 * (Py_ssize_t)labels.classes[i];
+            if (sums[0] == 0)
+                sums[3] = x;
+            double weight = labels.weights ? labels.weights[i] : 1.0, gap = x - sums[3];
+            sums[0] += weight;
+            sums[1] += weight * gap;
+            sums[2] += weight * gap * gap;
+        }
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}

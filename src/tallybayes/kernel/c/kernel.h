@@ -1,0 +1,192 @@
+/* Declarations shared by the kernel's files. twin.py documents what each function does. */
+#ifndef TALLYBAYES_KERNEL_H
+#define TALLYBAYES_KERNEL_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define INLINE static inline __attribute__((always_inline))
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define INLINE static inline
+#define PREFETCH(address) ((void)0)
+#endif
+
+/* Compile a loop twice, and let the loader pick the wide version where the processor has it. */
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__) && \
+    !defined(TALLYBAYES_PORTABLE)
+#define WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE
+#endif
+
+enum { MISSING = -1, UNSEEN = -2 };
+
+/* How a loop that ran without the GIL ended. */
+typedef enum { OK, NO_MEMORY, OUT_OF_RANGE, TOO_LONG, PYTHON_ERROR } Status;
+PyObject *fail(Status status);
+
+/* buffers.c ------------------------------------------------------------------------------ */
+
+/* A block of memory that grows. PADDING readable bytes always follow the room asked for. */
+enum { PADDING = 64 };
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} Block;
+
+void *allocate_zeroed(size_t count, size_t size);
+bool block_grow(Block *block, size_t size);
+INLINE bool block_reserve(Block *block, size_t extra)
+{
+    return block->size + extra + PADDING <= block->capacity ||
+           block_grow(block, block->size + extra);
+}
+bool block_append(Block *block, const void *data, size_t size);
+PyObject *blocks_to_tuple(Status status, Block *blocks, int n);
+extern PyType_Spec memory_spec;
+extern PyObject *memory_type;
+
+/* The Python buffers that one call has borrowed. After a failure, further borrowing is a no-op. */
+typedef struct {
+    Py_buffer views[12];
+    int n;
+    bool failed;
+} Loans;
+
+typedef struct {
+    void *data;
+    Py_ssize_t rows, columns, stride; /* stride is in items */
+} Array;
+
+enum { WRITABLE = 1, OPTIONAL = 2, STRIDED = 4, MATRIX = 8 };
+Array borrow(Loans *loans, PyObject *object, char type, int flags);
+bool require(Loans *loans, bool condition);
+PyObject *repay(Loans *loans, Status status, PyObject *result);
+
+typedef struct {
+    const uint8_t *data; /* NULL for a missing string */
+    size_t size;
+} Span;
+
+/* A column of strings: a Python list, or Arrow's offsets, bytes and validity bits. */
+typedef struct {
+    Py_ssize_t n;
+    Span *spans;
+    PyObject *owners;
+    const int32_t *narrow;
+    const int64_t *wide;
+    const uint8_t *data, *end, *valid;
+    Py_ssize_t first_bit;
+} Strings;
+
+void strings_open(Loans *loans, PyObject *object, Strings *strings);
+void strings_close(Strings *strings);
+bool span_of(PyObject *object, Span *span, PyObject *owners);
+
+INLINE Span string_at(const Strings *strings, Py_ssize_t i)
+{
+    if (strings->spans)
+        return strings->spans[i];
+    int64_t start = strings->wide ? strings->wide[i] : strings->narrow[i];
+    int64_t stop = strings->wide ? strings->wide[i + 1] : strings->narrow[i + 1];
+    size_t bit = (size_t)(strings->first_bit + i);
+    bool valid = !strings->valid || (strings->valid[bit >> 3] >> (bit & 7) & 1);
+    return (Span){valid ? strings->data + start : NULL, (size_t)(stop - start)};
+}
+
+/* Documents as word numbers: document d is ids[starts[d]:starts[d + 1]], each with an amount. */
+typedef struct {
+    const int32_t *ids;
+    const int64_t *starts;
+    const double *amounts; /* NULL when all are one */
+    Py_ssize_t n;
+} Bags;
+
+typedef struct {
+    const int32_t *classes;
+    const double *weights; /* NULL when all are one */
+} Labels;
+
+Labels borrow_labels(Loans *loans, PyObject *classes_object, PyObject *weights_object,
+                     Py_ssize_t n_rows, Py_ssize_t n_classes);
+Bags borrow_bags(Loans *loans, PyObject *triple, Py_ssize_t n_ids);
+bool all_below(const int32_t *ids, Py_ssize_t n, int64_t low, int64_t limit);
+
+/* vocabulary.c --------------------------------------------------------------------------- */
+
+/* Keys of up to 11 bytes live in the slot, so that most look-ups touch one cache line. */
+typedef struct {
+    uint64_t head;   /* the first 8 bytes, or a hash of a longer key */
+    uint32_t tail;   /* 3 more bytes and the length */
+    uint32_t number; /* id + 1, or 0 in an empty slot */
+} Slot;
+
+typedef struct {
+    PyObject_HEAD
+    Slot *slots;
+    int bits;
+    int32_t n;
+    Block bytes, offsets;
+    int users; /* readers without the GIL, or -1 for a writer */
+} Vocabulary;
+
+extern PyType_Spec vocabulary_spec;
+extern PyObject *vocabulary_type;
+extern uint64_t hash_seed;
+bool vocabulary_enter(Vocabulary *self, bool add);
+void vocabulary_leave(Vocabulary *self);
+int32_t vocabulary_find(const Vocabulary *self, Span key);
+Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *edges, size_t n,
+                         bool add, Block *ids);
+PyObject *hash_strings(PyObject *, PyObject *);
+
+/* words.c -------------------------------------------------------------------------------- */
+
+PyObject *set_alphabet(PyObject *, PyObject *);
+PyObject *encode(PyObject *, PyObject *);
+
+/* counting.c, bags.c, scoring.c, row.c --------------------------------------------------- */
+
+PyObject *count_values(PyObject *, PyObject *);
+PyObject *count_cells(PyObject *, PyObject *);
+PyObject *count_moments(PyObject *, PyObject *);
+PyObject *weigh_words(PyObject *, PyObject *);
+PyObject *count_words(PyObject *, PyObject *);
+PyObject *add_sparse(PyObject *, PyObject *);
+PyObject *add_words(PyObject *, PyObject *);
+PyObject *add_rows(PyObject *, PyObject *);
+PyObject *find_bins(PyObject *, PyObject *);
+PyObject *add_gaussian(PyObject *, PyObject *);
+PyObject *softmax(PyObject *, PyObject *);
+void softmax_row(double *scores, Py_ssize_t n_classes);
+extern PyType_Spec row_plan_spec;
+
+/* How many of the sorted edges are at most x. */
+INLINE Py_ssize_t bin_of(double x, const double *edges, Py_ssize_t n)
+{
+    Py_ssize_t low = 0;
+    for (; n > 1; n -= n / 2)
+        low += edges[low + n / 2] <= x ? n / 2 : 0;
+    return low + (n && edges[low] <= x);
+}
+
+/* curves holds each class's mean, then its steepness, then its peak. */
+INLINE void gaussian_row(double *restrict scores, double x, const double *restrict curves,
+                         Py_ssize_t n_classes, double low, double high)
+{
+    x = x < low ? low : x > high ? high : x;
+    for (Py_ssize_t c = 0; c < n_classes; c++) {
+        double z = (x - curves[c]) * curves[n_classes + c];
+        scores[c] += curves[2 * n_classes + c] - z * z;
+    }
+}
+
+#endif

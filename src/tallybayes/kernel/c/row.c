@@ -1,0 +1,260 @@
+/* Scoring and counting the plain cells of one dict. Whatever is unusual is handed back. */
+#include "kernel.h"
+
+typedef enum { VALUES, BINS, GAUSSIAN } Shape;
+
+typedef struct {
+    Shape shape;
+    PyObject *name;
+    Vocabulary *vocabulary;
+    Loans *loans;
+    Array table, vector;  /* counts and totals; or log table and edges; or curves */
+    double m, k, weight;  /* for VALUES; k is 0 when p is pooled */
+    double low, high;     /* for GAUSSIAN */
+    int skip_missing;
+} Entry;
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *classes;
+    Py_ssize_t n_classes;
+    Block entries;
+} RowPlan;
+
+static Py_ssize_t n_entries(const RowPlan *self)
+{
+    return (Py_ssize_t)(self->entries.size / sizeof(Entry));
+}
+
+static void release(Entry *entry)
+{
+    while (entry->loans->n)
+        PyBuffer_Release(&entry->loans->views[--entry->loans->n]);
+    free(entry->loans);
+}
+
+static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *vector)
+{
+    Loans *loans = entry.loans = calloc(1, sizeof(Loans));
+    if (!loans)
+        return PyErr_NoMemory();
+    int writable = entry.shape == VALUES ? WRITABLE : 0;
+    entry.table = borrow(loans, table, 'd', MATRIX | writable);
+    if (vector)
+        entry.vector = borrow(loans, vector, 'd', writable);
+    bool fits = entry.shape == VALUES ? entry.vector.rows == self->n_classes
+                : entry.shape == BINS ? entry.table.rows > entry.vector.rows
+                                      : entry.table.rows == 3;
+    if (!require(loans, fits && entry.table.columns == self->n_classes) ||
+        !block_append(&self->entries, &entry, sizeof entry)) {
+        release(&entry);
+        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    }
+    Py_INCREF(entry.name);
+    Py_XINCREF((PyObject *)entry.vocabulary);
+    Py_RETURN_NONE;
+}
+
+static PyObject *plan_values(RowPlan *self, PyObject *args)
+{
+    Entry e = {VALUES};
+    PyObject *counts, *totals;
+    if (!PyArg_ParseTuple(args, "OpO!OOddd", &e.name, &e.skip_missing, vocabulary_type,
+                          &e.vocabulary, &counts, &totals, &e.m, &e.k, &e.weight))
+        return NULL;
+    return append(self, e, counts, totals);
+}
+
+static PyObject *plan_bins(RowPlan *self, PyObject *args)
+{
+    Entry e = {BINS};
+    PyObject *table, *edges;
+    if (!PyArg_ParseTuple(args, "OpOO", &e.name, &e.skip_missing, &table, &edges))
+        return NULL;
+    return append(self, e, table, edges);
+}
+
+static PyObject *plan_gaussian(RowPlan *self, PyObject *args)
+{
+    Entry e = {GAUSSIAN};
+    PyObject *curves;
+    if (!PyArg_ParseTuple(args, "OpOdd", &e.name, &e.skip_missing, &curves, &e.low, &e.high))
+        return NULL;
+    return append(self, e, curves, NULL);
+}
+
+/* The id of a str, bool or int, or UNSEEN for anything else. */
+static int32_t id_of(const Entry *entry, PyObject *cell)
+{
+    char digits[24];
+    const char *key = NULL;
+    Py_ssize_t size = 0;
+    if (PyUnicode_CheckExact(cell)) {
+        key = PyUnicode_AsUTF8AndSize(cell, &size);
+    } else if (PyBool_Check(cell)) {
+        key = cell == Py_True ? "true" : "false";
+        size = (Py_ssize_t)strlen(key);
+    } else if (PyLong_CheckExact(cell)) {
+        size = snprintf(digits, sizeof digits, "%lld", PyLong_AsLongLong(cell));
+        key = PyErr_Occurred() ? NULL : digits;
+    }
+    if (!key || entry->vocabulary->users < 0) {
+        PyErr_Clear();
+        return UNSEEN;
+    }
+    int32_t id = vocabulary_find(entry->vocabulary, (Span){(const uint8_t *)key, (size_t)size});
+    return id < entry->table.rows ? id : UNSEEN;
+}
+
+/* The m-estimate straight from the counts, so that learning a row leaves nothing to rebuild. */
+static void score_value(const Entry *entry, int32_t id, double *scores, Py_ssize_t n_classes)
+{
+    const double *counts = (const double *)entry->table.data + id * n_classes;
+    const double *totals = entry->vector.data;
+    double with_value = 0, all = 0;
+    for (Py_ssize_t c = 0; entry->k == 0 && c < n_classes; c++) {
+        with_value += counts[c];
+        all += totals[c];
+    }
+    double p = entry->k == 0 ? with_value / all : 1 / entry->k;
+    for (Py_ssize_t c = 0; c < n_classes; c++) {
+        double estimate = totals[c] > 0 ? (counts[c] + entry->m * p) / (totals[c] + entry->m) : p;
+        scores[c] += entry->weight * log(estimate);
+    }
+}
+
+static bool score_cell(const Entry *entry, PyObject *cell, double *scores, Py_ssize_t n_classes)
+{
+    if (entry->shape == VALUES) {
+        int32_t id = id_of(entry, cell);
+        if (id >= 0)
+            score_value(entry, id, scores, n_classes);
+        return id >= 0;
+    }
+    if (!PyFloat_Check(cell) && !PyLong_CheckExact(cell))
+        return false;
+    double x = PyFloat_AsDouble(cell);
+    if (x == -1 && PyErr_Occurred()) {
+        PyErr_Clear();
+        return false;
+    }
+    const double *terms = entry->table.data;
+    if (entry->shape == GAUSSIAN) {
+        gaussian_row(scores, x, terms, n_classes, entry->low, entry->high);
+    } else {
+        terms += bin_of(x, entry->vector.data, entry->vector.rows) * n_classes;
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            scores[c] += terms[c];
+    }
+    return true;
+}
+
+static bool count_cell(const Entry *entry, PyObject *cell, Py_ssize_t c, double weight)
+{
+    int32_t id = entry->shape == VALUES ? id_of(entry, cell) : UNSEEN;
+    if (id >= 0) {
+        ((double *)entry->table.data)[id * entry->table.columns + c] += weight;
+        ((double *)entry->vector.data)[c] += weight;
+    }
+    return id >= 0;
+}
+
+/* Score the row if `scores` is given, and otherwise count it. Returns the names left over. */
+static PyObject *visit(RowPlan *self, PyObject *row, double *scores, Py_ssize_t c, double weight)
+{
+    PyObject *rest = PyList_New(0);
+    for (Py_ssize_t i = 0; rest && i < n_entries(self); i++) {
+        Entry entry = ((const Entry *)self->entries.data)[i];
+        PyObject *cell = PyDict_GetItemWithError(row, entry.name);
+        bool done;
+        if (!cell) /* An absent key may be a misspelt one, which Python looks into. */
+            done = false;
+        else if (cell == Py_None ||
+                 (!PyUnicode_CheckExact(cell) && PyFloat_Check(cell) && isnan(PyFloat_AsDouble(cell))))
+            done = entry.skip_missing;
+        else
+            done = scores ? score_cell(&entry, cell, scores, self->n_classes)
+                          : count_cell(&entry, cell, c, weight);
+        if (!done && (PyErr_Occurred() || PyList_Append(rest, entry.name) < 0))
+            Py_CLEAR(rest);
+    }
+    return rest;
+}
+
+static PyObject *plan_score(RowPlan *self, PyObject *args)
+{
+    PyObject *row, *object;
+    if (!PyArg_ParseTuple(args, "O!O", &PyDict_Type, &row, &object))
+        return NULL;
+    Loans loans = {0};
+    Array scores = borrow(&loans, object, 'd', WRITABLE);
+    bool fits = require(&loans, scores.rows == self->n_classes && scores.rows > 0);
+    return repay(&loans, OK, fits ? visit(self, row, scores.data, 0, 0) : NULL);
+}
+
+static PyObject *plan_count(RowPlan *self, PyObject *args)
+{
+    PyObject *row;
+    Py_ssize_t c;
+    double weight;
+    if (!PyArg_ParseTuple(args, "O!nd", &PyDict_Type, &row, &c, &weight))
+        return NULL;
+    return c < 0 || c >= self->n_classes ? fail(OUT_OF_RANGE) : visit(self, row, NULL, c, weight);
+}
+
+static PyObject *plan_probabilities(RowPlan *self, PyObject *object)
+{
+    Loans loans = {0};
+    Array scores = borrow(&loans, object, 'd', WRITABLE);
+    PyObject *result = require(&loans, scores.rows == self->n_classes) ? PyDict_New() : NULL;
+    if (result)
+        softmax_row(scores.data, scores.rows);
+    for (Py_ssize_t c = 0; result && c < self->n_classes; c++) {
+        PyObject *p = PyFloat_FromDouble(((double *)scores.data)[c]);
+        if (!p || PyDict_SetItem(result, PyTuple_GetItem(self->classes, c), p) < 0)
+            Py_CLEAR(result);
+        Py_XDECREF(p);
+    }
+    return repay(&loans, OK, result);
+}
+
+static PyObject *plan_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    PyObject *classes;
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &classes))
+        return NULL;
+    RowPlan *self = (RowPlan *)PyType_GenericAlloc(type, 0);
+    if (self) {
+        self->classes = Py_NewRef(classes);
+        self->n_classes = PyTuple_Size(classes);
+    }
+    return (PyObject *)self;
+}
+
+static void plan_free(RowPlan *self)
+{
+    PyTypeObject *type = Py_TYPE((PyObject *)self);
+    for (Py_ssize_t i = 0; i < n_entries(self); i++) {
+        Entry *entry = (Entry *)self->entries.data + i;
+        Py_DECREF(entry->name);
+        Py_XDECREF((PyObject *)entry->vocabulary);
+        release(entry);
+    }
+    free(self->entries.data);
+    Py_DECREF(self->classes);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyMethodDef methods[] = {
+    {"values", (PyCFunction)plan_values, METH_VARARGS, NULL},
+    {"bins", (PyCFunction)plan_bins, METH_VARARGS, NULL},
+    {"gaussian", (PyCFunction)plan_gaussian, METH_VARARGS, NULL},
+    {"score", (PyCFunction)plan_score, METH_VARARGS, NULL},
+    {"count", (PyCFunction)plan_count, METH_VARARGS, NULL},
+    {"probabilities", (PyCFunction)plan_probabilities, METH_O, NULL},
+    {NULL, NULL, 0, NULL}};
+static PyType_Slot slots[] = {
+    {Py_tp_new, plan_new}, {Py_tp_dealloc, plan_free}, {Py_tp_methods, methods}, {0, NULL}};
+PyType_Spec row_plan_spec = {"tallybayes.kernel.RowPlan", sizeof(RowPlan), 0, Py_TPFLAGS_DEFAULT,
+                             slots};

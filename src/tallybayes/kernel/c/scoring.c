@@ -1,0 +1,199 @@
+/* Adding one column's terms to the scores of a batch, which has a row of classes per example. */
+#include "kernel.h"
+
+enum { LANES = 8, GROUP = 256 };
+
+/* Run a loop with the number of classes as a constant where it is small, so that it unrolls. */
+#define BY_CLASSES(n_classes, loop, ...)             \
+    switch (n_classes) {                             \
+    case 2: loop(2, __VA_ARGS__); break;             \
+    case 3: loop(3, __VA_ARGS__); break;             \
+    case 4: loop(4, __VA_ARGS__); break;             \
+    case 5: loop(5, __VA_ARGS__); break;             \
+    case 6: loop(6, __VA_ARGS__); break;             \
+    case 7: loop(7, __VA_ARGS__); break;             \
+    case 8: loop(8, __VA_ARGS__); break;             \
+    default: loop(n_classes, __VA_ARGS__);           \
+    }
+
+INLINE void rows_loop(Py_ssize_t n_classes, Array scores, const int32_t *ids, Array table)
+{
+    for (Py_ssize_t i = 0; i < scores.rows; i++) {
+        Py_ssize_t row = ids[i] + (ids[i] < 0) * table.rows;
+        double *restrict sums = (double *)scores.data + i * n_classes;
+        const double *restrict terms = (const double *)table.data + row * n_classes;
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            sums[c] += terms[c];
+    }
+}
+
+WIDE static void sum_rows(Array scores, const int32_t *ids, Array table)
+{
+    BY_CLASSES(scores.columns, rows_loop, scores, ids, table)
+}
+
+PyObject *add_rows(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    if (!PyArg_ParseTuple(args, "OOO", &o[0], &o[1], &o[2]))
+        return NULL;
+    Loans loans = {0};
+    Array scores = borrow(&loans, o[0], 'd', WRITABLE | MATRIX), ids = borrow(&loans, o[1], 'i', 0);
+    Array table = borrow(&loans, o[2], 'd', MATRIX);
+    if (require(&loans, ids.rows == scores.rows && table.columns == scores.columns &&
+                            all_below(ids.data, ids.rows, -table.rows, table.rows))) {
+        Py_BEGIN_ALLOW_THREADS
+        sum_rows(scores, ids.data, table);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}
+
+/* Several binary searches in step, so that each one's loads hide behind the others'. */
+static void search(Array values, const double *edges, Py_ssize_t n_edges, int32_t *bins)
+{
+    const double *xs = values.data;
+    Py_ssize_t i = 0;
+    for (; n_edges && i + LANES <= values.rows; i += LANES) {
+        Py_ssize_t low[LANES] = {0};
+        double x[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            x[lane] = xs[(i + lane) * values.stride];
+        for (Py_ssize_t n = n_edges; n > 1; n -= n / 2)
+            for (int lane = 0; lane < LANES; lane++)
+                low[lane] += (x[lane] >= edges[low[lane] + n / 2]) * (n / 2);
+        for (int lane = 0; lane < LANES; lane++) /* NaN passes no edge, so 0 - 1 is MISSING. */
+            bins[i + lane] = (int32_t)low[lane] + (x[lane] >= edges[low[lane]]) - (x[lane] != x[lane]);
+    }
+    for (; i < values.rows; i++) {
+        double x = xs[i * values.stride];
+        bins[i] = isnan(x) ? MISSING : (int32_t)bin_of(x, edges, n_edges);
+    }
+}
+
+PyObject *find_bins(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    if (!PyArg_ParseTuple(args, "OOO", &o[0], &o[1], &o[2]))
+        return NULL;
+    Loans loans = {0};
+    Array values = borrow(&loans, o[0], 'd', STRIDED), edges = borrow(&loans, o[1], 'd', 0);
+    Array bins = borrow(&loans, o[2], 'i', WRITABLE);
+    if (require(&loans, bins.rows == values.rows)) {
+        Py_BEGIN_ALLOW_THREADS
+        search(values, edges.data, edges.rows, bins.data);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}
+
+INLINE void gaussian_loop(Py_ssize_t n_classes, Array scores, Array values, const double *curves,
+                          double low, double high)
+{
+    for (Py_ssize_t i = 0; i < scores.rows; i++) {
+        double x = ((const double *)values.data)[i * values.stride];
+        if (!isnan(x))
+            gaussian_row((double *)scores.data + i * n_classes, x, curves, n_classes, low, high);
+    }
+}
+
+WIDE static void sum_gaussian(Array scores, Array values, const double *curves, double low, double high)
+{
+    BY_CLASSES(scores.columns, gaussian_loop, scores, values, curves, low, high)
+}
+
+PyObject *add_gaussian(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    double low, high;
+    if (!PyArg_ParseTuple(args, "OOOdd", &o[0], &o[1], &o[2], &low, &high))
+        return NULL;
+    Loans loans = {0};
+    Array scores = borrow(&loans, o[0], 'd', WRITABLE | MATRIX);
+    Array values = borrow(&loans, o[1], 'd', STRIDED), curves = borrow(&loans, o[2], 'd', MATRIX);
+    if (require(&loans, values.rows == scores.rows && curves.rows == 3 &&
+                            curves.columns == scores.columns)) {
+        Py_BEGIN_ALLOW_THREADS
+        sum_gaussian(scores, values, curves.data, low, high);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}
+
+/* Frequent words have a dense row and the rest a sparse one. Sorting a group of words into the
+ * two kinds first spares a branch that cannot be predicted, and gives time to prefetch. */
+WIDE static void sum_words(Array scores, Bags bags, Bags sparse, const int32_t *dense_rows,
+                           const double *dense)
+{
+    for (Py_ssize_t bag = 0; bag < bags.n; bag++) {
+        double *restrict sums = (double *)scores.data + bag * scores.columns;
+        for (int64_t first = bags.starts[bag], end = bags.starts[bag + 1]; first < end; first += GROUP) {
+            int64_t frequent[GROUP], rare[GROUP];
+            int n_frequent = 0, n_rare = 0;
+            for (int64_t i = first; i < end && i < first + GROUP; i++) {
+                bool is_rare = dense_rows[bags.ids[i]] < 0;
+                frequent[n_frequent] = rare[n_rare] = i;
+                n_frequent += !is_rare;
+                n_rare += is_rare;
+            }
+            for (int k = 0; k < n_rare; k++) {
+                int64_t start = sparse.starts[bags.ids[rare[k]]];
+                PREFETCH(sparse.ids + start);
+                PREFETCH(sparse.amounts + start);
+            }
+            for (int k = 0; k < n_frequent; k++) {
+                double amount = bags.amounts ? bags.amounts[frequent[k]] : 1.0;
+                const double *restrict terms = dense + dense_rows[bags.ids[frequent[k]]] * scores.columns;
+                for (Py_ssize_t c = 0; c < scores.columns; c++)
+                    sums[c] += amount * terms[c];
+            }
+            for (int k = 0; k < n_rare; k++) {
+                double amount = bags.amounts ? bags.amounts[rare[k]] : 1.0;
+                int32_t word = bags.ids[rare[k]];
+                for (int64_t j = sparse.starts[word]; j < sparse.starts[word + 1]; j++)
+                    sums[sparse.ids[j]] += amount * sparse.amounts[j];
+            }
+        }
+    }
+}
+
+PyObject *add_words(PyObject *module, PyObject *args)
+{
+    PyObject *o[5];
+    if (!PyArg_ParseTuple(args, "OOOOO", &o[0], &o[1], &o[2], &o[3], &o[4]))
+        return NULL;
+    Loans loans = {0};
+    Array scores = borrow(&loans, o[0], 'd', WRITABLE | MATRIX);
+    Bags sparse = borrow_bags(&loans, o[2], scores.columns), bags = borrow_bags(&loans, o[1], sparse.n);
+    Array dense_rows = borrow(&loans, o[3], 'i', 0), dense = borrow(&loans, o[4], 'd', MATRIX);
+    if (require(&loans, bags.n == scores.rows && sparse.amounts && dense_rows.rows == sparse.n &&
+                            dense.columns == scores.columns &&
+                            all_below(dense_rows.data, dense_rows.rows, -1, dense.rows))) {
+        Py_BEGIN_ALLOW_THREADS
+        sum_words(scores, bags, sparse, dense_rows.data, dense.data);
+        Py_END_ALLOW_THREADS
+    }
+    return repay(&loans, OK, NULL);
+}
+
+void softmax_row(double *scores, Py_ssize_t n_classes)
+{
+    double most = -INFINITY, total = 0;
+    for (Py_ssize_t c = 0; c < n_classes; c++)
+        most = scores[c] > most ? scores[c] : most;
+    for (Py_ssize_t c = 0; c < n_classes; c++)
+        total += scores[c] = exp(scores[c] - most);
+    for (Py_ssize_t c = 0; c < n_classes; c++)
+        scores[c] /= total;
+}
+
+PyObject *softmax(PyObject *module, PyObject *object)
+{
+    Loans loans = {0};
+    Array scores = borrow(&loans, object, 'd', WRITABLE | MATRIX);
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t i = 0; i < scores.rows; i++)
+        softmax_row((double *)scores.data + i * scores.columns, scores.columns);
+    Py_END_ALLOW_THREADS
+    return repay(&loans, OK, NULL);
+}

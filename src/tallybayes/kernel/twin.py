@@ -1,0 +1,334 @@
+"""The kernel in plain, slow Python: its specification, its test oracle and its fallback.
+
+Arrays are anything with the buffer protocol. `classes` is int32, with one entry per row;
+`weights` is float64, or None for all ones. Results are buffers for `numpy.frombuffer`.
+"""
+
+import bisect
+import itertools
+import math
+import re
+import struct
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+from tallybayes.kernel import MISSING, UNSEEN
+from tallybayes.kernel.alphabet import LETTER, ROLES, UNSPACED, fold
+
+Buffer = Any
+# A list of str, bytes or None; or Arrow's (offsets, bytes, validity bits or None, first bit).
+Strings = list[Any] | tuple[Buffer, Buffer, Buffer, int]
+# (int64 starts, int32 ids, float64 amounts or None): bag b is ids[starts[b] : starts[b + 1]].
+Bags = tuple[Buffer, Buffer, Buffer]
+
+
+class Vocabulary:
+    """Byte strings, numbered in order of arrival."""
+
+    def __init__(self) -> None:
+        self._ids: dict[bytes, int] = {}
+        self._keys: list[bytes] = []
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def ids(self, strings: Strings, out: Buffer, add: bool, /) -> None:
+        """Write each string's id, or MISSING, or (unless `add`) UNSEEN."""
+        for row, key in enumerate(_unpack(strings)):
+            out[row] = MISSING if key is None else self._id(key, add)
+
+    def key(self, id: int, /) -> bytes:
+        return self._keys[id]
+
+    def packed(self) -> tuple[bytes, bytes]:
+        """Give all the keys, as int64 offsets and bytes."""
+        offsets = array("q", itertools.accumulate(map(len, self._keys), initial=0))
+        return offsets.tobytes(), b"".join(self._keys)
+
+    def _id(self, key: bytes, add: bool) -> int:
+        if add and key not in self._ids:
+            self._ids[key] = len(self._keys)
+            self._keys.append(key)
+        return self._ids.get(key, UNSEEN)
+
+
+def encode(
+    vocabulary: Vocabulary,
+    strings: Strings,
+    lists: Buffer,
+    add: bool,
+    ngrams: int = 1,
+    digits: bool = False,
+    positional: bool = False,
+    prefix: bytes = b"",
+    /,
+) -> tuple[Buffer, Buffer]:
+    """Turn texts into the starts and ids of bags, leaving out unknown tokens unless `add`.
+
+    With `lists` (int64 bounds), the strings are words already, and each run of them is a text.
+    The tokens are the words; longer n-grams, joined by spaces; and with `digits`, `#N` for
+    each run of N digits. `positional` puts `1:`, `2:`… before words, and `prefix` goes first.
+    """
+    cells = _unpack(strings)
+    if lists is None:
+        texts = [_split(cell or b"") for cell in cells]
+    else:
+        texts = [[w for w in cells[a:b] if w is not None] for a, b in itertools.pairwise(lists)]
+    starts, ids = array("q", [0]), array("i")
+    for words in texts:
+        tokens = [
+            b"%d:" % (i + 1) * positional + b" ".join(words[i : i + n])
+            for n in range(1, ngrams + 1)
+            for i in range(len(words) - n + 1)
+        ]
+        if digits:
+            tokens += [b"#%d" % len(run) for run in re.findall(rb"[0-9]+", b" ".join(words))]
+        found = (vocabulary._id(prefix + token, add) for token in tokens)
+        ids.extend(id for id in found if id != UNSEEN)
+        starts.append(len(ids))
+    return starts, ids
+
+
+def _split(text: bytes) -> list[bytes]:
+    words = []
+    for run in re.findall(rb"[0-9A-Za-z\x80-\xff]+", text):
+        if run.isascii():
+            words.append(run.lower())
+            continue
+        for role, characters in itertools.groupby(fold(run).decode(), ROLES.__getitem__):
+            word = "".join(characters)
+            if role == LETTER:
+                words.append(word.encode())
+            elif role == UNSPACED:
+                words += [word[i : i + 2].encode() for i in range(max(1, len(word) - 1))]
+    return words
+
+
+def hash_strings(strings: Strings, out: Buffer, /) -> None:
+    """Write an int64 hash of each string that is the same in every process; 0 if missing."""
+
+    def mix(x: int) -> int:
+        x = x * 0x9E3779B97F4A7C15 % 2**64
+        return (x ^ x >> 32) * 0xD6E8FEB86659FD93 % 2**64
+
+    for row, key in enumerate(_unpack(strings)):
+        hash = 0
+        if key is not None:
+            hash = mix(len(key) + 1)
+            for eight in [key[i : i + 8] for i in range(0, len(key) - 8, 8)] + [key[-8:]]:
+                hash = mix(hash ^ hash >> 29 ^ int.from_bytes(eight, "little"))
+        out[row] = hash - (hash >> 63 << 64)
+
+
+def count_values(counts: Buffer, ids: Buffer, classes: Buffer, weights: Buffer, /) -> None:
+    """Add each row's weight to counts[id, class], skipping negative ids."""
+    for id, c, weight in _rows(ids, classes, weights):
+        if id >= 0:
+            counts[id, c] += weight
+
+
+def count_cells(
+    counts: Buffer,
+    cells: Buffer,
+    n: int,
+    shift: int,
+    values: Buffer,
+    classes: Buffer,
+    weights: Buffer,
+    /,
+) -> tuple[int, int]:
+    """Count numbers on a grid whose first `n` cells are in use, until it is full.
+
+    Returns how many cells are then in use, and how many rows were done.
+    """
+    places = {int(cell): place for place, cell in enumerate(cells[:n])}
+    for row, (x, c, weight) in enumerate(_rows(values, classes, weights)):
+        if math.isnan(x):
+            continue
+        (bits,) = struct.unpack("q", struct.pack("d", x + 0.0))
+        cell = (bits if bits >= 0 else bits ^ (2**63 - 1)) >> shift
+        if cell not in places:
+            if len(places) == len(cells):
+                return len(places), row
+            cells[len(places)] = cell
+            places[cell] = len(places)
+        counts[places[cell], c] += weight
+    return len(places), len(values)
+
+
+def count_moments(sums: Buffer, values: Buffer, classes: Buffer, weights: Buffer, /) -> None:
+    """Fill each class's row with Σw, Σw·d, Σw·d² and its first value, from which d is measured."""
+    table = memoryview(sums)
+    for x, c, weight in _rows(values, classes, weights):
+        if not math.isnan(x):
+            if table[c, 0] == 0:
+                table[c, 3] = x
+            gap = x - table[c, 3]
+            for i, amount in enumerate([weight, weight * gap, weight * gap * gap]):
+                table[c, i] += amount
+
+
+def weigh_words(bags: Bags, n_words: int, mode: str, /) -> Bags:
+    """List each bag's words once, with "raw", "binary" or unit-length "log" counts."""
+    weighed = []
+    for bag in _bags(bags):
+        counts = _sum((id, amount) for id, amount in bag if amount > 0)
+        if mode == "binary":
+            counts = dict.fromkeys(counts, 1.0)
+        elif mode == "log":
+            logs = {id: math.log1p(count) for id, count in counts.items()}
+            squares = _total(x * x for x in logs.values())
+            scale = 2**20 / math.sqrt(squares) if squares else 0
+            counts = {id: int(x * scale + 0.5) / 2**20 for id, x in logs.items()}
+        weighed.append(list(counts.items()))
+    return _pack(weighed)
+
+
+def count_words(
+    bags: Bags, classes: Buffer, weights: Buffer, n_words: int, n_classes: int, /
+) -> Bags:
+    """Count bags into a sparse table: a bag for each word, whose ids are classes."""
+    table: list[list[tuple[int, float]]] = [[] for _ in range(n_words)]
+    for bag, (_, c, weight) in zip(_bags(bags), _rows(classes, classes, weights), strict=True):
+        for word, amount in bag:
+            if weight * amount > 0:
+                table[word].append((c, weight * amount))
+    return _pack(sorted(_sum(row).items()) for row in table)
+
+
+def add_sparse(a: Bags, b: Bags, places: Buffer, n_words: int, /) -> Bags:
+    """Add two sparse tables, where b's row i is the sum's row places[i]."""
+    table = list(_bags(a))
+    table += [[] for _ in range(n_words - len(table))]
+    for place, row in zip(places, _bags(b), strict=True):
+        table[place] += row
+    return _pack(sorted(_sum(row).items()) for row in table)
+
+
+def add_words(
+    scores: Buffer, bags: Bags, sparse: Bags, dense_rows: Buffer, dense: Buffer, /
+) -> None:
+    """Add each word's terms times its amount: dense[dense_rows[word]], or sparse if that is -1."""
+    starts, classes, terms = sparse
+    for row, bag in enumerate(_bags(bags)):
+        for word, amount in bag:
+            if dense_rows[word] >= 0:
+                scores[row] += amount * dense[dense_rows[word]]
+            else:
+                for i in range(starts[word], starts[word + 1]):
+                    scores[row, classes[i]] += amount * terms[i]
+
+
+def add_rows(scores: Buffer, ids: Buffer, table: Buffer, /) -> None:
+    """Add table[id] to each row of scores. Negative ids count from the end."""
+    scores += table[ids]
+
+
+def find_bins(values: Buffer, edges: Buffer, out: Buffer, /) -> None:
+    """Write how many edges are at most each value, or MISSING for NaN."""
+    bounds = edges.tolist()
+    for row, x in enumerate(values.tolist()):
+        out[row] = MISSING if math.isnan(x) else bisect.bisect_right(bounds, x)
+
+
+def add_gaussian(
+    scores: Buffer, values: Buffer, curves: Buffer, low: float, high: float, /
+) -> None:
+    """Add peak − ((x − mean) · steepness)² for each class, with x held between low and high."""
+    mean, steepness, peak = curves
+    for row, x in enumerate(values):
+        if not math.isnan(x):
+            scores[row] += peak - ((min(max(x, low), high) - mean) * steepness) ** 2
+
+
+def softmax(scores: Buffer, /) -> None:
+    """Turn each row of log scores into probabilities, in place."""
+    for row in scores:
+        logs = row.tolist()
+        most = max(logs)
+        odds = [math.exp(x - most) for x in logs]
+        total = _total(odds)
+        row[:] = [x / total for x in odds]
+
+
+class RowPlan:
+    """A shortcut for one dict: it does the plain cells, and returns the names of the others.
+
+    Columns are registered with `values`, `bins` and `gaussian`. The compiled plan reads the
+    same arrays as a batch does. This one has nothing to gain, so it hands every name back.
+    """
+
+    def __init__(self, classes: tuple[Any, ...], /) -> None:
+        self._classes = classes
+        self._names: list[Hashable] = []
+
+    def _register(self, name: Hashable, skip_missing: bool, /, *arrays: Any) -> None:
+        self._names.append(name)
+
+    values: Callable[..., None] = _register
+    bins: Callable[..., None] = _register
+    gaussian: Callable[..., None] = _register
+
+    def score(self, row: dict[Any, Any], scores: Buffer, /) -> list[Any]:
+        return list(self._names)
+
+    def count(self, row: dict[Any, Any], c: int, weight: float, /) -> list[Any]:
+        return list(self._names)
+
+    def probabilities(self, scores: Buffer, /) -> dict[Any, float]:
+        softmax([scores])
+        return dict(zip(self._classes, scores.tolist(), strict=True))
+
+
+def _unpack(strings: Strings) -> list[bytes | None]:
+    if isinstance(strings, list):
+        return [_utf8(cell) for cell in strings]
+    offsets, data, valid, first = strings
+    text, bits = bytes(data), None if valid is None else bytes(valid)
+    return [
+        text[start:stop] if bits is None or bits[i >> 3] >> (i & 7) & 1 else None
+        for i, (start, stop) in enumerate(itertools.pairwise(offsets.tolist()), first)
+    ]
+
+
+def _utf8(cell: object) -> bytes | None:
+    if isinstance(cell, str):
+        return cell.encode(errors="surrogatepass")
+    if isinstance(cell, bytes):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return None
+    raise TypeError("expected str, bytes or None")
+
+
+def _rows(values: Buffer, classes: Buffer, weights: Buffer) -> Iterator[tuple[Any, int, float]]:
+    amounts = [1.0] * len(classes) if weights is None else weights.tolist()
+    return zip(values.tolist(), classes.tolist(), amounts, strict=True)
+
+
+def _bags(bags: Bags) -> Iterator[list[tuple[int, float]]]:
+    starts, ids, amounts = bags
+    items = [(id, amount) for id, _, amount in _rows(ids, ids, amounts)]
+    return (items[start:stop] for start, stop in itertools.pairwise(starts))
+
+
+def _pack(bags: Iterable[list[tuple[int, float]]]) -> Bags:
+    starts, ids, amounts = array("q", [0]), array("i"), array("d")
+    for bag in bags:
+        ids.extend(id for id, _ in bag)
+        amounts.extend(amount for _, amount in bag)
+        starts.append(len(ids))
+    return starts, ids, amounts
+
+
+def _sum(items: Iterable[tuple[int, float]]) -> dict[int, float]:
+    sums: dict[int, float] = {}
+    for id, amount in items:
+        sums[id] = sums.get(id, 0.0) + amount
+    return sums
+
+
+def _total(numbers: Iterable[float]) -> float:
+    # From Python 3.12 `sum` compensates for rounding, which C does not.
+    return [0.0, *itertools.accumulate(numbers)][-1]
