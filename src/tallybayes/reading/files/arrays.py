@@ -1,0 +1,131 @@
+"""Moving between Python, numpy and Arrow.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas wherever it is installed, which takes
+longer than a small prediction does. These go through buffers instead.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+
+def _bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def _bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
+    bits = np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(np.bool_)
+
+
+def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+    """Wrap numbers or booleans, which are null wherever `valid` is false."""
+    data = _bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    nulls = None if valid is None else _bitmap(valid)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [nulls, data])
+
+
+def integers(values: Sequence[int | None]) -> pa.Array:
+    valid = np.array([value is not None for value in values], bool)
+    return from_numpy(np.array([value or 0 for value in values], np.int64), valid)
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    filled: Sequence[Any] = values
+    nulls = None
+    if None in values:
+        nulls = _bitmap(np.array([value is not None for value in values], bool))
+        filled = [value or "" for value in values]
+    joined = "".join(filled)
+    if joined.isascii():
+        data = joined.encode()
+    else:
+        filled = [value.encode(errors="replace") for value in filled]
+        data = b"".join(filled)
+    offsets = np.zeros(len(values) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, filled), np.int32, len(values)), out=offsets[1:])
+    buffers = [nulls, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def word_lists(values: Sequence[Sequence[str] | None]) -> pa.Array:
+    offsets = np.cumsum([0, *(len(words or ()) for words in values)], dtype=np.int32)
+    words = strings([word for words in values for word in words or ()])
+    nulls = from_numpy(np.array([words is None for words in values], bool))
+    return pa.ListArray.from_arrays(from_numpy(offsets), words, mask=nulls)
+
+
+def text_scalar(value: str) -> pa.Scalar:
+    return strings([value])[0]
+
+
+def numbers_of(array: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
+    """View the values of an array. Those under nulls are arbitrary."""
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def present(array: pa.Array) -> Mask:
+    """Tell which cells are not null."""
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    return _bits(array.buffers()[0], array)
+
+
+def truths(array: pa.Array) -> Mask:
+    """Tell which cells of a boolean array are true."""
+    return _bits(array.buffers()[1], array) & present(array) if len(array) else np.empty(0, bool)
+
+
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    """Tell which strings fit a pattern from end to end."""
+    return truths(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def among(cells: pa.Array, values: Iterable[str]) -> Mask:
+    return truths(pc.is_in(cells, value_set=strings(list(values))))
+
+
+def only(array: pa.Array, keep: Mask) -> pa.Array:
+    """Make null the cells of a flat array that are not to be kept."""
+    if keep.all():
+        return array
+    valid = keep & present(array) if array.null_count else keep
+    if array.offset:
+        valid = np.concatenate([np.zeros(array.offset, bool), valid])
+    buffers = [_bitmap(valid), *array.buffers()[1:]]
+    return pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset)
+
+
+def bytes_of(cells: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """View a string array as its n + 1 offsets, from zero, and the bytes that they index."""
+    _, offsets, data = cells.buffers()
+    if not len(cells) or data is None:
+        return np.zeros(len(cells) + 1, np.int32), np.empty(0, np.uint8)
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    return ends - ends[0] if ends[0] else ends, np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
+
+
+def by_value(cells: pa.Array, convert: Callable[[list[Any]], pa.Array]) -> pa.Array:
+    """Convert each distinct value once, in Python."""
+    encoded = cells.dictionary_encode()
+    return convert(encoded.dictionary.to_pylist()).take(encoded.indices)
+
+
+def first(mask: Mask) -> int:
+    """Give the position of the first true value."""
+    return int(mask.argmax())
+
+
+def joined(column: pa.ChunkedArray) -> pa.Array:
+    """Make one array of a table's column, without a copy if it is one already."""
+    if column.num_chunks <= 1:
+        return column.chunk(0) if column.num_chunks else pa.nulls(0, column.type)
+    return pa.concat_arrays(column.chunks)

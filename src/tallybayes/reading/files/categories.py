@@ -1,0 +1,133 @@
+"""Categories: matching a file's spelling of a value to the key that a model has for it."""
+
+import re
+from functools import cached_property
+
+import pyarrow as pa
+
+from tallybayes.display import quoted
+from tallybayes.errors import note
+from tallybayes.reading.files import dates
+from tallybayes.reading.files.cells import NUMBER_GAPS, spell
+from tallybayes.reading.files.names import fold
+from tallybayes.reading.files.options import Keys
+
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
+_GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MOST_WATCHED = 2000
+_LONGEST_WATCHED = 60
+
+
+def typed_key(text: str, mark: str | None = ".") -> str | None:
+    """Give the key of a number or boolean, or None for any other text.
+
+    >>> [typed_key(text) for text in ("7.0", "1.50", "TRUE", "007", "NA")]
+    ['7', '1.5', 'true', None, None]
+    """
+    if mark == ",":
+        text = text.replace(",", ".")
+    if found := _NUMBER.fullmatch(text):
+        return spell(float(text) if found.lastindex else int(text))
+    return text.lower() if text.lower() in ("true", "false") else None
+
+
+def _likeness(text: str) -> str:
+    """Reduce a value to what all its spellings share."""
+    if _ISO_DATE.match(text) and (moment := dates.parse_date(text, "dmy")):
+        return moment.isoformat()
+    folded = fold(text)
+    return typed_key(folded) or folded
+
+
+class KnownValues:
+    """The keys of one column of a model, and the other ways to spell them."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.keys = keys
+
+    @cached_property
+    def _alike(self) -> dict[str, str | None]:
+        """Map each likeness to its key, or to None if several keys share it."""
+        alike: dict[str, str | None] = {}
+        for key in self.keys:
+            likeness = _likeness(key)
+            alike[likeness] = None if likeness in alike else key
+        return alike
+
+    @cached_property
+    def typed(self) -> bool:
+        """Whether every key is a number or a boolean, so that NA is a gap."""
+        return bool(self._alike) and all(
+            key and typed_key(key) == key for key in self._alike.values()
+        )
+
+    @cached_property
+    def dated(self) -> bool:
+        return bool(self._alike) and all(map(_ISO_DATE.match, self._alike))
+
+    def match(self, text: str, mark: str | None) -> str | None:
+        """Give the known key that `text` spells, if there is just one."""
+        if text in self.keys:
+            return text
+        if (key := typed_key(text)) and key in self.keys and mark != ",":
+            return key
+        if text[:1] in "+-0123456789" and self.typed:
+            readings = {_ungrouped(text, each) for each in mark or ".,"}
+            found = [key for key in readings if key and key in self.keys]
+            if len(found) == 1:
+                return found[0]
+        likeness = _likeness(text)
+        if likeness in ("0", "1") and self._alike.keys() <= {"true", "false"}:
+            likeness = "true" if likeness == "1" else "false"
+        return self._alike.get(likeness)
+
+
+def _ungrouped(text: str, mark: str) -> str | None:
+    if re.fullmatch(_GROUPED % ("," if mark == "." else ".", mark), text):
+        text = re.sub(rf"[^-\d{mark}]", "", text)
+    return typed_key(text, mark)
+
+
+def new_key(text: str, typed: bool, mark: str | None) -> str | None:
+    """Give the key of a value that is not known. In a `typed` column 7.0 is 7 and NA a gap."""
+    if not typed:
+        return text
+    return None if text in NUMBER_GAPS else typed_key(text, mark) or text
+
+
+class Lookalikes:
+    """Reports values of a column that differ only in letter case or Unicode form."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._seen: dict[str, str] = {}
+        self._done = False
+
+    def watch(self, cells: pa.Array) -> None:
+        if self._done:
+            return
+        values = cells.unique().drop_null()
+        # Prose and identifiers are not categories, and would fill memory.
+        if len(values) > _MOST_WATCHED or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
+            self._done = True
+            return
+        pairs = [
+            (earlier, value)
+            for value in values.to_pylist()
+            if (earlier := self._seen.setdefault(fold(value), value)) != value
+        ]
+        self._done = bool(pairs) or len(self._seen) > _MOST_WATCHED
+        if pairs:
+            shown = "; ".join(_contrast(*pair) for pair in pairs[:3])
+            note(
+                f"Column {quoted(self._name)} has values that differ only in letter case, "
+                f"spacing or Unicode form, and count as different: {shown}. "
+                "If they are the same, spell them alike."
+            )
+
+
+def _contrast(one: str, other: str) -> str:
+    if one.lower() == other.lower():
+        return f"{quoted(one)} and {quoted(other)}"
+    return f"{one[:60]!a} and {other[:60]!a}"

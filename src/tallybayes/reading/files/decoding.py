@@ -1,0 +1,150 @@
+"""Text in any encoding, with any line ends, as blocks of UTF-8 with line feeds."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from tallybayes.errors import InputError, note
+from tallybayes.reading.files import source
+from tallybayes.reading.files.unpacking import Bytes
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# Windows reads the five bytes that its code page leaves undefined as Latin-1 does.
+_WINDOWS = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
+}
+_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """Recognise UTF-16 and UTF-32, by a byte-order mark or by the zeros in ASCII letters."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 8:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def count_lines(block: bytes) -> int:
+    # Several times as fast as bytes.count, which would be a fifth of the cost of a CSV.
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+class Decoder:
+    """Turns the successive blocks of one file into UTF-8."""
+
+    def __init__(self, label: str, head: bytes, encoding: str | None) -> None:
+        self._label = label
+        wide = wide_encoding(head)
+        if encoding is None or (wide and wide.startswith(codecs.lookup(encoding).name)):
+            encoding = wide
+        self._encoding = encoding
+        self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
+        self._met_utf8 = head.startswith(codecs.BOM_UTF8)
+        self._noted = False
+
+    def decode(self, block: bytes, final: bool) -> bytes:
+        held = self._decoder.getstate()[0]
+        if self._encoding is None and not held and block.isascii():
+            return block
+        try:
+            text = self._decoder.decode(block, final)
+            self._met_utf8 |= not text.isascii()
+            return text.encode()
+        except UnicodeError as error:
+            if self._encoding:
+                raise InputError(
+                    f"{self._label} is not valid {self._encoding}: "
+                    f"{getattr(error, 'reason', error)}.",
+                    "Name its encoding with encoding=, or save it as UTF-8.",
+                    "Name its encoding with --encoding, or save it as UTF-8.",
+                ) from None
+        self._decoder.reset()
+        return self._decode_legacy(held + block, final)
+
+    def _decode_legacy(self, block: bytes, final: bool) -> bytes:
+        if not self._noted and not self._met_utf8 and (guess := _other_script(block)):
+            self._note(guess)
+            self._encoding = guess
+            self._decoder = codecs.getincrementaldecoder(guess)()
+            return self.decode(block, final)
+        # Rows appended by different programs leave UTF-8 and Windows-1252 in one file.
+        self._note("Windows-1252")
+        self._decoder.errors = "surrogateescape"
+        text = self._decoder.decode(block, final)
+        self._decoder.errors = "strict"
+        return re.sub("[\udc80-\udcff]+", lambda run: run[0].translate(_WINDOWS), text).encode()
+
+    def _note(self, encoding: str) -> None:
+        if not self._noted:
+            note(
+                f"{self._label} has text that is not UTF-8, which was read as {encoding}. "
+                "If that is wrong, name the encoding (--encoding)."
+            )
+        self._noted = True
+
+
+def _other_script(block: bytes) -> str | None:
+    """Guess the encoding of text whose bytes above ASCII come in runs, as accents do not.
+
+    Detectors often mistake a few Western accents for another code page, so they are not asked.
+    """
+    high = np.frombuffer(block, np.uint8) > 127
+    in_runs = np.count_nonzero(high[2:] & high[1:-1] & high[:-2])
+    as_utf8 = block.decode(errors="replace")
+    if in_runs * 5 <= high.sum() or as_utf8.count("\ufffd") * 5 < high.sum():
+        return None
+    from charset_normalizer import from_bytes
+
+    lines = [line for line in block.splitlines()[:-1] or [block] if not line.isascii()]
+    best = from_bytes(b"\n".join(lines[:2000]) or block).best()
+    return best.encoding if best else None
+
+
+def text_blocks(data: Bytes, encoding: str | None) -> Iterator[bytes]:
+    """Yield the input as UTF-8, in blocks that may end anywhere between two characters."""
+    if not encoding and not wide_encoding(data.head):
+        _refuse_binary(data)
+    decoder = Decoder(data.label, data.head, encoding)
+    started = after_return = final = False
+    while not final:
+        raw = data.read(source.BLOCK_BYTES)
+        final = len(raw) < source.BLOCK_BYTES
+        block = decoder.decode(raw, final)
+        while not started and block.startswith(codecs.BOM_UTF8):
+            block = block[3:]
+        if not block:
+            continue
+        started = True
+        if after_return:
+            block = block.removeprefix(b"\n")
+        after_return = block.endswith(b"\r")
+        if b"\r" in block:
+            block = _line_feeds(block)
+        # DOS programs end a file with Ctrl-Z.
+        yield block.removesuffix(b"\x1a") if final else block
+
+
+def _line_feeds(block: bytes) -> bytes:
+    data = np.frombuffer(block, np.uint8)
+    returns = data == ord("\r")
+    if np.count_nonzero(returns) == np.count_nonzero(returns[:-1] & (data[1:] == ord("\n"))):
+        return block.replace(b"\r", b"")  # Much faster than replacing the pair.
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _refuse_binary(data: Bytes) -> None:
+    if len(_CONTROLS.findall(data.head)) > max(4, len(data.head) / 20):
+        raise InputError(
+            f"{data.label} is not text, nor a table in a known format.",
+            "Give CSV, TSV, JSON, Parquet, Arrow, xlsx or ARFF.",
+        )

@@ -1,0 +1,183 @@
+"""Finding the table among the first rows of a sheet or text file: its header and columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from tallybayes.display import counted, quoted
+from tallybayes.errors import note
+from tallybayes.reading.files import limits
+from tallybayes.reading.files.names import distinct_names
+from tallybayes.reading.files.options import ReadOptions
+from tallybayes.reading.files.source import empty_file
+from tallybayes.reading.files.splitting import NO_DELIMITER, Row, Splitter
+
+LAYOUT_ROWS = 1000
+_TITLE_ROWS = 50
+_FIGURE = re.compile(r"\s*[-+]?\d[\d.,/: -]*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table is.
+
+    Attributes
+    ----------
+    start : int
+        How many rows come before the data.
+    positions : dict
+        Each column's name, and its place in a row. Every other place must be empty.
+    header : list of str
+        The header's cells, less spaces and trailing blanks; empty if there is none.
+    """
+
+    start: int
+    positions: dict[str, int]
+    header: list[str]
+
+    @property
+    def keeps_blank_rows(self) -> bool:
+        """Whether an empty row is a record, as it well may be when there are few columns."""
+        return len(self.positions) <= 2
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def trimmed(cells: Sequence[str]) -> list[str]:
+    """Drop the spaces around cells, and the empty cells at the end."""
+    kept = [cell.strip().lstrip("\ufeff") for cell in cells]
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if any(row.cells))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def find_delimiter(text: str, line: int, likely: str) -> str:
+    """Choose the delimiter that gives the most rows the same number of cells."""
+    best, best_score = NO_DELIMITER, (0.0, False)
+    # A comma is the likeliest to be part of the cells, so it loses a tie.
+    for delimiter in "\t;|,":
+        if delimiter not in text:
+            continue
+        rows = list(islice(Splitter(text, delimiter, line), 2 * _TITLE_ROWS))
+        start = _find_header(rows)
+        if start is None or len(rows[start].cells) < 2:
+            continue
+        table = [row for row in rows[start:] if any(row.cells)]
+        width = len(trimmed(table[0].cells))
+        fitting = sum(len(trimmed(row.cells)) <= width <= len(row.cells) for row in table)
+        fitting = max(fitting, sum(len(row.cells) == len(table[0].cells) for row in table))
+        titles = sum(any(row.cells) for row in rows[:start])
+        if titles and fitting < 0.8 * len(table):
+            continue  # More likely one column of prose under its name.
+        score = (fitting / (len(table) + titles), delimiter == likely)
+        if score > best_score:
+            best, best_score = delimiter, score
+    return best
+
+
+def _find_header(rows: Sequence[Row]) -> int | None:
+    """Give the index of the first row that is not blank, nor a title above a fuller row."""
+    counts = [filled(row.cells) for row in rows[: 2 * _TITLE_ROWS]]
+    used = [i for i, count in enumerate(counts) if count]
+    if not used:
+        return None
+    width = usual_width(rows)
+    full = max((counts[i] for i in used if len(rows[i].cells) == width), default=1)
+    first_full = next((i for i in used if counts[i] == full), 0)
+
+    def is_title(i: int) -> bool:
+        cells = rows[i].cells
+        set_apart = 0 in counts[i:first_full]
+        if len(cells) != width and (set_apart or cells[0].startswith("#")):
+            return True
+        labelled = cells[0].rstrip().endswith(":") or any(map(_FIGURE.fullmatch, cells))
+        return counts[i] < full and (counts[i] * 2 <= full or set_apart or labelled)
+
+    found = next((i for i in used[:_TITLE_ROWS] if not is_title(i)), used[0])
+    if found == used[0] or _could_be_header(rows, found):
+        return found
+    return max((i for i in used if i < found), key=counts.__getitem__)
+
+
+def _could_be_header(rows: Sequence[Row], index: int) -> bool:
+    cells, below = rows[index].cells, rows[index + 1 : index + 100]
+    figures = sum(1 for cell in cells if _FIGURE.fullmatch(cell))
+    if not below or figures == filled(cells) or (figures and filled(rows[index - 1].cells) > 1):
+        return False
+    return not any(
+        cell.strip() and cell == other
+        for row in below
+        if row.cells != cells
+        for cell, other in zip(cells, row.cells, strict=False)
+    )
+
+
+def find_layout(rows: Sequence[Row], label: str, options: ReadOptions) -> Layout:
+    """Find the header among the first rows, and name the columns."""
+    start = next((i for i, row in enumerate(rows) if filled(row.cells)), None)
+    if start is None:
+        raise empty_file(label)
+    limits.check_columns(label, max(len(row.cells) for row in rows[: start + 2]))
+    if not options.header:
+        return _without_header(rows, start)
+    if options.skip_lines is None:
+        start = _find_header(rows) or start
+        _note_doubts(rows, start, label)
+    cells, body = rows[start].cells, rows[start + 1 :]
+    if _has_row_names(cells, body):
+        cells = ["", *cells]
+    # Blank names are spelled as pandas spells them, so that a model fits either reading.
+    named = {
+        i: cell.strip() or f"Unnamed: {i}"
+        for i, cell in enumerate(cells)
+        if cell.strip() or _is_used(body, i)
+    }
+    names = distinct_names(list(named.values()), label)
+    return Layout(start + 1, dict(zip(names, named, strict=True)), trimmed(cells))
+
+
+def _without_header(rows: Sequence[Row], start: int) -> Layout:
+    width = usual_width(rows)
+    if not _is_used(rows, width - 1):
+        width -= 1
+    return Layout(start, {f"column{i + 1}": i for i in range(max(width, 1))}, [])
+
+
+def _is_used(rows: Sequence[Row], position: int) -> bool:
+    return any(position < len(row.cells) and row.cells[position].strip() for row in rows)
+
+
+def _has_row_names(header: list[str], body: Sequence[Row]) -> bool:
+    """Recognise R's tables, which number their rows in a column that the header leaves out."""
+    rows = [row.cells for row in body if row.cells]
+    return (
+        len(rows) > 1
+        and all(len(cells) == len(header) + 1 for cells in rows)
+        and all(cells[0] == str(i) for i, cells in enumerate(rows, 1))
+        and _is_used(body, len(header))
+    )
+
+
+def _note_doubts(rows: Sequence[Row], start: int, label: str) -> None:
+    header = rows[start]
+    if titles := [row for row in rows[:start] if filled(row.cells)]:
+        title = next(cell for cell in titles[0].cells if cell.strip())
+        note(
+            f"Took line {header.line} of {label} as the header, and skipped "
+            f"{counted(len(titles), 'title row')} above it ({quoted(title)}). "
+            "If that is wrong, say how many lines to skip (--skip-lines)."
+        )
+    elif any(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", cell) for cell in header.cells):
+        note(
+            f"The first row of {label} was taken as its header, but has numbers in it. "
+            "If it is data, say that there is no header (--no-header)."
+        )

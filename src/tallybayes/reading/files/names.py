@@ -1,0 +1,76 @@
+"""Column names: making them distinct, and finding the one that was meant."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from tallybayes.display import listing, quoted
+from tallybayes.errors import InputError, note
+
+
+def fold(text: str) -> str:
+    """Remove differences of letter case, Unicode form and spacing."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = "".join(c for c in text if unicodedata.category(c) != "Cf")
+        text = unicodedata.normalize("NFKC", text.casefold())
+    return " ".join(text.lower().split())
+
+
+def distinct_names(names: Sequence[str], label: str) -> list[str]:
+    """Number the repeats of a name, as pandas does: a, a.1, a.2."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return list(names)
+    repeats: dict[str, int] = {}
+    result, renamed = [], []
+    for name in names:
+        unique = name
+        if name in repeats:
+            while unique in taken:
+                repeats[name] += 1
+                unique = f"{name}.{repeats[name]}"
+            taken.add(unique)
+            renamed.append(unique)
+        repeats.setdefault(name, 0)
+        result.append(unique)
+    note(f"{label} repeats column names, so the later ones are called {listing(renamed)}.")
+    return result
+
+
+def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """Map each wanted name to itself, or else to the only name that differs just in form."""
+    wanted = list(wanted)
+    found = {name: name for name in set(wanted).intersection(names)}
+    others = [name for name in names if name not in found]
+    for simplify in (fold, _squeezed):
+        if len(found) == len(wanted):
+            break
+        alike: dict[str, list[str]] = {}
+        for name in others:
+            alike.setdefault(simplify(name), []).append(name)
+        for name in wanted:
+            if name not in found and len(candidates := alike.get(simplify(name), [])) == 1:
+                found[name] = candidates.pop()
+    return {name: found[name] for name in wanted if name in found}
+
+
+def _squeezed(name: str) -> str:
+    return fold(name).replace(" ", "").replace("_", "")
+
+
+def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> InputError:
+    from difflib import get_close_matches
+
+    folded = [fold(name)[:200] for name in names]
+    close = {
+        match for name in absent[:8] for match in get_close_matches(fold(name), folded[:5000], n=2)
+    }
+    near = [name for name, simple in zip(names, folded, strict=True) if simple in close]
+    problem = f"{label} has no column{'s' * (len(absent) > 1)} {listing(absent)}."
+    if len(names) == 1 and any(name in names[0] for name in absent):
+        problem += f" Its header was read as one name, {quoted(names[0])}."
+        return InputError(
+            problem, "Name the delimiter with delimiter=.", "Name the delimiter with --delimiter."
+        )
+    guess = f"Did you mean {listing(near)}? " if near else ""
+    return InputError(problem, f"{guess}Its columns are {listing(names, 20)}.")

@@ -1,0 +1,110 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5 and $5 and 12%."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tallybayes.reading.files import arrays
+from tallybayes.reading.files.arrays import Mask
+
+_SPACERS = " '’\u00a0\u202f\u2009"
+_CURRENCY = "(?:R\\$|US\\$|[$€£¥₹₩₽])"
+_SPACE = "[ \u00a0\u202f]?"
+
+
+def _pattern(mark: str, group: str) -> str:
+    # Groups of two are Indian: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    if group != ",":
+        grouped = grouped.partition("|")[0]
+    bare = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return rf"[-+]?(?:{bare}(?:[eE][-+]?\d+|%)?|(?:{grouped})(?:[{mark}]\d+)?%?|(?i:inf|infinity))"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_DRESS = (
+    ("−", "-"),
+    (rf"^([-+(]?){_CURRENCY}{_SPACE}([-+(]?[\d.,])", r"\1\2"),
+    (rf"(\d){_SPACE}{_CURRENCY}(\)?)$", r"\1\2"),
+    (rf"(\d){_SPACE}%$", r"\1%"),
+    (r"^\(([\d.,]+)\)$", r"-\1"),
+    (r"^([\d.,]*[.,]\d+)-$", r"-\1"),
+)
+
+
+class Spellings(NamedTuple):
+    """Cells less their currency signs, and which are numbers under each decimal mark."""
+
+    cells: pa.Array
+    point: Mask
+    comma: Mask
+
+    @property
+    def numeric(self) -> Mask:
+        return self.point | self.comma
+
+    def doubtful(self, marks: str = ".,") -> Mask:
+        """Tell which cells, such as 1,234, mean one number or another according to the mark."""
+        return self.point & self.comma & arrays.matches(self.cells, f".*[{marks}].*")
+
+    def mark(self) -> str | None:
+        """Give the decimal mark that most cells prove, if any does."""
+        points = np.count_nonzero(self.point & ~self.comma)
+        commas = np.count_nonzero(self.comma & ~self.point)
+        return None if points == commas else "." if points > commas else ","
+
+    def values(self, mark: str) -> pa.Array:
+        """Read the numbers, with `mark` deciding the doubtful ones. Other cells are null."""
+        by_comma = self.comma if mark == "," else self.comma & ~self.point
+        cells = arrays.only(self.cells, self.numeric)
+        plain = pc.replace_substring(cells, ",", "")
+        if by_comma.any():
+            swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+            plain = pc.if_else(arrays.from_numpy(by_comma), swapped, plain)
+        if (numbers := plain_numbers(plain)) is None:
+            plain = pc.replace_substring_regex(plain, f"[{_SPACERS}]|^\\+", "")
+            numbers = plain_numbers(pc.replace_substring(plain, "%", "e-2"))
+        return numbers
+
+
+def spellings(cells: pa.Array) -> Spellings:
+    found = _classified(cells)
+    if (found.numeric == arrays.present(cells)).all():
+        return found
+    for pattern, replacement in _DRESS:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return _classified(cells)
+
+
+def _classified(cells: pa.Array) -> Spellings:
+    return Spellings(cells, *(arrays.matches(cells, _PATTERNS[mark]) for mark in ".,"))
+
+
+def plain_numbers(cells: pa.Array) -> pa.Array | None:
+    """Read cells that are all as a program writes numbers, or give None."""
+    data = arrays.bytes_of(cells)[1]
+    if ((data | 32) == ord("x")).any() and arrays.matches(cells, "(?is).*x.*").any():
+        return None  # Arrow would read 0x1F as a number.
+    for kind in (pa.int64(), pa.float64()):
+        try:
+            # A cast that fails costs far more than one that works, so try a few cells first.
+            cells.slice(0, 64).cast(kind)
+            return cells.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def has_codes(cells: pa.Array) -> bool:
+    """Tell whether digits would be lost as numbers: leading zeros, or too many for int64."""
+    if arrays.matches(cells, r"0\d[\d.]*").any():
+        return True
+    if (
+        not arrays.matches(cells, r"-?\d+(?:[.,]\d+)?").any()
+        or arrays.matches(cells, r".*[.,].*").any()
+    ):
+        return False
+    long = cells.filter(arrays.from_numpy(arrays.matches(cells, r"-?\d{19,}")))
+    return any(len(digits) > 20 or abs(int(digits)) >= 2**63 for digits in long.to_pylist())

@@ -1,0 +1,111 @@
+"""What a caller can say about how files and their columns are read."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tallybayes.display import listing, quoted
+from tallybayes.errors import InputError
+
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx", "arff")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SPELLED_OUT = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "bar": "|",
+    "pipe": "|",
+    "space": " ",
+    "point": ".",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read files. Whatever is left as None is worked out from each file.
+
+    `read_table` describes the options.
+    """
+
+    format: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    sheet: str | int | None = None
+    header: bool = True
+    skip_lines: int | None = None
+    na_values: Sequence[str] | None = None
+    skip_bad_rows: bool = False
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("delimiter", "decimal"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, _SPELLED_OUT.get(given, given))
+        if self.na_values is not None:
+            given = [self.na_values] if isinstance(self.na_values, str) else self.na_values
+            object.__setattr__(self, "na_values", tuple(str(value).strip() for value in given))
+        _check_choice("format", self.format, FORMATS)
+        _check_choice("decimal mark", self.decimal, (".", ","))
+        _check_choice("date order", self.date_order, DATE_ORDERS)
+        _check_delimiter(self.delimiter)
+        _check_encoding(self.encoding)
+        if self.skip_lines is not None and self.skip_lines < 0:
+            raise InputError(f"Cannot skip {self.skip_lines} lines.", "Give zero or more.")
+
+
+def _check_choice(what: str, given: str | None, choices: Sequence[str]) -> None:
+    if given is not None and given not in choices:
+        raise InputError(f"{quoted(given)} is not a {what}.", f"Use one of {listing(choices)}.")
+
+
+def _check_delimiter(given: str | None) -> None:
+    if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
+        raise InputError(
+            f"{quoted(given)} cannot be the delimiter.",
+            "Give one ASCII character, or comma, semicolon, tab, bar or space.",
+        )
+
+
+def _check_encoding(given: str | None) -> None:
+    try:
+        if given is not None:
+            codecs.getincrementaldecoder(given)
+            "a".encode(given)  # Refuses codecs that are not for text, such as hex.
+    except (LookupError, ValueError):
+        raise InputError(
+            f"{quoted(given)} is not a known encoding.",
+            "Use a name such as utf-8, utf-16, windows-1252 or shift-jis.",
+        ) from None
+
+
+class Keys(Protocol):
+    """The values of a column that a model knows, as text."""
+
+    def __contains__(self, key: str, /) -> bool: ...
+
+    def __iter__(self) -> Iterator[str]: ...
+
+
+@dataclass(frozen=True)
+class Expect:
+    """How one column must be read.
+
+    Parameters
+    ----------
+    type : str
+        "auto" takes the type from the file. "number" gives float64, "date" timestamps and
+        "duration" durations, both in microseconds. "category" gives each value's key as a
+        string, "text" strings or lists of words, and "raw" the cells as written.
+    known : container of str, optional
+        For a category, the keys that other spellings are matched to.
+    required : bool
+        Whether a file without the column is an error.
+    """
+
+    type: Literal["auto", "number", "date", "duration", "category", "text", "raw"]
+    known: Keys | None = None
+    required: bool = True

@@ -1,0 +1,270 @@
+"""Column readers, which turn the cells of any format into the type that was asked for."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tallybayes.display import counted, quoted
+from tallybayes.errors import note
+from tallybayes.reading.files import arrays, dates, source
+from tallybayes.reading.files.categories import KnownValues, Lookalikes, new_key, typed_key
+from tallybayes.reading.files.cells import (
+    as_strings,
+    is_word_list,
+    simplified,
+    spell,
+    tidy,
+    without_gaps,
+)
+from tallybayes.reading.files.conventions import Conventions
+from tallybayes.reading.files.inference import booleans, infer_type
+from tallybayes.reading.files.options import Expect, ReadOptions
+from tallybayes.reading.files.source import Chunk
+
+# Finding the distinct values of every batch would add a third to the cost of a CSV.
+_WATCHED_ROWS = 50_000
+_TYPES = {
+    "boolean": pa.bool_(),
+    "date": dates.TIMESTAMP,
+    "duration": dates.DURATION,
+    "words": pa.list_(pa.string()),
+    "string": pa.string(),
+}
+
+
+class Lookahead(Protocol):
+    """Cells that a reader has not come to yet."""
+
+    def ahead(self, name: str) -> Iterator[pa.Array]:
+        """Yield a column from the present chunk on, as far as memory allows."""
+
+    def whole_column(self, name: str) -> Iterator[pa.Array]:
+        """Yield a column from its start if the file can be read again, and else `ahead`."""
+
+
+class Reader:
+    """Reads one column throughout a stream. This one leaves its cells as they are."""
+
+    def __init__(self, name: str, options: ReadOptions, lookahead: Lookahead) -> None:
+        self.name = name
+        self._gaps = options.na_values
+        self._lookahead = lookahead
+        self._current: Conventions | None = None
+
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        return cells
+
+    def plain_type(self) -> pa.DataType | None:
+        """Give the type that later cells of this file may be parsed as directly, if any."""
+        return None
+
+    def report(self) -> None:
+        """Say what could not be read."""
+
+    def _conventions(self, chunk: Chunk) -> Conventions:
+        if self._current is None or self._current.source is not chunk.source:
+            self._current = Conventions(
+                self.name, chunk.source, lambda: self._lookahead.whole_column(self.name)
+            )
+        return self._current
+
+    def _sample(self) -> pa.Array:
+        """Take a fixed number of rows from the first value on, wherever the chunks end."""
+        parts, wanted = [], source.SAMPLE_ROWS
+        for cells in self._lookahead.ahead(self.name):
+            cells = tidy(as_strings(simplified(cells)), self._gaps)
+            if not parts:
+                cells = cells.slice(arrays.first(arrays.present(cells)))
+            parts.append(cells.slice(0, wanted))
+            if not (wanted := wanted - len(parts[-1])):
+                break
+        return pa.concat_arrays(parts)
+
+    def _without_sentinels(self, values: pa.Array) -> pa.Array:
+        """Make null each NaN, and each number that the user has named as a gap."""
+        floating = pa.types.is_float64(values.type)
+        if not floating and not (self._gaps and pa.types.is_int64(values.type)):
+            return values
+        numbers = arrays.numbers_of(values, np.float64 if floating else np.int64)
+        keep = numbers == numbers
+        for key in map(typed_key, self._gaps or ()):
+            if key and key not in ("true", "false"):
+                keep &= numbers != float(key)
+        return arrays.only(values, keep)
+
+
+class TextReader(Reader):
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        cells = simplified(cells)
+        return cells if is_word_list(cells.type) else tidy(as_strings(cells), self._gaps)
+
+
+class TypedReader(Reader):
+    """Reads a column as one type, which is taken from its first values unless it is given."""
+
+    def __init__(
+        self, name: str, options: ReadOptions, lookahead: Lookahead, kind: str | None
+    ) -> None:
+        super().__init__(name, options, lookahead)
+        self._kind = kind
+        self._floating = kind == "number"
+        self._strays = 0
+        self._first_stray = ""
+        self._lookalikes = Lookalikes(name)
+        self._rows = 0
+
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        declared = pa.types.is_dictionary(cells.type)
+        cells = simplified(cells)
+        if pa.types.is_string(cells.type):
+            cells = tidy(cells, self._gaps)
+        if self._kind is None:
+            if cells.null_count == len(cells):
+                return pa.nulls(len(cells))
+            self._kind = "declared" if declared else self._infer(cells, chunk)
+        if self._kind == "number":
+            return self._numbers(cells, chunk)
+        if self._kind in ("string", "declared"):
+            cells = as_strings(self._without_sentinels(cells))
+            if self._rows < _WATCHED_ROWS:
+                self._lookalikes.watch(cells.slice(0, _WATCHED_ROWS - self._rows))
+            self._rows += len(cells)
+            return cells.dictionary_encode() if self._kind == "declared" else cells
+        return cells if cells.type == _TYPES[self._kind] else self._parse(cells, chunk)
+
+    def _infer(self, cells: pa.Array, chunk: Chunk) -> str:
+        if chunk.source.typed or not pa.types.is_string(cells.type):
+            return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
+        kind, obstacle = infer_type(self._sample())
+        if obstacle is not None:
+            found = arrays.among(cells, [obstacle])
+            place = chunk.place(arrays.first(found)) if found.any() else chunk.source.label
+            note(
+                f"Column {quoted(self.name)} is mostly numbers or dates, but was read as strings "
+                f"because of values like {quoted(obstacle)} in {place}. "
+                "If that marks a gap, say so (--na-values)."
+            )
+        return kind
+
+    def _numbers(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        if pa.types.is_boolean(cells.type):
+            cells = cells.cast(pa.int64())
+        elif cells.type not in (pa.int64(), pa.float64()):
+            cells = self._parse(cells, chunk)
+        self._floating |= pa.types.is_float64(cells.type)
+        if self._floating and pa.types.is_int64(cells.type):
+            cells = cells.cast(pa.float64(), safe=False)
+        return self._without_sentinels(cells)
+
+    def _parse(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        cells = as_strings(cells)
+        if self._kind == "words":
+            return pc.utf8_split_whitespace(cells)
+        cells = without_gaps(cells)
+        if self._kind == "number":
+            values = self._conventions(chunk).read_numbers(cells, chunk)
+        elif self._kind == "date":
+            values = self._conventions(chunk).read_dates(cells, chunk)
+        elif self._kind == "duration":
+            values = arrays.by_value(cells, dates.durations)
+        else:
+            values = booleans(cells)
+        if strays := values.null_count - cells.null_count:
+            if not self._strays:
+                row = arrays.first(arrays.present(cells) & ~arrays.present(values))
+                self._first_stray = f"{quoted(cells[row].as_py())} in {chunk.place(row)}"
+            self._strays += strays
+        return values
+
+    def plain_type(self) -> pa.DataType | None:
+        if self._kind != "number" or self._current is None or self._current.mark == ",":
+            return None
+        if self._current.mark == "." and self._floating:
+            return pa.float64()
+        return pa.int64()  # A point would need settling, and fails as this type.
+
+    def report(self) -> None:
+        if self._strays:
+            which = "the first is " if self._strays > 1 else ""
+            note(
+                f"Column {quoted(self.name)} holds {self._kind}s, so "
+                f"{counted(self._strays, 'other value was', 'other values were')} "
+                f"read as missing: {which}{self._first_stray}."
+            )
+
+
+class CategoryReader(Reader):
+    """Reads a column as the keys of its values."""
+
+    def __init__(
+        self, name: str, options: ReadOptions, lookahead: Lookahead, known: KnownValues | None
+    ) -> None:
+        super().__init__(name, options, lookahead)
+        self._known = known
+        self._typed: bool | None = None
+        self._mark = options.decimal
+        self._lookalikes = Lookalikes(name)
+        if self._gaps is None and known and "?" in known.keys:
+            self._gaps = ()  # The model was fitted on a frame, where that is a value.
+
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        cells = simplified(cells)
+        spelled = not pa.types.is_string(cells.type)
+        written = as_strings(self._without_sentinels(cells))
+        cells = tidy(written, self._gaps)
+        if cells.null_count == len(cells):
+            return cells
+        if self._known:
+            # Trimming must not turn a known " a" into an equally known "a".
+            cells = arrays.only(written, arrays.present(cells))
+            keys = self._known_keys(self._known, cells, chunk)
+        elif spelled or chunk.source.typed:
+            keys = {}
+        else:
+            keys = self._new_keys(cells, chunk)
+        if keys:
+            cells = arrays.by_value(
+                cells, lambda old: arrays.strings([keys.get(v, v) for v in old])
+            )
+        if not self._known:
+            self._lookalikes.watch(cells)
+        return cells
+
+    def _new_keys(self, cells: pa.Array, chunk: Chunk) -> dict[str, str | None]:
+        if self._typed is None:
+            values = without_gaps(self._sample()).unique().drop_null().to_pylist()
+            if chunk.source.delimiter != "," and any("," in value for value in values):
+                self._mark = self._mark or ","
+            self._typed = bool(values) and all(typed_key(value, self._mark) for value in values)
+        if not self._typed:
+            return {}
+        values = cells.unique().drop_null().to_pylist()
+        return {text: key for text in values if (key := new_key(text, True, self._mark)) != text}
+
+    def _known_keys(
+        self, known: KnownValues, cells: pa.Array, chunk: Chunk
+    ) -> dict[str, str | None]:
+        unseen = [text for text in cells.unique().drop_null().to_pylist() if text not in known.keys]
+        keys = {text: text.strip() for text in unseen}
+        if any(map(dates.is_date, keys.values())) and known.dated:
+            trimmed = tidy(cells, self._gaps)
+            order = self._conventions(chunk).date_order(list(keys.values()), trimmed, chunk)
+            keys = {text: spell(dates.parse_date(key, order)) or key for text, key in keys.items()}
+        return {
+            text: known.match(key, self._mark) or new_key(key, known.typed, self._mark)
+            for text, key in keys.items()
+        }
+
+
+def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Lookahead) -> Reader:
+    if expect.type == "raw":
+        return Reader(name, options, lookahead)
+    if expect.type == "text":
+        return TextReader(name, options, lookahead)
+    if expect.type == "category":
+        known = None if expect.known is None else KnownValues(expect.known)
+        return CategoryReader(name, options, lookahead, known)
+    return TypedReader(name, options, lookahead, None if expect.type == "auto" else expect.type)
