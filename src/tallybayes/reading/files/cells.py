@@ -102,9 +102,8 @@ def simplified(cells: pa.Array) -> pa.Array:
 
 
 def is_word_list(kind: pa.DataType) -> bool:
-    return (pa.types.is_list(kind) or pa.types.is_large_list(kind)) and (
-        pa.types.is_string(kind.value_type) or pa.types.is_large_string(kind.value_type)
-    )
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    return bool(is_list and kind.value_type in (pa.string(), pa.large_string()))
 
 
 def as_strings(cells: pa.Array) -> pa.Array:
@@ -115,7 +114,5 @@ def as_strings(cells: pa.Array) -> pa.Array:
     if pa.types.is_int64(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return cells.cast(pa.string())
     if is_word_list(kind):
-        return arrays.strings(
-            [words and " ".join(filter(None, words)) or None for words in cells.to_pylist()]
-        )
+        return arrays.strings([" ".join(filter(None, words or ())) for words in cells.to_pylist()])
     return arrays.by_value(cells, lambda values: arrays.strings([spell(v) for v in values]))

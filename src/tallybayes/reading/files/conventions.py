@@ -107,7 +107,7 @@ class Conventions:
         doubtful = None if self._proofs else next(filter(dates.needs_order, values), None)
         if doubtful:
             found = (dates.proofs_of_order(_distinct(later)) for later in self._tidy_column())
-            self._proofs = next(filter(None, found), None) or self._proofs_beside()
+            self._proofs = next((proofs for proofs in found if proofs), {}) or self._proofs_beside()
         if len(self._proofs) == 1 or not (self._proofs or doubtful):
             return next(iter(self._proofs), "dmy")
         if self._proofs:

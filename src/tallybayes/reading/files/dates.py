@@ -125,7 +125,7 @@ def iso_dates(cells: pa.Array) -> pa.Array | None:
 
 
 def timestamps(moments: Iterable[datetime | None]) -> pa.Array:
-    since = [moment and (moment - _EPOCH) // _MICROSECOND for moment in moments]
+    since = [(moment - _EPOCH) // _MICROSECOND if moment else None for moment in moments]
     return arrays.integers(since).view(TIMESTAMP)
 
 

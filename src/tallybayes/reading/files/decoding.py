@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -42,8 +42,11 @@ def count_lines(block: bytes) -> int:
 class Decoder:
     """Turns the successive blocks of one file into UTF-8."""
 
-    def __init__(self, label: str, head: bytes, encoding: str | None) -> None:
+    def __init__(
+        self, label: str, head: bytes, encoding: str | None, tell: Callable[[str], None]
+    ) -> None:
         self._label = label
+        self._tell = tell
         wide = wide_encoding(head)
         if encoding is None or (wide and wide.startswith(codecs.lookup(encoding).name)):
             encoding = wide
@@ -86,7 +89,7 @@ class Decoder:
 
     def _note(self, encoding: str) -> None:
         if not self._noted:
-            note(
+            self._tell(
                 f"{self._label} has text that is not UTF-8, which was read as {encoding}. "
                 "If that is wrong, name the encoding (--encoding)."
             )
@@ -110,11 +113,16 @@ def _other_script(block: bytes) -> str | None:
     return best.encoding if best else None
 
 
-def text_blocks(data: Bytes, encoding: str | None) -> Iterator[bytes]:
+def text_blocks(
+    data: Bytes, encoding: str | None, tell: Callable[[str], None] = note
+) -> Iterator[bytes]:
     """Yield the input as UTF-8, in blocks that may end anywhere between two characters."""
-    if not encoding and not wide_encoding(data.head):
-        _refuse_binary(data)
-    decoder = Decoder(data.label, data.head, encoding)
+    if not encoding and is_binary(data.head):
+        raise InputError(
+            f"{data.label} is not text, nor a table in a known format.",
+            "Give CSV, TSV, JSON, Parquet, Arrow, xlsx or ARFF.",
+        )
+    decoder = Decoder(data.label, data.head, encoding, tell)
     started = after_return = final = False
     while not final:
         raw = data.read(source.BLOCK_BYTES)
@@ -142,9 +150,5 @@ def _line_feeds(block: bytes) -> bytes:
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _refuse_binary(data: Bytes) -> None:
-    if len(_CONTROLS.findall(data.head)) > max(4, len(data.head) / 20):
-        raise InputError(
-            f"{data.label} is not text, nor a table in a known format.",
-            "Give CSV, TSV, JSON, Parquet, Arrow, xlsx or ARFF.",
-        )
+def is_binary(head: bytes) -> bool:
+    return not wide_encoding(head) and len(_CONTROLS.findall(head)) > max(4, len(head) / 20)

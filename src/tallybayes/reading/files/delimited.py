@@ -91,7 +91,7 @@ class Delimited(Grid):
             if whole or len(rows) >= (20 if size < 4 * limits.MIB else 1):
                 break
             size = min(size * 4, limits.ROW_BYTES + 1) if size <= limits.ROW_BYTES else 2 * size
-        self.adopt(find_layout(rows, self.label, self.options))
+        self.adopt(find_layout(rows, self.label, self.options, self.unit))
         body = rows[self.layout.start :]
         self._parsed_width = max(self.width, usual_width(body))
         regular = (row.cells for row in body if len(row.cells) >= self.width)
@@ -208,9 +208,9 @@ class Delimited(Grid):
                     return True
         if self.layout.keeps_blank_rows:
             return False
-        blank = np.True_
+        blank = np.ones(len(columns[position]), bool)
         for cells in columns.values():
-            blank = blank & _may_be_blank(cells)
+            blank &= _may_be_blank(cells)
             if not blank.any():
                 return False
         pattern = rb'(?m)^[ \t"%s]++$' % re.escape(self.delimiter.encode())

@@ -1,5 +1,6 @@
 """Telling the type of a column of text cells from a sample of it."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -28,7 +29,7 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
     Also gives a word that kept a column mostly of numbers or dates from being read as such.
     """
     tally = without_gaps(sample).drop_null().value_counts()
-    values, counts = tally.field("values"), arrays.numbers_of(tally.field("counts"), int)
+    values, counts = tally.field("values"), arrays.numbers_of(tally.field("counts"), np.int64)
     if not len(values):
         return "string", None
     if not booleans(values).null_count:
@@ -41,9 +42,9 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
         strays = counts[~fits]
         if not len(strays):
             return name, None
-        if fits.sum() >= _VARIED and strays.sum() <= _STRAY_SHARE * counts.sum():
-            if len(strays) <= _STRAY_WORDS:
-                return name, None
+        rare = len(strays) <= _STRAY_WORDS and strays.sum() <= _STRAY_SHARE * counts.sum()
+        if rare and fits.sum() >= _VARIED:
+            return name, None
         if fits.sum() >= 5 and strays.sum() <= 0.2 * counts.sum():
             return "string", values[arrays.first(~fits)].as_py()
     return "string", None

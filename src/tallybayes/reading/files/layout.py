@@ -121,7 +121,7 @@ def _could_be_header(rows: Sequence[Row], index: int) -> bool:
     )
 
 
-def find_layout(rows: Sequence[Row], label: str, options: ReadOptions) -> Layout:
+def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str) -> Layout:
     """Find the header among the first rows, and name the columns."""
     start = next((i for i, row in enumerate(rows) if filled(row.cells)), None)
     if start is None:
@@ -131,7 +131,7 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions) -> Layout
         return _without_header(rows, start)
     if options.skip_lines is None:
         start = _find_header(rows) or start
-        _note_doubts(rows, start, label)
+        _note_doubts(rows, start, label, unit)
     cells, body = rows[start].cells, rows[start + 1 :]
     if _has_row_names(cells, body):
         cells = ["", *cells]
@@ -167,12 +167,12 @@ def _has_row_names(header: list[str], body: Sequence[Row]) -> bool:
     )
 
 
-def _note_doubts(rows: Sequence[Row], start: int, label: str) -> None:
+def _note_doubts(rows: Sequence[Row], start: int, label: str, unit: str) -> None:
     header = rows[start]
     if titles := [row for row in rows[:start] if filled(row.cells)]:
         title = next(cell for cell in titles[0].cells if cell.strip())
         note(
-            f"Took line {header.line} of {label} as the header, and skipped "
+            f"Took {unit} {header.line} of {label} as the header, and skipped "
             f"{counted(len(titles), 'title row')} above it ({quoted(title)}). "
             "If that is wrong, say how many lines to skip (--skip-lines)."
         )

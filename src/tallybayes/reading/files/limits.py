@@ -7,7 +7,7 @@ ROW_BYTES = 32 * MIB  # One row, record or document, and so also one cell.
 COLUMNS = 100_000
 NESTING = 32
 WORKBOOK_BYTES = 1024 * MIB  # Unpacked.
-SHEET_CELLS = 50_000_000  # The rectangle around a sheet's values, which is held whole.
+SHEET_CELLS = 25_000_000  # The rectangle around a sheet's values, which is held whole.
 
 
 def row_too_long(place: str) -> InputError:

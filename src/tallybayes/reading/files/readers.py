@@ -73,7 +73,8 @@ class Reader:
 
     def _sample(self) -> pa.Array:
         """Take a fixed number of rows from the first value on, wherever the chunks end."""
-        parts, wanted = [], source.SAMPLE_ROWS
+        parts: list[pa.Array] = []
+        wanted = source.SAMPLE_ROWS
         for cells in self._lookahead.ahead(self.name):
             cells = tidy(as_strings(simplified(cells)), self._gaps)
             if not parts:

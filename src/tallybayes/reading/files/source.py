@@ -46,11 +46,14 @@ class Source(ABC):
         That of delimited text, which hints at the decimal mark.
     sample : list of sequence of str
         The first cells of each column of delimited text, as evidence of its conventions.
+    extras : sequence of str
+        Columns that are not among `names`, and are read only if asked for.
     plain_numbers : dict
         Columns that the format may parse as these types, where that is faster for it.
     """
 
     names: list[str]
+    extras: Sequence[str] = ()
     typed = False
     delimiter: str | None = None
     weight_column: str | None = None

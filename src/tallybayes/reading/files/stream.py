@@ -19,12 +19,9 @@ from tallybayes.reading.files.names import absent_columns, match_names
 from tallybayes.reading.files.options import Expect, ReadOptions
 from tallybayes.reading.files.readers import Reader, make_reader
 from tallybayes.reading.files.source import Chunk, Source
+from tallybayes.reading.files.unpacking import can_reread
 
 Path = str | os.PathLike[str]
-
-
-def _can_reread(path: str) -> bool:
-    return path != "-" and (os.path.isfile(path) or os.path.isdir(path))
 
 
 class _Piece:
@@ -74,7 +71,7 @@ class _Queue:
 
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         now = self._held[0]
-        if _can_reread(now.path):
+        if can_reread(now.path):
             with ExitStack() as stack, warnings.catch_warnings():
                 warnings.simplefilter("ignore", TallybayesWarning)
                 again = open_source(now.path, self._options, stack)
@@ -119,7 +116,7 @@ class TableStream:
 
     def match(self, name: str) -> str:
         """Give the column that a name means: itself, or one unlike it only in case or spacing."""
-        found = match_names([name], self.names)
+        found = match_names([name], [*self.names, *self._source.extras])
         if not found and not self._options.header and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
@@ -176,7 +173,7 @@ class TableStream:
 
     def _open(self, index: int) -> None:
         path = self._paths[index]
-        if index == 0 and not all(map(_can_reread, self._paths)):
+        if index == 0 and not all(map(can_reread, self._paths)):
             raise InputError(
                 "Standard input or a pipe can be read only once, and this needs it again.",
                 "Save it to a file first.",
@@ -189,7 +186,7 @@ class TableStream:
         self, table: Source, expect: Mapping[str, Expect], keep: Sequence[str]
     ) -> dict[str, str]:
         """Map the names asked for to a file's own."""
-        names = list(filter(None, [*table.names, table.weight_column]))
+        names = [*table.names, *table.extras]
         found = match_names(keep, names) | match_names(expect, names)
         required = [name for name, how in expect.items() if how.required]
         headless = not self._options.header and names[0] == "column1"
@@ -211,6 +208,8 @@ class TableStream:
                 shared = match_names(self.names, table.names).values()
                 extra = [name for name in table.names if name not in shared]
                 note(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
+            if table.weight_column and not self.weight_column:
+                note(f"The row weights in {table.label} are unused, as {self._label} has none.")
             wanted = list(dict.fromkeys(names.values()))
             chunk = None
             for chunk in table.chunks(wanted):

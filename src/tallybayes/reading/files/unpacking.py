@@ -33,6 +33,10 @@ def suffixes(path: str) -> tuple[str, str | None]:
     return last, None
 
 
+def can_reread(path: str) -> bool:
+    return path != "-" and (os.path.isfile(path) or os.path.isdir(path))
+
+
 class _Peeked:
     """A stream whose first bytes can be looked at, even if it is a pipe."""
 
