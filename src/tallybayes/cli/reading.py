@@ -16,7 +16,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "--delimiter": {
         "metavar": "CHAR",
-        "help": "What separates cells: a character, or comma, semicolon, tab, bar or space.",
+        "help": "What separates cells: a character, or comma, semicolon, tab, bar, space or none.",
     },
     "--encoding": {"metavar": "NAME", "help": "Encoding of the input, such as windows-1250."},
     "--decimal": {"metavar": "MARK", "help": "Decimal mark: point or comma."},

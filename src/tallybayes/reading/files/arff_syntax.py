@@ -8,7 +8,7 @@ from tallybayes.display import counted, quoted
 from tallybayes.reading.files import dates
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
-_TOKEN = re.compile(rf"""{_QUOTED}|[{{}},]|%.*|[^\s{{}},%'"][^\t{{}},%]*+|['"]""")
+_TOKEN = re.compile(rf"""{_QUOTED}|[{{}},]|%.*|\d++(?= +['"])|[^\s{{}},%'"][^\t{{}},%]*+|['"]""")
 _WORD = re.compile(rf"""{_QUOTED}|[^\s'"]++""")
 _SPECIAL = re.compile(r"""['"{}%\t]""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|[a-z]+)(.*)", re.IGNORECASE)
@@ -42,7 +42,9 @@ class Attribute:
         """What a sparse row means by leaving this attribute out."""
         if self.levels:
             return next(iter(self.levels))
-        return {"numeric": 0.0, "date": datetime(1970, 1, 1)}.get(self.type)
+        if self.type == "date":
+            return datetime(1970, 1, 1)
+        return 0.0 if self.type == "numeric" else None
 
     def value(self, token: str) -> Value:
         if token in ("?", ""):

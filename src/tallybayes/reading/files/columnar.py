@@ -4,14 +4,28 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tallybayes.display import printable
 from tallybayes.errors import InputError
 from tallybayes.reading.files import limits
+from tallybayes.reading.files.cells import simplified
 from tallybayes.reading.files.names import distinct_names
 from tallybayes.reading.files.options import ReadOptions
-from tallybayes.reading.files.source import BLOCK_BYTES, CHUNK_ROWS, Chunk, Source, numbered
+from tallybayes.reading.files.source import CHUNK_ROWS, Chunk, Source, numbered
 from tallybayes.reading.files.unpacking import Bytes
+
+
+_BATCH_BYTES = 32 * limits.MIB
+_STREAMING = {"buffer_size": 2**18, "pre_buffer": False}
+
+
+def _longest_level(cells: pa.Array) -> int:
+    """Give the most bytes that a cell of a dictionary can take once it is spelled out."""
+    if not pa.types.is_dictionary(cells.type):
+        return 0
+    levels = simplified(cells.dictionary)
+    return (pc.max(pc.binary_length(levels)).as_py() or 0) if levels.type == pa.string() else 0
 
 
 class _Columnar(Source):
@@ -42,12 +56,18 @@ class _Columnar(Source):
         }
         self.names = list(self._positions)
 
+    def _rows_at_once(self, row_bytes: int) -> int:
+        if row_bytes > limits.ROW_BYTES:
+            raise limits.row_too_long(self.label)
+        return max(1, min(CHUNK_ROWS, _BATCH_BYTES // max(row_bytes, 8 * len(self.names), 1)))
+
     def _cut(self, batch: pa.RecordBatch, positions: dict[str, int]) -> Iterator[Chunk]:
         whole = {name: batch.column(position) for name, position in positions.items()}
         for cells in whole.values():
             cells.validate(full=True)
-        for start in range(0, batch.num_rows, CHUNK_ROWS):
-            rows = min(CHUNK_ROWS, batch.num_rows - start)
+        most = self._rows_at_once(sum(map(_longest_level, whole.values())))
+        for start in range(0, batch.num_rows, most):
+            rows = min(most, batch.num_rows - start)
             columns = {name: cells.slice(start, rows) for name, cells in whole.items()}
             locate = numbered("row", range(self._done + 1, self._done + rows + 1))
             self._done += rows
@@ -61,9 +81,9 @@ class Parquet(_Columnar):
         import pyarrow.parquet
 
         super().__init__(data.label, options)
-        file = data.seekable()
+        self._bytes = data.seekable()
         with self._reading():
-            self._file = pyarrow.parquet.ParquetFile(file, buffer_size=2**18, pre_buffer=False)
+            self._file = pyarrow.parquet.ParquetFile(self._bytes, **_STREAMING)
             self._adopt(self._file.schema_arrow)
             self._total = self._file.metadata.num_rows
 
@@ -74,19 +94,30 @@ class Parquet(_Columnar):
             by_name = len(set(stored)) == len(stored) and not any("." in name for name in names)
             positions = {n: i if by_name else self._positions[n] for i, n in enumerate(names)}
             for batch in self._file.iter_batches(
-                self._batch_rows(),
+                self._rows_at_once(self._row_bytes()),
                 columns=list(names) if by_name else None,
                 use_threads=self.options.jobs > 1,
             ):
                 yield from self._cut(batch, positions)
 
-    def _batch_rows(self) -> int:
+    def _row_bytes(self) -> int:
+        """Estimate the size of a row in memory, which repeated strings make more than on disk."""
+        import pyarrow.parquet
+
         metadata = self._file.metadata
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
-        if row_bytes > limits.ROW_BYTES:
-            raise limits.row_too_long(self.label)
-        return max(1, min(CHUNK_ROWS, 4 * BLOCK_BYTES // max(row_bytes, 8 * len(self.names), 1)))
+        leaves = map(metadata.schema.column, range(metadata.num_columns))
+        texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+        coded = pyarrow.parquet.ParquetFile(
+            self._bytes, metadata=metadata, read_dictionary=texts, **_STREAMING
+        )
+        most = 0
+        for index in range(metadata.num_row_groups):
+            group = metadata.row_group(index)
+            if group.num_rows:
+                first = next(coded.iter_batches(1, [index], texts, use_threads=False), None)
+                levels = sum(map(_longest_level, first.columns)) if first else 0
+                most = max(most, group.total_byte_size // group.num_rows, levels)
+        return most
 
 
 class Arrow(_Columnar):

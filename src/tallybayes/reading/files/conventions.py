@@ -1,6 +1,7 @@
 """Settling a column's decimal mark and its order of day and month, by evidence or by asking."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from tallybayes.display import quoted
 from tallybayes.errors import InputError, note
 from tallybayes.reading.files import arrays, dates, numbers
-from tallybayes.reading.files.cells import tidy, without_gaps
+from tallybayes.reading.files.cells import tidy
 from tallybayes.reading.files.source import Chunk, Source
 
 
@@ -23,10 +24,11 @@ class Conventions:
         self, name: str, source: Source, whole_column: Callable[[], Iterator[pa.Array]]
     ) -> None:
         self.source = source
-        self.mark = source.options.decimal
+        self.mark = source.mark
         self._name = name
         self._whole_column = whole_column
         self._assumed_mark = False
+        self._met_serial = False
         self._proofs: dict[str, str] = {}
 
     def read_numbers(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
@@ -53,31 +55,29 @@ class Conventions:
             )
         plain = numbers.plain_numbers(cells)
         if plain is not None and has_point and self.mark is None:
-            self.mark = numbers.spellings(cells.slice(0, 256)).mark()
+            self.mark = "." if numbers.proves_point(cells.slice(0, 1000)) else None
             return plain if self.mark else None
         return plain
 
     def _settle_mark(
         self, found: numbers.Spellings, cells: pa.Array, row: int, chunk: Chunk
     ) -> str:
-        delimiter = self.source.delimiter
-        usual = delimiter != ";" and not found.doubtful(",").any()
-        beside = {_proven_mark(arrays.strings(column)) for column in self.source.sample} - {None}
-        if usual and "," not in beside:
+        delimiter, beside = self.source.delimiter, self.source.sample_mark
+        has_comma = found.doubtful(",").any()
+        if not has_comma and delimiter != ";" and beside != ",":
             self._assumed_mark = not beside
             return "."
         for later in self._tidy_column():
             if mark := numbers.spellings(later).mark():
                 return mark
-        if len(beside) == 1 and (mark := beside.pop()):
-            return mark
+        if beside:
+            return beside
         if delimiter != ",":
             raise self._doubtful_number(cells, row, chunk)
-        if not usual:
-            note(
-                f"{self._holds(cells, row, chunk)}, whose comma was taken to separate thousands. "
-                "If it is a decimal comma, say so (--decimal comma)."
-            )
+        note(
+            f"{self._holds(cells, row, chunk)}, whose comma was taken to separate thousands. "
+            "If it is a decimal comma, say so (--decimal comma)."
+        )
         return "."
 
     def _doubtful_number(self, cells: pa.Array, row: int, chunk: Chunk) -> InputError:
@@ -95,9 +95,21 @@ class Conventions:
 
         def parse(values: list[str]) -> pa.Array:
             order = self.date_order(values, cells, chunk)
-            return dates.timestamps(dates.parse_date(text, order) for text in values)
+            return dates.timestamps(
+                dates.parse_date(text, order) or self._serial_date(text) for text in values
+            )
 
         return arrays.by_value(cells, parse)
+
+    def _serial_date(self, text: str) -> datetime | None:
+        moment = dates.parse_serial(text)
+        if moment and not self._met_serial:
+            self._met_serial = True
+            note(
+                f"In {self.source.label}, column {quoted(self._name)} has numbers for dates, which "
+                f"were read as a spreadsheet counts days: {text} is {moment.date()}."
+            )
+        return moment
 
     def date_order(self, values: list[str], cells: pa.Array, chunk: Chunk) -> str:
         """Give the order in which to read `values`, which are among `cells`."""
@@ -145,10 +157,3 @@ class Conventions:
 
 def _distinct(cells: pa.Array) -> list[str]:
     return list(cells.unique().drop_null().to_pylist())
-
-
-def _proven_mark(cells: pa.Array) -> str | None:
-    """Give the decimal mark of a column, if it is all numbers and they prove one."""
-    cells = without_gaps(tidy(cells, None)).drop_null()
-    found = numbers.spellings(cells)
-    return found.mark() if found.numeric.all() else None

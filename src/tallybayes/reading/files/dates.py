@@ -93,6 +93,13 @@ def _time_of_day(parts: dict[str, str]) -> timedelta:
     return timedelta(hours=hour, minutes=minute, seconds=second, microseconds=fraction)
 
 
+def parse_serial(text: str) -> datetime | None:
+    """Read the count of days that a spreadsheet shows for a date that has lost its format."""
+    if not re.fullmatch(r"[1-7]\d{4}(?:[.,]\d+)?", text):
+        return None
+    return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+
+
 def is_date(text: str) -> bool:
     """Tell whether text is a date in some order, and not merely a number like 20240131."""
     return not text.isdigit() and any(parse_date(text, order) for order in ("dmy", "mdy"))

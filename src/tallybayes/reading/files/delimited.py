@@ -20,7 +20,6 @@ from tallybayes.reading.files.grid import Grid
 from tallybayes.reading.files.layout import (
     LAYOUT_ROWS,
     find_delimiter,
-    find_layout,
     usual_width,
 )
 from tallybayes.reading.files.options import ReadOptions
@@ -41,6 +40,7 @@ class Delimited(Grid):
         super().__init__(data.label, options)
         self._data = data
         self._blocks = text_blocks(data, options.encoding)
+        self._next_block = next(self._blocks, None)
         self._text = b""  # What is read but not yet parsed, from the start of `_line`.
         self._line = 1
         self._ended = False
@@ -52,12 +52,10 @@ class Delimited(Grid):
     def _read_more(self) -> None:
         if len(self._text) > limits.ROW_BYTES:
             raise limits.row_too_long(f"{self.label}, line {self._line:,}")
-        block = next(self._blocks, None)
-        if block is not None:
-            self._text += block
-            return
-        self._ended = True
-        if self._text and not self._text.endswith(b"\n"):
+        self._text += self._next_block or b""
+        self._next_block = next(self._blocks, None)
+        self._ended = self._next_block is None
+        if self._ended and self._text and not self._text.endswith(b"\n"):
             self._text += b"\n"
 
     def _skip_lines(self, count: int) -> None:
@@ -82,28 +80,26 @@ class Delimited(Grid):
         if (hint := _EXCEL_HINT.match(self._text)) and hint[1].isascii():
             given = given or hint[1].decode()
             self._skip_lines(1)
+        titled = self.options.header and self.options.skip_lines is None
         size = _HEAD_BYTES
         while True:
             text, whole = self._head(size)
-            self.delimiter = given or find_delimiter(text, self._line, likely)
+            self.delimiter = given or find_delimiter(text, likely, titled)
             rows = list(islice(Splitter(text, self.delimiter, self._line, whole), LAYOUT_ROWS))
             # Very long rows leave fewer to judge by.
             if whole or len(rows) >= (20 if size < 4 * limits.MIB else 1):
                 break
             size = min(size * 4, limits.ROW_BYTES + 1) if size <= limits.ROW_BYTES else 2 * size
-        self.adopt(find_layout(rows, self.label, self.options, self.unit))
-        body = rows[self.layout.start :]
-        self._parsed_width = max(self.width, usual_width(body))
-        regular = (row.cells for row in body if len(row.cells) >= self.width)
-        self.sample = list(zip(*regular, strict=False))
+        self.lay_out(rows)
+        self._parsed_width = max(self.width, usual_width(rows[self.layout.start :]))
         above = Splitter(text, self.delimiter, self._line, whole)
         list(islice(above, self.layout.start))
         self._skip_lines(above.line - self._line)
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         while True:
-            if self._ended and len(self.names) == 1:
-                self._text = self._text.rstrip(b"\n") + b"\n" * bool(self._text.strip(b"\n"))
+            if self._ended:
+                self._drop_footer()
             end = regular_rows_end(self._text, self.delimiter)
             if end is None or (self._ended and end < len(self._text)):
                 yield from self._split(names, self._text.rfind(b"\n") + 1, self._ended)
@@ -115,6 +111,14 @@ class Delimited(Grid):
             if self._ended:
                 return
             self._read_more()
+
+    def _drop_footer(self) -> None:
+        body, newline, last = self._text.rstrip(b"\n").rpartition(b"\n")
+        if last.count(b'"') % 2 == 0:
+            line = self._line + count_lines(body) + len(newline)
+            row = next(iter(Splitter(last.decode() + "\n", self.delimiter, line)))
+            if last == b"```" or self.is_total(row):
+                self._text = body + newline
 
     def _before_blank_tail(self, end: int) -> int:
         """Hold back blank lines, which in a single column are rows unless nothing follows."""

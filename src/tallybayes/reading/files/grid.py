@@ -1,12 +1,16 @@
 """Rows of cells under a header, as delimited text and sheets both have."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from tallybayes.display import counted
 from tallybayes.reading.files import arrays
-from tallybayes.reading.files.layout import Layout, trimmed
+from tallybayes.reading.files.layout import Layout, find_layout, trimmed
 from tallybayes.reading.files.source import Chunk, Source, numbered
 from tallybayes.reading.files.splitting import Row
+
+_TOTALS = {"total", "totals", "grand total", "sum"}
+_AMOUNT = re.compile(r"\W*\d[\d\W]*")
 
 
 class Grid(Source):
@@ -15,12 +19,27 @@ class Grid(Source):
     layout: Layout
     unit = "line"
 
-    def adopt(self, layout: Layout) -> None:
-        self.layout = layout
+    def lay_out(self, head: Sequence[Row]) -> None:
+        """Find the table among the first rows."""
+        self.layout = layout = find_layout(head, self.label, self.options, self.unit)
         self.names = list(layout.positions)
         used = set(layout.positions.values())
         self.width = max(used) + 1
         self.gaps = [i for i in range(self.width) if i not in used]
+        whole = (row.cells for row in head[layout.start :] if len(row.cells) >= self.width)
+        self.sample = list(zip(*whole, strict=False))
+
+    def is_total(self, last: Row) -> bool:
+        """Tell whether the last row is a sum of the others, and if so count it as left out."""
+        cells = [cell.strip() for cell in last.cells[: self.width]]
+        word, *figures = [cell for cell in cells if cell] or [""]
+        if word.lower().rstrip(":") not in _TOTALS or not figures or not self.sample:
+            return False
+        above = self.sample[cells.index(word)][:-1]
+        if len(above) < 2 or word in above or not all(map(_AMOUNT.fullmatch, figures)):
+            return False
+        self.leave_out("row of totals", f"{self.unit} {last.line:,}")
+        return True
 
     def gather(self, rows: Iterable[Row], names: Sequence[str]) -> Chunk:
         """Make a chunk of the rows that are records."""

@@ -13,7 +13,7 @@ from tallybayes.reading.files.cells import without_gaps
 _STRAY_SHARE = 0.05
 _STRAY_WORDS = 3
 _VARIED = 15
-_DIGIT = r"(?is).*\d.*|[-+]?inf(?:inity)?"
+_DIGIT = r"(?is).*\p{Nd}.*|[-+]?inf(?:inity)?"
 
 
 def booleans(cells: pa.Array) -> pa.Array:
@@ -32,6 +32,8 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
     values, counts = tally.field("values"), arrays.numbers_of(tally.field("counts"), np.int64)
     if not len(values):
         return "string", None
+    if numbers.plain_numbers(values) is not None:
+        return "string" if numbers.has_codes(values) else "number", None
     if not booleans(values).null_count:
         return "boolean", None
     with_digits = arrays.matches(values, _DIGIT)
@@ -53,13 +55,11 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
 def _numbers(values: pa.Array) -> Mask:
     if numbers.has_codes(values):
         return ~arrays.present(values)
-    if numbers.plain_numbers(values) is not None:
-        return arrays.present(values)
     return numbers.spellings(values).numeric
 
 
 def _dates(values: pa.Array) -> Mask:
-    fits = arrays.matches(values, r"(?i).*\d[-/. ]*(?:[a-z]{3}|[-/., 年]).*\d.*")
+    fits = arrays.matches(values, r"(?i).*\d(?:[a-z]{2}|[-/., 年]).*\d.*")
     if fits.sum() * 2 < len(values) or dates.iso_dates(values) is not None:
         return fits
     misses = 0

@@ -9,10 +9,11 @@ from itertools import islice
 from tallybayes.display import counted, quoted
 from tallybayes.errors import note
 from tallybayes.reading.files import limits
+from tallybayes.reading.files.cells import NUMBER_GAPS
 from tallybayes.reading.files.names import distinct_names
-from tallybayes.reading.files.options import ReadOptions
+from tallybayes.reading.files.options import NO_DELIMITER, ReadOptions
 from tallybayes.reading.files.source import empty_file
-from tallybayes.reading.files.splitting import NO_DELIMITER, Row, Splitter
+from tallybayes.reading.files.splitting import Row, Splitter
 
 LAYOUT_ROWS = 1000
 _TITLE_ROWS = 50
@@ -30,7 +31,7 @@ class Layout:
     positions : dict
         Each column's name, and its place in a row. Every other place must be empty.
     header : list of str
-        The header's cells, less spaces and trailing blanks; empty if there is none.
+        The header's cells, trimmed, by which to know it if it is repeated; or else empty.
     """
 
     start: int
@@ -60,28 +61,36 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def find_delimiter(text: str, line: int, likely: str) -> str:
-    """Choose the delimiter that gives the most rows the same number of cells."""
+def find_delimiter(text: str, likely: str, titled: bool) -> str:
+    """Choose the delimiter that fits the most rows. `titled` allows rows above the header."""
     best, best_score = NO_DELIMITER, (0.0, False)
     # A comma is the likeliest to be part of the cells, so it loses a tie.
     for delimiter in "\t;|,":
-        if delimiter not in text:
-            continue
-        rows = list(islice(Splitter(text, delimiter, line), 2 * _TITLE_ROWS))
-        start = _find_header(rows)
-        if start is None or len(rows[start].cells) < 2:
-            continue
-        table = [row for row in rows[start:] if any(row.cells)]
-        width = len(trimmed(table[0].cells))
-        fitting = sum(len(trimmed(row.cells)) <= width <= len(row.cells) for row in table)
-        fitting = max(fitting, sum(len(row.cells) == len(table[0].cells) for row in table))
-        titles = sum(any(row.cells) for row in rows[:start])
-        if titles and fitting < 0.8 * len(table):
-            continue  # More likely one column of prose under its name.
-        score = (fitting / (len(table) + titles), delimiter == likely)
-        if score > best_score:
-            best, best_score = delimiter, score
+        if delimiter in text:
+            rows = list(islice(Splitter(text, delimiter), 2 * _TITLE_ROWS))
+            score = (_fit(rows, titled), delimiter == likely)
+            if score[0] and score > best_score:
+                best, best_score = delimiter, score
     return best
+
+
+def _fit(rows: Sequence[Row], titled: bool) -> float:
+    """Give the share of rows that are as wide as their header."""
+    start = (titled and _find_header(rows)) or 0
+    table = [row for row in rows[start:] if any(row.cells)]
+    if not table or len(header := table[0].cells) < 2:
+        return 0.0
+    width = len(trimmed(header))
+    fitting = sum(
+        len(cells) == len(header) or len(trimmed(cells)) <= width <= len(cells)
+        for _, cells, fault in table
+        if not fault
+    )
+    titles = sum(any(row.cells) for row in rows[:start])
+    under_a_name = titles == start == 1 and header[1].startswith(" ")
+    if titles and (fitting < 0.8 * len(table) or under_a_name):
+        return 0.0  # More likely one column of prose.
+    return fitting / (len(table) + titles)
 
 
 def _find_header(rows: Sequence[Row]) -> int | None:
@@ -142,7 +151,12 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str
         if cell.strip() or _is_used(body, i)
     }
     names = distinct_names(list(named.values()), label)
-    return Layout(start + 1, dict(zip(names, named, strict=True)), trimmed(cells))
+    if _has_units(body):
+        start += 1
+        note(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
+    # Names as short as a and b could well be a row of values too.
+    header = trimmed(cells) if any(len(cell.strip()) > 2 for cell in cells) else []
+    return Layout(start + 1, dict(zip(names, named, strict=True)), header)
 
 
 def _without_header(rows: Sequence[Row], start: int) -> Layout:
@@ -165,6 +179,25 @@ def _has_row_names(header: list[str], body: Sequence[Row]) -> bool:
         and all(cells[0] == str(i) for i, cells in enumerate(rows, 1))
         and _is_used(body, len(header))
     )
+
+
+def _has_units(body: Sequence[Row]) -> bool:
+    """Recognise a row with nothing but words like kg or (EUR), all above columns of numbers."""
+    if len(body) < 4 or body[0].fault:
+        return False
+    units = {i: cell.strip() for i, cell in enumerate(body[0].cells) if cell.strip()}
+    units = {i: cell for i, cell in units.items() if cell not in NUMBER_GAPS}
+    if any(re.match(r"\W*\d|\W*inf", cell, re.IGNORECASE) for cell in units.values()):
+        return False
+    bare = {i for i, cell in units.items() if cell[0] + cell[-1] not in ("()", "[]")}
+    if not units or (len(units) == 1 and bare and len(body[0].cells) < 3):
+        return False
+    for i in bare:
+        below = [row.cells[i].strip() for row in body[1:20] if i < len(row.cells)]
+        values = [cell for cell in below if cell and cell not in NUMBER_GAPS]
+        if not values or not all(map(_FIGURE.fullmatch, values)):
+            return False
+    return any(_FIGURE.fullmatch(cell) for cell in body[1].cells)
 
 
 def _note_doubts(rows: Sequence[Row], start: int, label: str, unit: str) -> None:

@@ -1,5 +1,8 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5 and $5 and 12%."""
 
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +11,11 @@ import pyarrow.compute as pc
 
 from tallybayes.reading.files import arrays
 from tallybayes.reading.files.arrays import Mask
+from tallybayes.reading.files.cells import tidy, without_gaps
 
 _SPACERS = " '’\u00a0\u202f\u2009"
 _CURRENCY = "(?:R\\$|US\\$|[$€£¥₹₩₽])"
+_SIGNS = str.maketrans("−－＋．，％٫", "--+.,%.")
 _SPACE = "[ \u00a0\u202f]?"
 
 
@@ -25,7 +30,6 @@ def _pattern(mark: str, group: str) -> str:
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _DRESS = (
-    ("−", "-"),
     (rf"^([-+(]?){_CURRENCY}{_SPACE}([-+(]?[\d.,])", r"\1\2"),
     (rf"(\d){_SPACE}{_CURRENCY}(\)?)$", r"\1\2"),
     (rf"(\d){_SPACE}%$", r"\1%"),
@@ -73,9 +77,32 @@ def spellings(cells: pa.Array) -> Spellings:
     found = _classified(cells)
     if (found.numeric == arrays.present(cells)).all():
         return found
+    if arrays.bytes_of(cells)[1].max() > 127:
+        cells = arrays.by_value(cells, lambda old: arrays.strings(list(map(_ascii_digits, old))))
     for pattern, replacement in _DRESS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return _classified(cells)
+
+
+def _ascii_digits(text: str) -> str:
+    """Bring the digits and signs of other scripts, such as １２ and −, down to ASCII."""
+    return re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text.translate(_SIGNS))
+
+
+def proves_point(plain: pa.Array) -> bool:
+    """Tell whether some plain number has a point that cannot be separating thousands."""
+    return bool(arrays.matches(plain, r"[-+]?(?:(?:0?|\d{4,})\.\d.*|\d+\.(?:\d\d?|\d{4,}))").any())
+
+
+def common_mark(columns: Iterable[Sequence[str]]) -> str | None:
+    """Give the decimal mark that the columns of numbers prove, if they agree."""
+    marks = set()
+    for column in islice(columns, 200):
+        cells = without_gaps(tidy(arrays.strings(column), None)).drop_null()
+        if len(cells) and (found := spellings(cells)).numeric.mean() > 0.9:
+            marks.add(found.mark())
+    marks.discard(None)
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _classified(cells: pa.Array) -> Spellings:
@@ -99,12 +126,9 @@ def plain_numbers(cells: pa.Array) -> pa.Array | None:
 
 def has_codes(cells: pa.Array) -> bool:
     """Tell whether digits would be lost as numbers: leading zeros, or too many for int64."""
-    if arrays.matches(cells, r"0\d[\d.]*").any():
+    suspects = cells.filter(arrays.from_numpy(arrays.matches(cells, r"0\d[\d.]*|-?\d{19,}")))
+    texts = suspects.to_pylist()
+    if any(text[0] == "0" for text in texts):
         return True
-    if (
-        not arrays.matches(cells, r"-?\d+(?:[.,]\d+)?").any()
-        or arrays.matches(cells, r".*[.,].*").any()
-    ):
-        return False
-    long = cells.filter(arrays.from_numpy(arrays.matches(cells, r"-?\d{19,}")))
-    return any(len(digits) > 20 or abs(int(digits)) >= 2**63 for digits in long.to_pylist())
+    too_long = any(len(text) > 20 or abs(int(text)) >= 2**63 for text in texts)
+    return too_long and not arrays.matches(cells, r".*[.,].*").any()

@@ -10,6 +10,7 @@ from tallybayes.errors import InputError
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx", "arff")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+NO_DELIMITER = "\x1f"  # Stands in for one in a file of a single column.
 _SPELLED_OUT = {
     "comma": ",",
     "semicolon": ";",
@@ -18,6 +19,7 @@ _SPELLED_OUT = {
     "bar": "|",
     "pipe": "|",
     "space": " ",
+    "none": NO_DELIMITER,
     "point": ".",
 }
 
@@ -66,7 +68,7 @@ def _check_delimiter(given: str | None) -> None:
     if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
         raise InputError(
             f"{quoted(given)} cannot be the delimiter.",
-            "Give one ASCII character, or comma, semicolon, tab, bar or space.",
+            "Give one ASCII character, or comma, semicolon, tab, bar, space or none.",
         )
 
 

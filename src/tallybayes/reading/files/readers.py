@@ -206,13 +206,14 @@ class CategoryReader(Reader):
         super().__init__(name, options, lookahead)
         self._known = known
         self._typed: bool | None = None
-        self._mark = options.decimal
+        self._mark: str | None = None
         self._lookalikes = Lookalikes(name)
         if self._gaps is None and known and "?" in known.keys:
             self._gaps = ()  # The model was fitted on a frame, where that is a value.
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         cells = simplified(cells)
+        self._mark = self._mark or chunk.source.mark
         spelled = not pa.types.is_string(cells.type)
         written = as_strings(self._without_sentinels(cells))
         cells = tidy(written, self._gaps)
@@ -266,6 +267,6 @@ def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Look
     if expect.type == "text":
         return TextReader(name, options, lookahead)
     if expect.type == "category":
-        known = None if expect.known is None else KnownValues(expect.known)
+        known = KnownValues(expect.known) if expect.known else None
         return CategoryReader(name, options, lookahead, known)
     return TypedReader(name, options, lookahead, None if expect.type == "auto" else expect.type)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,9 +19,7 @@ from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import Chunk, Source, empty_file, numbered
 from tallybayes.reading.files.unpacking import Bytes
 
-# Numbers stay as written, to be read by the same rules as those in a CSV.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-_BETWEEN = re.compile(r"(?:[\s,\x1e\ufeff]++|(?://|#)[^\n]*+\n)*+")
+_BETWEEN = re.compile(r"(?:[\s,\x1e\ufeff]++|(?://|#|```)[^\n]*+\n)*+")
 _FLAT = {str, bool, type(None)}
 
 
@@ -34,9 +33,15 @@ class _Value(NamedTuple):
 class _Scanner:
     """Yields the values in a text: those at its top level, or those in its outer array."""
 
-    def __init__(self, data: Bytes, encoding: str | None) -> None:
+    def __init__(self, data: Bytes, options: ReadOptions) -> None:
         self._label = data.label
-        self._blocks = text_blocks(data, encoding)
+        self._blocks = text_blocks(data, options.encoding)
+        # Numbers stay as text, to be read by the same rules as those in a CSV.
+        self._decoder = json.JSONDecoder(
+            parse_float=methodcaller("replace", ".", ",") if options.decimal == "," else str,
+            parse_int=str,
+            parse_constant=str,
+        )
         self._text = ""
         self._at = 0
         self._line = 1
@@ -69,15 +74,15 @@ class _Scanner:
             gap = _BETWEEN.match(self._text, self._at)
             self._advance(gap.end() if gap else self._at)
             mark = self._text[self._at : self._at + 1]
-            if mark not in ("", "/", "#") or self._text.find("\n", self._at) >= 0:
+            if mark not in ("", "/", "#", "`") or self._text.find("\n", self._at) >= 0:
                 return mark
             if not self._read_more():
-                return mark
+                return "" if self._text[self._at :] == "```" else mark
 
     def _value(self) -> _Value:
         while True:
             try:
-                content, end = _DECODER.raw_decode(self._text, self._at)
+                content, end = self._decoder.raw_decode(self._text, self._at)
             except RecursionError:
                 raise _too_deep(self._label, self._line) from None
             except json.JSONDecodeError as error:
@@ -119,8 +124,8 @@ class Records(Source):
         self._columns: dict[str, str] = {}  # Each key met, and the column that it feeds.
         self._folded: dict[str, str] = {}
         self._plain: set[str] = set()  # The keys that are their column's name.
-        values = map(self._record, self._unwrapped(iter(_Scanner(data, options.encoding))))
-        head = _take(values, source.SAMPLE_ROWS, 4 * source.BLOCK_BYTES)
+        values = map(self._record, self._unwrapped(iter(_Scanner(data, options))))
+        head = _take(values, source.SAMPLE_ROWS, source.SAMPLE_BYTES // 2)
         self.names = list(dict.fromkeys(self._columns.values()))
         if not self.names:
             for value in head:

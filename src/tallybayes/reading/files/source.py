@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
 from tallybayes.display import counted
 from tallybayes.errors import InputError, note
+from tallybayes.reading.files import numbers
 from tallybayes.reading.files.options import ReadOptions
 
 BLOCK_BYTES = 4 * 2**20
@@ -44,8 +46,10 @@ class Source(ABC):
         Whether the format declares its types, so that a string is never a number.
     delimiter : str or None
         That of delimited text, which hints at the decimal mark.
+    mark : str or None
+        The decimal mark, where it is settled for the whole file.
     sample : list of sequence of str
-        The first cells of each column of delimited text, as evidence of its conventions.
+        The first cells of each column under a header, as evidence of its conventions.
     extras : sequence of str
         Columns that are not among `names`, and are read only if asked for.
     plain_numbers : dict
@@ -61,6 +65,7 @@ class Source(ABC):
     def __init__(self, label: str, options: ReadOptions) -> None:
         self.label = label
         self.options = options
+        self.mark = options.decimal
         self.sample: list[Sequence[str]] = []
         self.plain_numbers: dict[str, pa.DataType] = {}
         self._left_out: dict[str, tuple[int, str]] = {}
@@ -72,6 +77,11 @@ class Source(ABC):
     @abstractmethod
     def progress(self) -> float | None:
         """Give the fraction read, where that can be known."""
+
+    @cached_property
+    def sample_mark(self) -> str | None:
+        """The decimal mark that the sample's columns of numbers prove, if they agree."""
+        return numbers.common_mark(self.sample)
 
     def bad_row(self, where: str, problem: str, fix: str = "Mend that row") -> None:
         """Refuse a row that cannot be read, or count it if such rows are to be skipped."""
@@ -94,9 +104,9 @@ class Source(ABC):
             note(f"Skipped {counted(count, what)} in {self.label}, {at} {where}.")
 
 
-def numbered(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:
+def numbered(unit: str, places: Sequence[int]) -> Callable[[int], str]:
     """Make the `locate` of a chunk whose rows have these numbers."""
-    return lambda row: f"{unit} {numbers[row]:,}"
+    return lambda row: f"{unit} {places[row]:,}"
 
 
 def empty_file(label: str) -> InputError:

@@ -12,7 +12,6 @@ import numpy as np
 
 from tallybayes.reading.files import limits
 
-NO_DELIMITER = "\x1f"  # Stands in for one in a file of a single column.
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 

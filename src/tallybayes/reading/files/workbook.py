@@ -2,7 +2,7 @@
 
 import contextlib
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
@@ -10,10 +10,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from tallybayes.display import listing, printable, quoted
 from tallybayes.errors import InputError, note
-from tallybayes.reading.files import source
+from tallybayes.reading.files import numbers, source
 from tallybayes.reading.files.cells import spell
 from tallybayes.reading.files.grid import Grid
-from tallybayes.reading.files.layout import LAYOUT_ROWS, find_layout
+from tallybayes.reading.files.layout import LAYOUT_ROWS
 from tallybayes.reading.files.names import match_names
 from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import Chunk, empty_file
@@ -22,11 +22,22 @@ from tallybayes.reading.files.unpacking import Bytes
 from tallybayes.reading.files.workbook_size import check_workbook
 
 
-def _text(cell: object) -> str:
-    """Spell a cell as a CSV would, so that one set of rules reads both."""
-    if isinstance(cell, float) and abs(cell) >= 2**63:
-        return repr(cell)
-    return spell(cell) or ""
+def _spelled(line: int, cells: Sequence[object], mark: str) -> Row:
+    """Spell a row as a CSV would, so that one set of rules reads both."""
+    texts = []
+    for cell in cells:
+        if isinstance(cell, float):
+            whole = cell.is_integer() and abs(cell) < 2**63
+            texts.append(str(int(cell)) if whole else repr(cell).replace(".", mark))
+        else:
+            texts.append(spell(cell) or "")
+    return Row(line, texts)
+
+
+def _mark_in_text(rows: Iterable[Sequence[object]]) -> str | None:
+    """Find the decimal mark of the numbers that a sheet holds as text."""
+    columns = zip(*rows, strict=True)
+    return numbers.common_mark([[c for c in column if isinstance(c, str)] for column in columns])
 
 
 class Sheet(Grid):
@@ -44,12 +55,14 @@ class Sheet(Grid):
             if sheet.end is None:
                 raise empty_file(f"Sheet {quoted(sheet.name)} of {self.label}")
             self._last_row = sheet.end[0] + 1
-            cells = enumerate(sheet.iter_rows(), 1)
-            rows: Iterator[Row] = (Row(line, list(map(_text, row))) for line, row in cells)
-            rows = islice(rows, max(options.skip_lines or 0, self._last_row - sheet.height), None)
-            head = list(islice(rows, LAYOUT_ROWS))
-        self.adopt(find_layout(head, self.label, options, self.unit))
-        self._rows = chain(head[self.layout.start :], rows)
+            above = max(options.skip_lines or 0, self._last_row - sheet.height)
+            cells = islice(enumerate(sheet.iter_rows(), 1), above, None)
+            head = list(islice(cells, min(LAYOUT_ROWS, source.CHUNK_CELLS // sheet.width + 2)))
+        self.mark = options.decimal or _mark_in_text(row for _, row in head[len(head) // 10 + 1 :])
+        rows = (_spelled(line, row, self.mark or ".") for line, row in chain(head, cells))
+        first = list(islice(rows, len(head)))
+        self.lay_out(first)
+        self._rows = chain(first[self.layout.start :], rows)
         self._line = 0
 
     @contextlib.contextmanager
@@ -121,4 +134,6 @@ class Sheet(Grid):
             if not rows:
                 return
             self._line = rows[-1].line
+            if self._line == self._last_row and self.is_total(rows[-1]):
+                rows.pop()
             yield self.gather(rows, names)
