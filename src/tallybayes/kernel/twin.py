@@ -15,6 +15,10 @@ from typing import Any
 
 from tallybayes.kernel import MISSING, UNSEEN
 from tallybayes.kernel.alphabet import LETTER, ROLES, UNSPACED, fold
+from tallybayes.kernel.twin_mail import count_ids as count_ids
+from tallybayes.kernel.twin_mail import distinct_ids as distinct_ids
+from tallybayes.kernel.twin_mail import index_table as index_table
+from tallybayes.kernel.twin_mail import sum_evidence as sum_evidence
 
 Buffer = Any
 # A list of str, bytes or None; or Arrow's (offsets, bytes, validity bits or None, first bit).

@@ -153,6 +153,13 @@ PyObject *hash_strings(PyObject *, PyObject *);
 PyObject *set_alphabet(PyObject *, PyObject *);
 PyObject *encode(PyObject *, PyObject *);
 
+/* mail.c --------------------------------------------------------------------------------- */
+
+PyObject *distinct_ids(PyObject *, PyObject *);
+PyObject *count_ids(PyObject *, PyObject *);
+PyObject *index_table(PyObject *, PyObject *);
+PyObject *sum_evidence(PyObject *, PyObject *);
+
 /* counting.c, bags.c, scoring.c, row.c --------------------------------------------------- */
 
 PyObject *count_values(PyObject *, PyObject *);

@@ -16,6 +16,10 @@ static PyMethodDef functions[] = {
     {"find_bins", find_bins, METH_VARARGS, NULL},
     {"add_gaussian", add_gaussian, METH_VARARGS, NULL},
     {"softmax", softmax, METH_O, NULL},
+    {"distinct_ids", distinct_ids, METH_VARARGS, NULL},
+    {"count_ids", count_ids, METH_VARARGS, NULL},
+    {"index_table", index_table, METH_O, NULL},
+    {"sum_evidence", sum_evidence, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_compiled", NULL, -1, functions};

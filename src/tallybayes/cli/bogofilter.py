@@ -1,0 +1,284 @@
+"""`tallybayes-bogofilter`: bogofilter's flags, exit statuses and output, over our own filter."""
+
+import getopt
+import io
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+from tallybayes import __version__
+from tallybayes.cli.mail import UsageError, complain, notes_on_stderr, pass_through, write
+from tallybayes.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tallybayes.mail import MailFilter
+    from tallybayes.mail.mailboxes import Found
+
+STATUS = {"spam": 0, "ham": 1, "unsure": 2}
+ERROR = 3
+
+_IMITATED = "1.2.5"
+_NO_OPINION = 0.52  # What bogofilter scores where we score one half.
+_SHORT = "snSNupeMbBvtThVI:O:d:o:" + "CDlqUc:E:k:L:m:x:y:"  # The second group is ignored.
+_LONG = {
+    "register-spam": "s",
+    "register-ham": "n",
+    "unregister-spam": "S",
+    "unregister-nonspam": "N",
+    "update-as-scored": "u",
+    "passthrough": "p",
+    "ham-true": "e",
+    "classify-mbox": "M",
+    "classify-stdin": "b",
+    "classify-files": "B",
+    "verbosity": "v",
+    "terse": "t",
+    "fixed-terse-format": "T",
+    "help": "h",
+    "version": "V",
+    "input-file=": "I",
+    "output-file=": "O",
+    "bogofilter-dir=": "d",
+    "spam-cutoff=": "spam",
+    "ham-cutoff=": "ham",
+    "spam-header-name=": "header",
+}
+_IGNORED = """no-config-file use-syslog quiet config-file= user-config-file= syslog-tag= unicode=
+    charset-default= db-cachesize= db-transaction= db-log-autoremove= timestamp= timestamp-date=
+    min-dev= robs= robx= ns-esf= sp-esf=""".split()  # noqa: SIM905
+
+USAGE = """\
+Usage: tallybayes-bogofilter [OPTIONS] < MESSAGE
+
+The tallybayes mail filter, behaving as bogofilter does.
+Exit status: 0 spam, 1 ham, 2 unsure, 3 error. After learning: 0 or 3.
+
+  -s, -n        learn as spam, as ham
+  -S, -N        unlearn spam, ham
+  -u            classify, and learn unless unsure
+  -p            copy the message out with an X-Bogosity header; -O FILE redirects it
+  -e            exit with 0 for ham and unsure too
+  -I FILE       read FILE, not standard input
+  -M            classify each message of an mbox
+  -b            read paths from standard input
+  -B PATH...    read files, Maildirs and MH folders
+  -v, -t, -T    print the verdict as a header, tersely, tersely for scripts
+  -TT           print the score alone
+  -o SPAM,HAM   cut-offs (default: 0.99,0.45)
+  -d DIR        use DIR/tallybayes.db (default: $BOGOFILTER_DIR, or else the store
+                of `tallybayes mail`)
+  -V, -h        print the version, this help
+"""
+
+
+class Options:
+    """The command line. `flags` counts the switches, and `values` has the others' arguments."""
+
+    def __init__(self, args: list[str]) -> None:
+        try:
+            pairs, self.paths = getopt.gnu_getopt(args, _SHORT, [*_LONG, *_IGNORED])
+        except getopt.GetoptError as error:
+            raise UsageError(f"The {error.msg}.", "See -h for the options.") from error
+        self.flags: list[str] = []
+        self.values: dict[str, str] = {}
+        for flag, value in pairs:
+            name = flag.lstrip("-")
+            name = _LONG.get(name) or _LONG.get(f"{name}=") or name
+            self.flags.append(name)
+            if name == "o":
+                cutoffs = zip(("spam", "ham"), value.split(",", 1), strict=False)
+                self.values.update((label, text) for label, text in cutoffs if text)
+            else:
+                self.values[name] = value
+
+    def has(self, letters: str) -> bool:
+        """Say whether any of these flags was given."""
+        return any(letter in self.flags for letter in letters)
+
+    def check(self) -> None:
+        for a, b in ("sn", "sS", "nN", "SN", "us", "un", "uS", "uN", "bB"):
+            if self.has(a) and self.has(b):
+                raise UsageError(f"-{a} and -{b} cannot be used together.", "Leave one out.")
+        if self.paths and not self.has("B"):
+            raise UsageError(f"{self.paths[0]} was not expected.", "Put -I or -B before it.")
+
+    def cutoffs(self) -> dict[str, float]:
+        try:
+            spam, ham = float(self.values.get("spam", 0.99)), float(self.values.get("ham", 0.45))
+        except ValueError as error:
+            raise UsageError("A cut-off is not a number.", "Write them as -o 0.99,0.45.") from error
+        # A ham cut-off of zero means that nothing is unsure.
+        return {"spam_cutoff": spam, "ham_cutoff": min(ham, spam) if ham else spam}
+
+    def db(self) -> str | None:
+        folder = self.values.get("d") or os.environ.get("BOGOFILTER_DIR")
+        return os.path.join(folder, "tallybayes.db") if folder else None
+
+
+def main() -> int:
+    """Run the command. Every failure gives 3, since Python's own 1 and 2 would be verdicts."""
+    args = sys.argv[1:]
+    with notes_on_stderr():
+        try:
+            options = Options(args)
+        except UsageError as error:
+            complain(error)
+            if any(map(_asks_for_passthrough, args)):
+                pass_through(None)
+            return ERROR
+        try:
+            return _run(options)
+        except BaseException as error:
+            complain(error)
+            return ERROR
+
+
+def _asks_for_passthrough(word: str) -> bool:
+    return word == "--passthrough" or (word[:1] == "-" and word[1:].isalpha() and "p" in word)
+
+
+def _run(options: Options) -> int:
+    if options.has("hV"):
+        version = f"bogofilter version {_IMITATED}\n    Imitated by tallybayes {__version__}.\n"
+        write(USAGE if options.has("h") else version)
+        return 0
+    if options.has("bB"):
+        output: list[bytes] = []
+        emit = output.append if options.has("p") and options.has("O") else write
+        status = _work(options, _bulk(options), emit)
+        _deliver(options, b"".join(output))
+        return status
+    # Reading comes before anything that may fail: Evolution reports a pipe that closes early.
+    message, output = _read(options.values.get("I")), []
+    try:
+        status = _work(options, [_single(options, message)], output.append)
+    except BaseException:
+        if options.has("p"):
+            _deliver(options, message)
+        raise
+    _deliver(options, b"".join(output))
+    return status
+
+
+def _read(path: str | None) -> bytes:
+    if path is None:
+        return sys.stdin.buffer.read()
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _deliver(options: Options, output: bytes) -> None:
+    if options.has("p") and options.has("O"):
+        from tallybayes.atomic import replacing
+
+        with replacing(options.values["O"]) as file:
+            file.write(output)
+    else:
+        write(output)
+
+
+def _single(options: Options, message: bytes) -> "Iterator[Found]":
+    from tallybayes.mail.mailboxes import find_messages
+
+    yield from find_messages(io.BytesIO(message) if options.has("MsnSN") else message)
+
+
+def _bulk(options: Options) -> "Iterator[Iterator[Found]]":
+    """Give the messages in groups, each of which is answered before the next is asked for."""
+    from tallybayes.mail.mailboxes import in_path
+
+    mbox = options.has("MsnSN")
+    for paths in [options.paths] if options.has("B") else _waiting_lines():
+        # Messages before a missing path get their answers before it stops the run.
+        for _, run in itertools.groupby(paths, os.path.exists):
+            yield (found for path in run for found in in_path(path, mbox))
+
+
+def _waiting_lines() -> Iterator[list[str]]:
+    """Give the lines that have arrived. Claws sends no second path until it has an answer."""
+    unfinished = b""
+    while data := os.read(sys.stdin.fileno(), 1 << 20):
+        *lines, unfinished = (unfinished + data).split(b"\n")
+        yield [os.fsdecode(line.rstrip(b"\r")) for line in lines if line.strip()]
+    if unfinished.strip():
+        yield [os.fsdecode(unfinished)]
+
+
+def _work(
+    options: Options, groups: "Iterable[Iterator[Found]]", emit: Callable[[bytes], None]
+) -> int:
+    from tallybayes.mail import MailFilter
+    from tallybayes.mail.mailboxes import batches
+
+    options.check()
+    with MailFilter(options.db(), **options.cutoffs()) as mail:
+        if options.has("snSN"):
+            for group in groups:
+                _train(options, mail, group, emit)
+            return 0
+        if not os.path.exists(mail.db):
+            if not options.has("u"):
+                raise InputError(f"There is no store at {mail.db}.", "Learn with -s and -n first.")
+            mail.learn([], "ham")
+        verdict = "unsure"
+        for batch in (batch for group in groups for batch in batches(group)):
+            verdict = _classify(options, mail, batch, emit)
+    return 0 if options.has("e") else STATUS[verdict]
+
+
+def _train(
+    options: Options, mail: "MailFilter", group: "Iterator[Found]", emit: Callable[[bytes], None]
+) -> None:
+    def messages() -> Iterator[bytes]:
+        for _, message in group:
+            if options.has("p"):
+                emit(message)
+            yield message
+
+    if options.has("sn"):  # Learning moves a message, so -Sn and -Ns need nothing more.
+        mail.learn(messages(), "spam" if options.has("s") else "ham")
+    else:
+        mail.unlearn(messages(), "spam" if options.has("S") else "ham")
+
+
+def _classify(
+    options: Options, mail: "MailFilter", batch: "list[Found]", emit: Callable[[bytes], None]
+) -> str:
+    """Answer for some messages, and give the last verdict."""
+    from tallybayes.mail.headers import with_field
+
+    verdicts = list(mail.classify([message for _, message in batch]))
+    header = options.values.get("header", "X-Bogosity")
+    for (source, message), (_, verdict, probability) in zip(batch, verdicts, strict=True):
+        score = _NO_OPINION if probability == 0.5 else probability
+        if options.has("u") and verdict != "unsure":
+            mail.learn(message, verdict, move=False)  # The user's own label stands.
+        if options.has("p"):
+            emit(with_field(message, header, _bogosity(verdict, score)))
+        elif options.has("vtT"):
+            line = _line(options, header, verdict, score)
+            emit(os.fsencode(f"{_path(source)} {line}\n" if options.has("bB") else f"{line}\n"))
+    return str(verdicts[-1].verdict)
+
+
+def _path(source: str) -> str:
+    """Name the file, without a message's number in it."""
+    return source if ":" not in source or os.path.exists(source) else source.rpartition(":")[0]
+
+
+def _bogosity(verdict: str, score: float) -> str:
+    return f"{verdict.title()}, tests=bogofilter, spamicity={score:.6f}, version={_IMITATED}"
+
+
+def _line(options: Options, header: str, verdict: str, score: float) -> str:
+    if options.flags.count("T") > 1:
+        return f"{score:.16f}"
+    if options.has("tT"):
+        return f"{verdict[0].upper()} {score:{'g' if options.has('T') else '.6f'}}"
+    return f"{header}: {_bogosity(verdict, score)}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

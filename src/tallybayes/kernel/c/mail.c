@@ -1,0 +1,266 @@
+/* The mail filter's token ids and tables of counts. twin_mail.py describes their layout. */
+#include "kernel.h"
+
+enum { ID = 5, COUNT = 3, ENTRY = ID + 2 * COUNT, ID_BITS = 8 * ID, COUNT_BITS = 8 * COUNT };
+enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 13 };
+
+INLINE uint64_t read_count(const uint8_t *p)
+{
+    return (uint64_t)p[0] << 16 | (uint64_t)p[1] << 8 | p[2];
+}
+
+INLINE uint64_t read_id(const uint8_t *p)
+{
+    uint32_t high = (uint32_t)p[0] << 24 | (uint32_t)p[1] << 16 | (uint32_t)p[2] << 8 | p[3];
+    return (uint64_t)high << 8 | p[4];
+}
+
+INLINE uint8_t *write_number(uint8_t *out, uint64_t number, int size)
+{
+    while (size--)
+        *out++ = (uint8_t)(number >> 8 * size);
+    return out;
+}
+
+/* Borrow bytes as items of one size. */
+static Array borrow_items(Loans *loans, PyObject *object, Py_ssize_t size)
+{
+    Array items = borrow(loans, object, 'B', 0);
+    require(loans, items.rows % size == 0);
+    items.rows /= size;
+    return items;
+}
+
+static Array borrow_table(Loans *loans, PyObject *object)
+{
+    Array table = borrow_items(loans, object, ENTRY);
+    const uint8_t *entry = table.data;
+    bool rising = true;
+    for (Py_ssize_t i = 1; i < table.rows; i++, entry += ENTRY)
+        rising &= read_id(entry) < read_id(entry + ENTRY);
+    require(loans, rising);
+    return table;
+}
+
+/* Radix-sort the first n ids, using the next n as room. Returns the half that holds the result. */
+static uint64_t *sort_ids(uint64_t *ids, size_t n)
+{
+    size_t places[ID][256] = {{0}};
+    uint64_t *from = ids, *to = ids + n, *swap;
+    for (size_t i = 0; i < n; i++)
+        for (int byte = 0; byte < ID; byte++)
+            places[byte][ids[i] >> 8 * byte & 255]++;
+    for (int byte = 0; byte < ID; byte++) {
+        for (size_t digit = 0, start = 0; digit < 256; digit++) {
+            size_t count = places[byte][digit];
+            places[byte][digit] = start;
+            start += count;
+        }
+        for (size_t i = 0; i < n; i++)
+            to[places[byte][from[i] >> 8 * byte & 255]++] = from[i];
+        swap = from, from = to, to = swap;
+    }
+    return from;
+}
+
+PyObject *distinct_ids(PyObject *module, PyObject *args)
+{
+    PyObject *numbers_object, *hashes_object, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OO", &numbers_object, &hashes_object))
+        return NULL;
+    Loans loans = {0};
+    Array numbers = borrow(&loans, numbers_object, 'i', 0);
+    Array hashes = borrow(&loans, hashes_object, 'q', 0);
+    size_t n = (size_t)numbers.rows;
+    uint64_t *ids = malloc((2 * n + 1) * sizeof *ids);
+    if (require(&loans, all_below(numbers.data, numbers.rows, 0, hashes.rows)) && ids) {
+        for (size_t i = 0; i < n; i++)
+            ids[i] = ((uint64_t *)hashes.data)[((int32_t *)numbers.data)[i]] >> (64 - ID_BITS);
+        const uint64_t *sorted = sort_ids(ids, n);
+        uint8_t *start = (uint8_t *)(sorted == ids ? ids + n : ids), *out = start;
+        for (size_t i = 0; i < n; i++) {
+            write_number(out, sorted[i], ID);
+            out += i == 0 || sorted[i] != sorted[i - 1] ? ID : 0;
+        }
+        result = PyBytes_FromStringAndSize((char *)start, out - start);
+    }
+    free(ids);
+    return repay(&loans, ids ? OK : NO_MEMORY, result);
+}
+
+/* Returns the end of the new table, or NULL if a count leaves its range. */
+static uint8_t *merge(Array table, const uint64_t *ids, size_t n, int spam, int ham, uint8_t *out)
+{
+    const uint8_t *entry = table.data, *end = entry + table.rows * ENTRY;
+    for (size_t i = 0; i < n || entry < end;) {
+        uint64_t held = entry < end ? read_id(entry) : UINT64_MAX;
+        uint64_t id = i < n && ids[i] < held ? ids[i] : held, in_spam = 0, in_ham = 0;
+        if (id == held) {
+            in_spam = read_count(entry + ID);
+            in_ham = read_count(entry + ID + COUNT);
+            entry += ENTRY;
+        }
+        for (; i < n && ids[i] == id; i++) {
+            in_spam += (uint64_t)spam;
+            in_ham += (uint64_t)ham;
+        }
+        if ((in_spam | in_ham) >> COUNT_BITS)
+            return NULL;
+        if (in_spam | in_ham)
+            out = write_number(write_number(out, id, ID), in_spam << COUNT_BITS | in_ham, 2 * COUNT);
+    }
+    return out;
+}
+
+PyObject *count_ids(PyObject *module, PyObject *args)
+{
+    PyObject *table_object, *ids_object, *result = NULL;
+    int spam, ham;
+    if (!PyArg_ParseTuple(args, "OOii", &table_object, &ids_object, &spam, &ham))
+        return NULL;
+    Loans loans = {0};
+    Array table = borrow_table(&loans, table_object), packed = borrow_items(&loans, ids_object, ID);
+    size_t n = (size_t)packed.rows;
+    uint64_t *ids = allocate_zeroed(2 * n, sizeof *ids);
+    uint8_t *start = allocate_zeroed((size_t)table.rows + n, ENTRY);
+    Status status = ids && start ? OK : NO_MEMORY;
+    if (!loans.failed && status == OK) {
+        for (size_t i = 0; i < n; i++)
+            ids[i] = read_id((uint8_t *)packed.data + i * ID);
+        uint8_t *end = merge(table, sort_ids(ids, n), n, spam, ham, start);
+        if (end)
+            result = PyBytes_FromStringAndSize((char *)start, end - start);
+        else
+            status = OUT_OF_RANGE;
+    }
+    free(ids);
+    free(start);
+    return repay(&loans, status, result);
+}
+
+PyObject *index_table(PyObject *module, PyObject *table_object)
+{
+    Loans loans = {0};
+    Array table = borrow_table(&loans, table_object);
+    PyObject *result =
+        loans.failed ? NULL : PyBytes_FromStringAndSize(NULL, (BUCKETS + 1) * sizeof(int64_t));
+    if (result) {
+        char *starts = PyBytes_AsString(result);
+        const uint8_t *entries = table.data;
+        for (int64_t bucket = 0, place = 0; bucket <= BUCKETS; bucket++) {
+            while (place < table.rows &&
+                   (entries[place * ENTRY] << 8 | entries[place * ENTRY + 1]) < bucket)
+                place++;
+            memcpy(starts + bucket * sizeof place, &place, sizeof place);
+        }
+    }
+    return repay(&loans, OK, result);
+}
+
+/* An answer from Python. A few thousand pairs of counts cover nearly every token. */
+typedef struct {
+    uint64_t key; /* the counts plus one, or 0 while empty */
+    double terms[2];
+} Memo;
+
+typedef struct {
+    Array table;
+    const int64_t *index;
+    PyObject *evidence;
+    Memo *memos;
+} Lookup;
+
+static const double *terms_of(Lookup *lookup, uint64_t counts)
+{
+    Memo *memo = &lookup->memos[counts * UINT64_C(0x9E3779B97F4A7C15) >> (64 - MEMO_BITS)];
+    if (memo->key == counts + 1)
+        return memo->terms;
+    PyObject *key = PyLong_FromUnsignedLongLong(counts);
+    PyObject *pair = key ? PyObject_GetItem(lookup->evidence, key) : NULL;
+    bool read = pair && PyTuple_GetItem(pair, 1);
+    for (int i = 0; read && i < 2; i++)
+        memo->terms[i] = PyFloat_AsDouble(PyTuple_GetItem(pair, i));
+    memo->key = counts + 1;
+    Py_XDECREF(key);
+    Py_XDECREF(pair);
+    return read && !PyErr_Occurred() ? memo->terms : NULL;
+}
+
+/* Up to GROUP ids. Their binary searches advance in step and without branches, so that the
+ * cache misses overlap. */
+static Status add_group(Lookup *lookup, const uint8_t *packed, size_t n, double *sums)
+{
+    const uint8_t *entries[GROUP];
+    uint64_t ids[GROUP], sizes[GROUP], most = 0;
+    size_t searches = 0;
+    for (size_t i = 0; i < n; i++) {
+        uint64_t id = read_id(packed + i * ID);
+        const int64_t *bounds = lookup->index + (id >> (ID_BITS - BUCKET_BITS));
+        if (bounds[0] < 0 || bounds[1] < bounds[0] || bounds[1] > lookup->table.rows)
+            return OUT_OF_RANGE;
+        ids[searches] = id;
+        entries[searches] = (const uint8_t *)lookup->table.data + bounds[0] * ENTRY;
+        sizes[searches] = (uint64_t)(bounds[1] - bounds[0]);
+        for (uint64_t quarter = 0; quarter <= 4; quarter++)
+            PREFETCH(entries[searches] + sizes[searches] * ENTRY * quarter / 4);
+        most = sizes[searches] > most ? sizes[searches] : most;
+        searches += bounds[1] > bounds[0];
+    }
+    for (; most > 1; most -= most / 2)
+        for (size_t i = 0; i < searches; i++) {
+            uint64_t step = sizes[i] / 2 * ENTRY;
+            entries[i] += step & -(uint64_t)(read_id(entries[i] + step) <= ids[i]);
+            sizes[i] -= sizes[i] / 2;
+        }
+    size_t found = 0;
+    for (size_t i = 0; i < searches; i++) {
+        entries[found] = entries[i];
+        found += read_id(entries[i]) == ids[i];
+    }
+    for (size_t i = 0; i < found; i++) {
+        const uint8_t *counts = entries[i] + ID;
+        const double *terms =
+            terms_of(lookup, read_count(counts) << COUNT_BITS | read_count(counts + COUNT));
+        if (!terms)
+            return PYTHON_ERROR;
+        sums[0] += terms[0];
+        sums[1] += terms[1];
+    }
+    return OK;
+}
+
+static Status append_sums(Lookup *lookup, Span ids, PyObject *list)
+{
+    double sums[2] = {0, 0};
+    Status status = OK;
+    for (size_t first = 0, n = ids.size / ID; first < n && status == OK; first += GROUP)
+        status = add_group(lookup, ids.data + first * ID, n - first < GROUP ? n - first : GROUP, sums);
+    PyObject *pair = status == OK ? Py_BuildValue("dd", sums[0], sums[1]) : NULL;
+    if (status == OK && (!pair || PyList_Append(list, pair) < 0))
+        status = PYTHON_ERROR;
+    Py_XDECREF(pair);
+    return status;
+}
+
+PyObject *sum_evidence(PyObject *module, PyObject *args)
+{
+    PyObject *table_object, *index_object, *bags_object, *evidence;
+    if (!PyArg_ParseTuple(args, "OOO!O", &table_object, &index_object, &PyList_Type, &bags_object,
+                          &evidence))
+        return NULL;
+    Loans loans = {0};
+    Strings bags;
+    Array table = borrow_items(&loans, table_object, ENTRY);
+    Array index = borrow(&loans, index_object, 'q', 0);
+    strings_open(&loans, bags_object, &bags);
+    Lookup lookup = {table, index.data, evidence, allocate_zeroed(1 << MEMO_BITS, sizeof(Memo))};
+    PyObject *list = require(&loans, index.rows == BUCKETS + 1) ? PyList_New(0) : NULL;
+    Status status = !list ? PYTHON_ERROR : lookup.memos ? OK : NO_MEMORY;
+    for (Py_ssize_t i = 0; i < bags.n && status == OK; i++) {
+        Span ids = string_at(&bags, i);
+        status = require(&loans, ids.size % ID == 0) ? append_sums(&lookup, ids, list) : PYTHON_ERROR;
+    }
+    free(lookup.memos);
+    strings_close(&bags);
+    return repay(&loans, status, list);
+}

@@ -1,0 +1,73 @@
+"""The mail filter's loops in plain Python: the specification of c/mail.c, and its fallback.
+
+A token's *id* is the first 5 bytes of its hash. A *table* is a string of 11-byte entries in
+order of id: the id, then how many spam and how many ham held the token, in 3 bytes each.
+All are big-endian. Mail stores hold these bytes, so their layout must never change.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+_ID, _ENTRY, _COUNT_BITS = 5, 11, 24
+
+
+def distinct_ids(numbers: Any, hashes: Any, /) -> bytes:
+    """Give the id of each int64 hashes[number], once and in order."""
+    ids = {hashes[number].to_bytes(8, signed=True)[:_ID] for number in numbers}
+    return b"".join(sorted(ids))
+
+
+def count_ids(table: bytes, ids: bytes, spam: int, ham: int, /) -> bytes:
+    """Add `spam` and `ham` for each time an id occurs, and drop entries that fall to zero."""
+    index_table(table)
+    counts = {entry[:_ID]: _counts(entry) for entry in _cut(table, _ENTRY)}
+    for id, times in Counter(_cut(ids, _ID)).items():
+        in_spam, in_ham = counts.get(id, (0, 0))
+        counts[id] = in_spam + times * spam, in_ham + times * ham
+        if not all(0 <= count < 2**_COUNT_BITS for count in counts[id]):
+            raise IndexError("a count is out of range")
+    return b"".join(
+        id + in_spam.to_bytes(3) + in_ham.to_bytes(3)
+        for id, (in_spam, in_ham) in sorted(counts.items())
+        if in_spam or in_ham
+    )
+
+
+def index_table(table: bytes, /) -> bytes:
+    """Give, as int64, where the entries that start with each two bytes begin, and the end."""
+    ids = [entry[:_ID] for entry in _cut(table, _ENTRY)]
+    if ids != sorted(set(ids)):
+        raise ValueError("the table is out of order")
+    starts = array("q")
+    for place, id in enumerate(ids):
+        starts += array("q", [place]) * (int.from_bytes(id[:2]) + 1 - len(starts))
+    return (starts + array("q", [len(ids)]) * (2**16 + 1 - len(starts))).tobytes()
+
+
+def sum_evidence(
+    table: bytes, index: Any, bags: list[bytes], evidence: Mapping[int, tuple[float, float]], /
+) -> list[tuple[float, float]]:
+    """For each string of ids, add up the pairs evidence[spam << 24 | ham] of those in the table."""
+    sums = []
+    for ids in bags:
+        first = second = 0.0
+        for id in _cut(ids, _ID):
+            bucket = int.from_bytes(id[:2])
+            for entry in _cut(table[index[bucket] * _ENTRY : index[bucket + 1] * _ENTRY], _ENTRY):
+                if entry[:_ID] == id:
+                    terms = evidence[int.from_bytes(entry[_ID:])]
+                    first, second = first + terms[0], second + terms[1]
+        sums.append((first, second))
+    return sums
+
+
+def _counts(entry: bytes) -> tuple[int, int]:
+    return divmod(int.from_bytes(entry[_ID:]), 1 << _COUNT_BITS)
+
+
+def _cut(data: bytes, size: int) -> list[bytes]:
+    if len(data) % size:
+        raise ValueError("the last item is cut short")
+    return [data[start : start + size] for start in range(0, len(data), size)]

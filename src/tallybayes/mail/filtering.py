@@ -1,0 +1,202 @@
+"""The mail filter: a store, a scorer and two cut-offs."""
+
+import os
+from collections import namedtuple
+from collections.abc import Iterator
+
+from tallybayes.errors import InputError, note
+from tallybayes.mail import scoring
+from tallybayes.mail.headers import digest, normalised, with_field
+from tallybayes.mail.store import FORMAT, LABELS, Record, Store, default_path
+from tallybayes.mail.tokenising import Ids, Tokens
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, BinaryIO, Self
+
+    from tallybayes.mail.mailboxes import Sources
+
+HEADER = "X-Tallybayes"
+_COMMIT_SIZE = 1 << 23  # Bytes of token ids: about 2,000 messages.
+
+# Named tuples, because importing dataclasses would make filtering a message half as slow again.
+Verdict = namedtuple("Verdict", ["source", "verdict", "probability"])
+Verdict.__doc__ = """Where a message was; "spam", "ham" or "unsure"; its probability of spam."""
+Learnt = namedtuple("Learnt", ["new", "moved", "known"])
+Learnt.__doc__ = "How many messages were new, had the other label, and had this one already."
+Reason = namedtuple("Reason", ["token", "spam", "ham", "log_odds"])
+Reason.__doc__ = "A token, how many spam and ham held it, and what it adds to the log-odds of spam."
+Explanation = namedtuple("Explanation", ["verdict", "probability", "reasons"])
+Explanation.__doc__ = "A verdict and its reasons, strongest first, which add up to its log-odds."
+
+
+class MailFilter:
+    r"""A spam filter whose memory is one file, which many processes may use at once.
+
+    Wherever a method takes `sources`, give one or several of: a path to a message, an mbox,
+    a Maildir or a folder of messages; one message as bytes; an open binary file.
+
+    Parameters
+    ----------
+    db : path, optional
+        The store, which is created by the first learning. By default it is `$TALLYBAYES_DB`,
+        or else `tallybayes/mail.db` in the user's data folder.
+    spam_cutoff, ham_cutoff : float
+        A message is spam if its probability is at least the first, ham if it is at most the
+        second, and unsure in between.
+    """
+
+    def __init__(
+        self,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        spam_cutoff: float = scoring.SPAM_CUTOFF,
+        ham_cutoff: float = scoring.HAM_CUTOFF,
+    ) -> None:
+        scoring.check_cutoffs(spam_cutoff, ham_cutoff)
+        self.db = os.path.expanduser(os.fspath(db) if db else default_path())
+        self.spam_cutoff, self.ham_cutoff = spam_cutoff, ham_cutoff
+        self._store = Store(self.db)
+        self._noted = False
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the store. Everything learnt is saved already."""
+        self._store.close()
+
+    def learn(self, sources: "Sources", label: str, *, move: bool = True) -> Learnt:
+        """Learn messages as "spam" or "ham". Each counts once, however often it is learnt.
+
+        One that has the other label is moved, unless `move` is false. Work is saved as it
+        goes, so after an interruption the same call finishes the job.
+        """
+        _check_label(label)
+        before: list[str | None] = []
+        records: list[Record] = []
+        size = 0
+        for _, message, ids in read_for_learning(sources):
+            records.append((digest(message), label, b"".join(ids)))
+            size += len(records[-1][2])
+            if size > _COMMIT_SIZE:
+                before += self._store.add(records, move)
+                records, size = [], 0
+        before += self._store.add(records, move)
+        new = before.count(None)
+        moved = len(before) - new - before.count(label) if move else 0
+        return Learnt(new, moved, len(before) - new - moved)
+
+    def unlearn(self, sources: "Sources", label: str | None = None) -> int:
+        """Forget messages, or only those learnt as `label`, and say how many had been learnt."""
+        from tallybayes.mail.mailboxes import find_messages
+
+        if label is not None:
+            _check_label(label)
+        digests = [digest(normalised(message)) for _, message in find_messages(sources)]
+        return self._store.remove(digests, label)
+
+    def classify(self, sources: "Sources") -> Iterator[Verdict]:
+        """Give a verdict for each message, in order, as the messages are read."""
+        from tallybayes.mail.mailboxes import batches, find_messages
+
+        for batch in batches(find_messages(sources)):
+            verdicts = self._judge([message for _, message in batch])
+            for (source, _), verdict in zip(batch, verdicts, strict=True):
+                yield Verdict(source, *verdict)
+
+    def filter(self, message: bytes) -> bytes:
+        """Give the message back with one `X-Tallybayes` header, ours, and no other change."""
+        [(verdict, probability)] = self._judge([_checked(message)])
+        return with_field(message, HEADER, f"{verdict}; probability={probability:.6f}")
+
+    def explain(self, message: bytes) -> Explanation:
+        """Give a message's verdict, and the part that each known token had in it."""
+        found = Tokens([normalised(_checked(message))])
+        batch = found.ids()
+        scorer = self._scorer(batch)
+        header, body = found.spelled()
+        items = scorer.itemise([*header.values()], [*body.values()])
+        reasons = [
+            Reason(token, *item)
+            for token, item in zip([*header, *body], items, strict=True)
+            if item[-1]
+        ]
+        reasons.sort(key=lambda reason: -abs(reason.log_odds))
+        [(verdict, probability)] = self._verdicts(scorer, batch)
+        return Explanation(verdict, probability, reasons)
+
+    def stats(self) -> "dict[str, Any]":
+        """Count the `messages` of each label and the distinct `tokens`, and give the `format`."""
+        spam, ham, n_tokens = self._store.sizes()
+        return {"messages": {"spam": spam, "ham": ham}, "tokens": n_tokens, "format": FORMAT}
+
+    def export_backup(self, file: "str | os.PathLike[str] | BinaryIO") -> int:
+        """Write everything learnt to a path or binary file, and count the messages."""
+        from tallybayes.mail.backup import export_backup
+
+        return export_backup(self._store, file)
+
+    def import_backup(self, file: "str | os.PathLike[str] | BinaryIO") -> int:
+        """Add a backup's messages, all or none, and count them. The backup's labels win."""
+        from tallybayes.mail.backup import import_backup
+
+        return import_backup(self._store, file)
+
+    def _judge(self, messages: list[bytes]) -> list[tuple[str, float]]:
+        batch = Tokens([normalised(message) for message in messages]).ids()
+        return self._verdicts(self._scorer(batch), batch)
+
+    def _verdicts(self, scorer: scoring.Scorer, batch: list[Ids]) -> list[tuple[str, float]]:
+        if not (scorer.n_spam and scorer.n_ham):
+            return [("unsure", 0.5)] * len(batch)
+        cutoffs = self.spam_cutoff, self.ham_cutoff
+        return [(scoring.verdict(p, *cutoffs), p) for p in scorer.probabilities(batch)]
+
+    def _scorer(self, batch: list[Ids]) -> scoring.Scorer:
+        scorer = self._store.scorer(b"".join([section for ids in batch for section in ids]))
+        lacking = [label for label, n in (("spam", scorer.n_spam), ("ham", scorer.n_ham)) if not n]
+        if lacking and not self._noted:
+            self._noted = True
+            note(
+                f"No {' or '.join(lacking)} has been learnt in {self.db}, so every message is "
+                f"unsure. Run: tallybayes mail learn --as {lacking[0]} FOLDER"
+            )
+        return scorer
+
+
+def tokens(message: bytes) -> list[str]:
+    r"""List a message's tokens, each once.
+
+    >>> tokens(b"Subject: Hello\n\nCheap pills")
+    ['subject:hello', 'cheap', 'pills', 'cheap pills']
+    """
+    header, body = Tokens([normalised(_checked(message))]).spelled()
+    return [*header, *body]
+
+
+def read_for_learning(sources: "Sources") -> Iterator[tuple[str, bytes, Ids]]:
+    """Give the source, normalised bytes and token ids of each message that is not empty."""
+    from tallybayes.mail.mailboxes import batches, find_messages
+
+    for batch in batches(find_messages(sources)):
+        found = [(source, text) for source, message in batch if (text := normalised(message))]
+        for (source, text), ids in zip(found, Tokens([t for _, t in found]).ids(), strict=True):
+            yield source, text, ids
+
+
+def _check_label(label: str) -> None:
+    if label not in LABELS:
+        raise InputError(f"{label!r} is not a label.", "Use 'spam' or 'ham'.")
+
+
+def _checked(message: bytes) -> bytes:
+    if not isinstance(message, bytes):
+        raise InputError(
+            f"A message must be bytes, not {type(message).__name__}.",
+            "Read its file with 'rb', or call as_bytes() on an EmailMessage.",
+        )
+    return message

@@ -1,0 +1,104 @@
+"""A message's header: reading its fields, adding a verdict, and telling one message from another.
+
+Everything works on bytes and in linear time, and no input raises. The standard library's parser
+does not give a message back byte for byte, and takes longer than the whole filter may.
+"""
+
+import re
+
+Field = tuple[bytes, bytes]
+
+MAX_HEADER = 256 * 1024
+
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+NAME = rb"[!-9;-~]{1,200}"
+_FIELD = re.compile(rb"(?:(" + NAME + rb")[ \t]*:|(?=.))(.*(?:\n[ \t].*)*)")
+# "From : me" is a field, and "From now on" is text.
+_ENVELOPE = re.compile(rb"(?:>?From (?! *:)(?:.{0,300}\d:\d\d.*\n|.*\n(?=%s:))){1,3}" % NAME)
+
+# Added on the way to the mailbox or afterwards, so two copies of one message may differ in them.
+_ADDED = frozenset(
+    b"""return-path delivered-to x-delivered-to x-original-to envelope-to x-envelope-to
+    x-envelope-from delivery-date status x-status x-keywords x-label x-uid x-uidl x-imap
+    x-imapbase content-length lines x-account-key x-gmail-labels x-gm-thrid x-gm-msgid
+    x-gm-labels x-tuid x-offlineimap x-from-line xref x-sieve x-seen x-flags x-folder""".split()
+)
+# The same for whole families: clients' notes, then filters' verdicts, which would teach this
+# filter to copy another one, or itself.
+_ADDED_FAMILIES = tuple(
+    b"""x-mozilla- x-evolution x-kmail- x-claws- x-sylpheed- x-mutt- x-gnus- x-getmail-
+    x-fetchmail- x-tallybayes x-bogosity x-spam x-rspam x-dspam- x-crm114- x-hammie-
+    x-text-classification x-junk""".split()
+)
+
+
+def normalised(message: bytes) -> bytes:
+    """Undo what storage does: the envelope line, line ends, `>From ` quoting and padding."""
+    if message.startswith((b"\xff\xfe", b"\xfe\xff")):
+        message = message.decode("utf-16", "replace").encode()
+    message = message.removeprefix(BYTE_ORDER_MARK)
+    if b"\r" in message:
+        message = message.replace(b"\r\n", b"\n") if b"\n" in message else message
+        message = message.replace(b"\r", b"\n") if b"\n" not in message else message
+    if b">From " in message:
+        message = re.sub(rb"\n>+From ", b"\nFrom ", message)
+    if envelope := _ENVELOPE.match(message):
+        message = message[envelope.end() :]
+    return message.rstrip()
+
+
+def read_fields(message: bytes, start: int, stop: int) -> tuple[list[Field], int]:
+    """Read the header at `start` of a normalised message, and say where its body begins.
+
+    Names come in lower case, and are empty for stray lines. Added fields are left out.
+    """
+    if message.startswith(b"\n", start):
+        return [], start + 1
+    limit = min(stop, start + MAX_HEADER)
+    end = message.find(b"\n\n", start, limit)
+    end, body = (limit, limit) if end < 0 else (end, end + 2)
+    return [
+        (lower, value)
+        for name, value in _FIELD.findall(message, start, end)
+        if (lower := name.lower()) not in _ADDED and not lower.startswith(_ADDED_FAMILIES)
+    ], body
+
+
+def digest(message: bytes) -> bytes:
+    """Identify a normalised message. Stores hold digests, so this must never change."""
+    import hashlib  # Only learning needs it, and it would add a tenth to filtering.
+
+    fields, body = read_fields(message, 0, len(message))
+    header = b"".join([b"%s:%s\n" % (name, b" ".join(value.split())) for name, value in fields])
+    hash = hashlib.sha256(header + b"\n")
+    hash.update(memoryview(message)[body:])
+    return hash.digest()[:16]
+
+
+def with_field(message: bytes, name: str, value: str) -> bytes:
+    """Put a field last in the header, remove others of its name, and change nothing else.
+
+    >>> with_field(b"X-A: old\\r\\nTo: me\\r\\n\\r\\nX-A: body", "X-A", "new")
+    b'To: me\\r\\nX-A: new\\r\\n\\r\\nX-A: body'
+    """
+    blank = re.match(rb"\r?\n", message) or re.search(rb"\n(?=\r?\n)", message)
+    end = len(message) if blank is None else blank.end() if blank.start() else 0
+    copies = rb"(?im)^%s[ \t]*:.*(?:\n[ \t].*)*\n?" % re.escape(name.encode())
+    header = re.sub(copies, b"", message[:end])
+    place = _end_of_fields(header)
+    # An envelope line may end differently from the message, so the nearest line decides.
+    line_end = header[:place] if place else message[: message.find(b"\n") + 1]
+    field = f"{name}: {value}".encode() + (b"\r\n" if line_end.endswith(b"\r\n") else b"\n")
+    return b"".join([header[:place], field, header[place:], memoryview(message)[end:]])
+
+
+def _end_of_fields(header: bytes) -> int:
+    """Find the last place where every reader would take a new line for a field of its own."""
+    field = NAME + rb"[ \t]*:|[ \t]|>?From "
+    if not re.match(field, header.removeprefix(BYTE_ORDER_MARK)):
+        return 0
+    if stray := re.search(rb"\n(?!%s)" % field, header):
+        return stray.end()
+    # The last field has no line end, and adding one would change the message.
+    last = re.match(rb"(?s).*\n(?![ \t])", header)
+    return last.end() if last else 0

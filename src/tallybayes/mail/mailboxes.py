@@ -1,0 +1,142 @@
+"""Finding messages in files, mboxes, Maildirs and folders."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from tallybayes.errors import InputError, note
+from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME
+
+# A path, one whole message as bytes, or an open binary file.
+Source = str | os.PathLike[str] | bytes | io.BufferedIOBase
+Sources = Source | Iterable[Source]
+# Where a message was found, and its bytes.
+Found = tuple[str, bytes]
+
+_CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
+_ARCHIVES = (b"\x1f\x8b", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh91AY")
+_INDEXES = ("dovecot", "cyrus.", "courierimap", "maildirfolder", "maildirsize")
+# Writers do not always quote `From ` in a body, so a separator has to look like one: a time of
+# day, or else a lone word after an empty line, and then a header field.
+_SEPARATOR = (
+    rb"\nFrom (?:.{0,300}\d:\d\d.{0,60}|(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))\S{0,300} ?\r?)"
+    rb"\n(?=>From |%s:)" % NAME
+)
+
+
+def find_messages(sources: Sources) -> Iterator[Found]:
+    """Give every message of the sources, having first checked that all the paths exist."""
+    if isinstance(sources, str | os.PathLike | bytes | io.BufferedIOBase):
+        sources = [sources]
+    if isinstance(sources, list | tuple):
+        for source in sources:
+            if isinstance(source, str | os.PathLike):
+                _check(os.fspath(source))
+    for source in sources:
+        if isinstance(source, bytes):
+            yield "-", source
+        elif isinstance(source, io.BufferedIOBase):
+            yield from _in_stream("-", source)
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError(
+                f"Cannot read mail from a {type(source).__name__}.",
+                "Give a path, a message as bytes, or a file opened with 'rb'.",
+            )
+        else:
+            yield from in_path(os.fspath(source))
+
+
+def in_path(path: str, mbox: bool = True) -> Iterator[Found]:
+    """Give the messages of a file or folder. Unless `mbox`, every file is one message."""
+    try:
+        if not os.path.isdir(path):
+            yield from _in_file(path, mbox)
+            return
+        maildir = [
+            part for name in ("cur", "new") if os.path.isdir(part := os.path.join(path, name))
+        ]
+        for file in _files(path, maildir):
+            try:
+                yield from _in_file(file, mbox and not maildir)
+            except FileNotFoundError:
+                note(f"{file} was moved or deleted while its folder was read, and was skipped.")
+    except OSError as error:
+        raise _unreadable(error.filename or path, error) from error
+
+
+def _check(path: str) -> None:
+    if "\n" in path and not os.path.exists(path):
+        raise InputError("A str is taken for a path.", "Give the message itself as bytes.")
+    try:
+        os.stat(path)
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: str, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot read {path}: {error.strerror or error}.",
+        "Name a message, an mbox, a Maildir or a folder of messages that you may read.",
+    )
+
+
+def _files(path: str, maildir: list[str]) -> list[str]:
+    """List a folder's messages. Folders inside it are left alone, since one may be Junk."""
+    entries = [
+        entry
+        for folder in maildir or [path]
+        for entry in os.scandir(folder)
+        if not entry.name.startswith((".", *_INDEXES)) and not entry.name.endswith(".msf")
+    ]
+    inner = sorted(entry.path for entry in entries if entry.is_dir())
+    files = sorted(entry.path for entry in entries if entry.is_file())
+    if inner:
+        note(f"Folders inside {path}, such as {inner[0]}, were not read. Name those you want.")
+    elif not files:
+        note(f"{path} holds no messages.")
+    return files
+
+
+def _in_file(path: str, mbox: bool) -> Iterator[Found]:
+    with open(path, "rb", buffering=0) as file:
+        if mbox:
+            yield from _in_stream(path, file)
+        else:
+            yield path, file.read()
+
+
+def _in_stream(name: str, file: io.RawIOBase | io.BufferedIOBase) -> Iterator[Found]:
+    """Read one message, or an mbox a piece at a time. Its messages are `name:1`, `name:2`…"""
+    data = file.read(_CHUNK) or b""
+    if data.startswith(_ARCHIVES):
+        raise InputError(f"{name} is compressed, or is an archive.", "Unpack it first.")
+    start = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
+    if not start.startswith(b"From "):
+        yield name, data + (file.read() or b"")
+        return
+    separator, buffer, searched, number = re.compile(_SEPARATOR), bytearray(start), 0, 0
+    while True:
+        while found := separator.search(buffer, searched):
+            number += 1
+            yield f"{name}:{number}", bytes(buffer[: found.start() + 1])
+            del buffer[: found.start() + 1]
+            searched = 0
+        searched = max(0, len(buffer) - _LONGEST_SEPARATOR)
+        if not (data := file.read(_CHUNK) or b""):
+            break
+        buffer += data
+    yield f"{name}:{number + 1}" if number else name, bytes(buffer)
+
+
+def batches(messages: Iterable[Found], size: int = 1 << 18) -> Iterator[list[Found]]:
+    """Group messages into about `size` bytes, few enough for their words to stay in cache."""
+    batch, room = [], size
+    for found in messages:
+        batch.append(found)
+        room -= len(found[1]) + 100
+        if room <= 0:
+            yield batch
+            batch, room = [], size
+    if batch:
+        yield batch

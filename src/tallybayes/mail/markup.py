@@ -1,0 +1,38 @@
+"""What a reader would see of an HTML part. Every pattern here takes linear time."""
+
+import functools
+import itertools
+import re
+
+# Any other tag, even an invented one, leaves a word whole: `pi<b>ll</b>s` shows as one word.
+_BREAKS = dict.fromkeys(
+    b"""address article aside blockquote body br button caption center dd div dl dt footer form
+    h1 h2 h3 h4 h5 h6 head header hr html img input li main nav ol option p pre section select
+    table tbody td textarea th title tr ul""".split(),
+    b" ",
+)
+_UNSEEN = re.compile(rb"(?is)<(?:!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1[^<>]*>|\Z))")
+_TAG = re.compile(rb"<(?:/?([A-Za-z][A-Za-z0-9]{0,20}+)|[!?/])[^<>]*+>")
+_ENTITY = re.compile(rb"&(?:#[0-9]{1,12}|#[Xx][0-9A-Fa-f]{1,12}|[A-Za-z][A-Za-z0-9]{1,31});?")
+
+
+def read_html(html: bytes) -> tuple[bytes, set[bytes]]:
+    """Give the visible text and the names of the tags.
+
+    >>> read_html(b"<P>ch<!-- x -->eap p&#105;lls")
+    (b' cheap pills', {b'p'})
+    """
+    pieces = _TAG.split(_UNSEEN.sub(b"", html))
+    names = pieces[1::2]
+    lower = {name: name.lower() for name in set(names) if name}
+    gaps = {name: _BREAKS.get(tag, b"") for name, tag in lower.items()}
+    pieces[1::2] = map(gaps.get, names, itertools.repeat(b""))
+    text = b"".join(pieces).replace(b"&nbsp;", b" ")
+    return _ENTITY.sub(lambda entity: _character(entity[0]), text), set(lower.values())
+
+
+@functools.lru_cache(maxsize=1024)
+def _character(entity: bytes) -> bytes:
+    import html
+
+    return html.unescape(entity.decode()).encode()

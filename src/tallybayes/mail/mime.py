@@ -1,0 +1,121 @@
+"""Walking a message's MIME parts for what can be read in them, within fixed limits."""
+
+import re
+from collections.abc import Iterator
+
+from tallybayes.mail.decoding import from_transfer, to_utf8
+from tallybayes.mail.headers import Field, read_fields
+
+MAX_PART_TEXT = 512 * 1024
+MAX_TEXT = 1024 * 1024
+MAX_PARTS = 200
+MAX_DEPTH = 20
+
+_CHARSET = re.compile(rb"""(?i)charset\s*=[\s"']*(?:3D"?)?([\w.:-]+)""")
+_BOUNDARY = re.compile(rb'(?i)boundary\s*=\s*(?:"([^"\n]{1,200})"|([^\s;"]{1,200}))')
+_URL = re.compile(rb"""://([^\s"'<>]{1,300})""")
+
+
+class Content:
+    """What a normalised message says, decoded to UTF-8.
+
+    Attributes
+    ----------
+    fields, part_fields : list of (name, value)
+        The message's own header, and those of its parts, still encoded.
+    charset : bytes
+        The first character set that a part declares.
+    texts, urls, tags
+        The visible text of each part, the addresses linked to and the HTML tags used.
+    """
+
+    def __init__(self, message: bytes) -> None:
+        self.part_fields: list[Field] = []
+        self.charset = b""
+        self.texts: list[bytes] = []
+        self.urls: list[bytes] = []
+        self.tags: set[bytes] = set()
+        self._message = message
+        self._room, self._parts_left = MAX_TEXT, MAX_PARTS
+        self.fields, body = read_fields(message, 0, len(message))
+        self._read_body(self.fields, body, len(message), depth=0)
+
+    def _read_part(self, start: int, stop: int, depth: int) -> None:
+        self._parts_left -= 1
+        fields, body = read_fields(self._message, start, min(stop, start + max(self._room, 0)))
+        self._room -= body - start
+        self.part_fields += fields
+        self._read_body(fields, body, stop, depth)
+
+    def _read_body(self, fields: list[Field], start: int, stop: int, depth: int) -> None:
+        first = dict(reversed(fields))
+        declared = first.get(b"content-type", b"")
+        kind = declared.partition(b";")[0].strip(b' \t\n"').lower()
+        if b"" in first:
+            self._read_text(b"\n".join([line for name, line in fields if not name]), declared, kind)
+        if depth < MAX_DEPTH and kind.startswith((b"message/rfc822", b"message/global")):
+            self._read_part(start, stop, depth + 1)
+        elif (
+            depth < MAX_DEPTH
+            and kind.startswith(b"multipart/")
+            and (self._read_parts(declared, start, stop, depth + 1))
+        ):
+            pass
+        elif b"/" not in kind or kind.startswith((b"text/", b"multipart/", b"message/")):
+            stop = min(stop, start + min(self._room, MAX_PART_TEXT))
+            self._room -= max(stop - start, 0)
+            encoding = first.get(b"content-transfer-encoding", b"")
+            self._read_text(
+                from_transfer(self._message[start : max(start, stop)], encoding), declared, kind
+            )
+
+    def _read_parts(self, declared: bytes, start: int, stop: int, depth: int) -> bool:
+        """Read a multipart's parts, and say whether it had any."""
+        boundary = _BOUNDARY.search(declared)
+        if not boundary:
+            return False
+        found = False
+        for span in _spans(self._message, (boundary[1] or boundary[2]).rstrip(), start, stop):
+            found = True
+            if self._parts_left <= 0 or self._room <= 0:
+                break
+            self._read_part(*span, depth)
+        return found
+
+    def _read_text(self, data: bytes, declared: bytes, kind: bytes) -> None:
+        # Mail readers show HTML as such when nothing, or something broken, was declared.
+        is_html = kind.startswith(b"text/html") or (
+            not kind.startswith(b"text/") and b"<html" in data[:2048].lower()
+        )
+        label = _CHARSET.search(declared) or (_CHARSET.search(data, 0, 2048) if is_html else None)
+        charset = label[1] if label else b""
+        self.charset = self.charset or charset
+        text = to_utf8(data, charset or self.charset)
+        self.urls += _URL.findall(text)
+        if is_html:
+            from tallybayes.mail.markup import read_html
+
+            text, tags = read_html(text)
+            self.tags |= tags
+        self.texts.append(text)
+
+
+def _spans(message: bytes, boundary: bytes, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Find the parts between boundary lines. A missing last boundary is forgiven."""
+    marker, part, at = b"\n--" + boundary, None, start - 1
+    # Lines that merely start like the boundary must not keep the search going for ever.
+    for _ in range(10 * MAX_PARTS):
+        at = message.find(marker, at, stop)
+        if at < 0:
+            break
+        line, at = at, at + len(marker)
+        rest = message[at : min(stop, at + 80)].partition(b"\n")[0]
+        if rest.rstrip() not in (b"", b"--"):
+            continue
+        if part is not None:
+            yield part, max(part, line)
+        if rest.startswith(b"--"):
+            return
+        part = min(stop, at + len(rest) + 1)
+    if part is not None:
+        yield part, stop

@@ -1,0 +1,103 @@
+"""The tokens of a message. Words come from the library's tokeniser; this says where they stood."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+
+from tallybayes.kernel import loops
+from tallybayes.mail.decoding import header_text
+from tallybayes.mail.mime import Content
+
+MAX_FIELDS = 1000
+ID_SIZE = 5
+
+# Pairs of words help in these fields. In the others they only made the store larger.
+_PAIRED = {b"subject", b"from", b"received", b"content-type"}
+_PART_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
+_WRITTEN = (b"subject", b"from")
+# When mail came says nothing about the next message, though it may part two training folders.
+_DATED = (b"date", b"time")
+
+# Texts, the longest run of words that makes a token, and what goes before each token.
+Passage = tuple[list[bytes], int, bytes]
+# The ids of the header's tokens and of the body's, each in order and without repeats.
+Ids = tuple[bytes, bytes]
+
+
+class Tokens:
+    """The tokens of a few normalised messages, which share a vocabulary to save time."""
+
+    def __init__(self, messages: list[bytes]) -> None:
+        self._vocabulary = loops.Vocabulary()
+        self._numbers = [
+            (self._encode(_header(content)), self._encode(_body(content)))
+            for content in map(Content, messages)
+        ]
+        offsets, keys = self._vocabulary.packed()
+        self._hashes = array("q", [0]) * len(self._vocabulary)
+        loops.hash_strings((memoryview(offsets).cast("q"), keys, None, 0), self._hashes)
+
+    def ids(self) -> list[Ids]:
+        """Give each message's ids."""
+        return [
+            (loops.distinct_ids(header, self._hashes), loops.distinct_ids(body, self._hashes))
+            for header, body in self._numbers
+        ]
+
+    def spelled(self) -> list[dict[str, bytes]]:
+        """Give the first message's header tokens and its body tokens, each with its id."""
+        return [
+            {
+                self._vocabulary.key(n).decode(): loops.distinct_ids(array("i", [n]), self._hashes)
+                for n in dict.fromkeys(numbers)
+            }
+            for numbers in self._numbers[0]
+        ]
+
+    def _encode(self, passages: Iterable[Passage]) -> memoryview:
+        encode, vocabulary = loops.encode, self._vocabulary
+        numbers = [
+            encode(vocabulary, texts, None, True, ngrams, False, False, prefix)[1]
+            for texts, ngrams, prefix in passages
+        ]
+        return memoryview(b"".join(numbers)).cast("i")
+
+
+def _header(content: Content) -> list[Passage]:
+    passages = []
+    for name, value in content.fields[:MAX_FIELDS]:
+        if not name or name.endswith(_DATED):
+            continue
+        if name == b"received":
+            value = value.rpartition(b";")[0] or value
+        if not value.isascii() or name in _WRITTEN or value.find(b"=?") >= 0:
+            value = header_text(value, content.charset)
+            if name == b"subject":
+                passages.append((_characters([value]), 1, b"subject:"))
+        passages.append(([value], 2 if name in _PAIRED else 1, name + b":"))
+    return passages
+
+
+def _body(content: Content) -> Iterator[Passage]:
+    yield content.texts, 2, b""
+    yield _characters(content.texts), 1, b""
+    if content.urls:
+        yield content.urls, 1, b"url/"
+    if content.tags:
+        yield [b" ".join(sorted(content.tags))], 1, b"html/"
+    for name, value in content.part_fields[:MAX_FIELDS]:
+        if name in _PART_FIELDS or name in _WRITTEN:
+            yield [header_text(value, content.charset)], 1, b"part/"
+
+
+def _characters(texts: list[bytes]) -> list[bytes]:
+    """List Chinese, Japanese and Korean characters singly, since spam breaks up their pairs."""
+    text = b" ".join(texts)
+    if text.isascii() or not re.search(rb"[\xe3-\xed]", text):
+        return []
+    found = [c for c in set(text.decode(errors="replace")) if _is_cjk(c)]
+    return [" ".join(sorted(found)).encode()]
+
+
+def _is_cjk(character: str) -> bool:
+    return "\u3040" <= character <= "\u9fff" or "\uac00" <= character <= "\ud7a3"
