@@ -1,3 +1,56 @@
-"""Naive Bayes for raw tables, text and mail."""
+"""Naive Bayes for raw tables, text and mail.
+
+Names are imported when first used, since scikit-learn takes longer to load than most of
+our commands take to run.
+"""
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "NaiveBayes": "estimators.plain",
+    "Numeric": "kinds.options",
+    "Pair": "kinds.options",
+    "ProductClassifier": "estimators.product",
+    "TallybayesWarning": "errors",
+    "Text": "kinds.options",
+    "UnseenValueWarning": "errors",
+    "load": "estimators.stored",
+    "merge": "estimators.stored",
+    "read_table": "reading.files",
+}
+_MODULES = ("mail", "optimality", "plot", "spark")
+
+__all__ = [
+    "NaiveBayes",
+    "Numeric",
+    "Pair",
+    "ProductClassifier",
+    "TallybayesWarning",
+    "Text",
+    "UnseenValueWarning",
+    "load",
+    "merge",
+    "read_table",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tallybayes.errors import TallybayesWarning, UnseenValueWarning
+    from tallybayes.estimators.plain import NaiveBayes
+    from tallybayes.estimators.product import ProductClassifier
+    from tallybayes.estimators.stored import load, merge
+    from tallybayes.kinds.options import Numeric, Pair, Text
+    from tallybayes.reading.files import read_table
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name in _MODULES:
+            return import_module(f"tallybayes.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
+        return getattr(import_module(f"tallybayes.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -9,6 +9,7 @@ typedef struct {
     Vocabulary *vocabulary;
     Loans *loans;
     Array table, vector;  /* counts and totals; or log table and edges; or curves */
+    Array sizes;          /* for VALUES: each class's n, which may include its gaps */
     double m, k, weight;  /* for VALUES; k is 0 when p is pooled */
     double low, high;     /* for GAUSSIAN */
     int skip_missing;
@@ -33,7 +34,8 @@ static void release(Entry *entry)
     free(entry->loans);
 }
 
-static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *vector)
+static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *vector,
+                        PyObject *sizes)
 {
     Loans *loans = entry.loans = calloc(1, sizeof(Loans));
     if (!loans)
@@ -42,7 +44,10 @@ static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *v
     entry.table = borrow(loans, table, 'd', MATRIX | writable);
     if (vector)
         entry.vector = borrow(loans, vector, 'd', writable);
-    bool fits = entry.shape == VALUES ? entry.vector.rows == self->n_classes
+    if (sizes)
+        entry.sizes = borrow(loans, sizes, 'd', 0);
+    bool fits = entry.shape == VALUES
+                    ? entry.vector.rows == self->n_classes && entry.sizes.rows == self->n_classes
                 : entry.shape == BINS ? entry.table.rows > entry.vector.rows
                                       : entry.table.rows == 3;
     if (!require(loans, fits && entry.table.columns == self->n_classes) ||
@@ -58,11 +63,11 @@ static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *v
 static PyObject *plan_values(RowPlan *self, PyObject *args)
 {
     Entry e = {VALUES};
-    PyObject *counts, *totals;
-    if (!PyArg_ParseTuple(args, "OpO!OOddd", &e.name, &e.skip_missing, vocabulary_type,
-                          &e.vocabulary, &counts, &totals, &e.m, &e.k, &e.weight))
+    PyObject *counts, *totals, *sizes;
+    if (!PyArg_ParseTuple(args, "OpO!OOOddd", &e.name, &e.skip_missing, vocabulary_type,
+                          &e.vocabulary, &counts, &totals, &sizes, &e.m, &e.k, &e.weight))
         return NULL;
-    return append(self, e, counts, totals);
+    return append(self, e, counts, totals, sizes);
 }
 
 static PyObject *plan_bins(RowPlan *self, PyObject *args)
@@ -71,7 +76,7 @@ static PyObject *plan_bins(RowPlan *self, PyObject *args)
     PyObject *table, *edges;
     if (!PyArg_ParseTuple(args, "OpOO", &e.name, &e.skip_missing, &table, &edges))
         return NULL;
-    return append(self, e, table, edges);
+    return append(self, e, table, edges, NULL);
 }
 
 static PyObject *plan_gaussian(RowPlan *self, PyObject *args)
@@ -80,7 +85,7 @@ static PyObject *plan_gaussian(RowPlan *self, PyObject *args)
     PyObject *curves;
     if (!PyArg_ParseTuple(args, "OpOdd", &e.name, &e.skip_missing, &curves, &e.low, &e.high))
         return NULL;
-    return append(self, e, curves, NULL);
+    return append(self, e, curves, NULL, NULL);
 }
 
 /* The id of a str, bool or int, or UNSEEN for anything else. */
@@ -110,7 +115,7 @@ static int32_t id_of(const Entry *entry, PyObject *cell)
 static void score_value(const Entry *entry, int32_t id, double *scores, Py_ssize_t n_classes)
 {
     const double *counts = (const double *)entry->table.data + id * n_classes;
-    const double *totals = entry->vector.data;
+    const double *totals = entry->sizes.data;
     double with_value = 0, all = 0;
     for (Py_ssize_t c = 0; entry->k == 0 && c < n_classes; c++) {
         with_value += counts[c];

@@ -1,0 +1,189 @@
+"""What NaiveBayes and NaiveBayesCV share: everything but the choice of settings."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from tallybayes.kinds.options import Kind, check_number
+from tallybayes.kinds.text import TextCounts
+from tallybayes.model import Model, explanation, file, rows, tables
+from tallybayes.model.model import Score
+from tallybayes.model.scorer import Scorer
+from tallybayes.model.threads import thread_count
+from tallybayes.reading.batches import Examples, WidthError
+from tallybayes.reading.columns import Array, Floats
+from tallybayes.reading.frames import Name
+from tallybayes.reading.labels import Label, class_array
+
+
+class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    n_jobs: int | None
+    _model: Model
+
+    def _train(self, examples: Examples) -> Model:
+        """Choose settings and count: the one thing that subclasses do their own way."""
+        raise NotImplementedError
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} has learnt nothing yet. Call fit first."
+            ) from None
+
+    @contextlib.contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except WidthError as error:
+            problem = error.problem.replace("the model", type(self).__name__)
+            raise WidthError(problem, error.fix) from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    # Learning ---------------------------------------------------------------------------------
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from labelled rows, forgetting any learnt before.
+
+        Parameters
+        ----------
+        X
+            A pandas, Polars or Arrow frame, a 2-D array, a list of dicts, a list of strings, a
+            sparse matrix of word counts; or a stream: a RecordBatchReader or iterable of frames.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of the column of X that holds them.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            How many times each row counts, or the name of the column that says so.
+        """
+        self._model = self._train(_examples(X, y, sample_weight, None))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more rows, keeping the kinds and settings. The first call is `fit`.
+
+        New classes, values and words may arrive at any time, so `classes` is never needed.
+        """
+        if not hasattr(self, "_model"):
+            return self.fit(X, y, sample_weight)
+        examples = _examples(X, y, sample_weight, self._model.layout.form)
+        with self._named_in_errors():
+            self._model.learn(examples, thread_count(self.n_jobs))
+        return self
+
+    def learn_one(self, row: Any, label: Label) -> Self:
+        """Learn one row, given as for `predict_proba_one`."""
+        if hasattr(self, "_model"):
+            self._model.learn_one(row, label)
+            return self
+        return self.fit(rows.as_table(row), [label])
+
+    def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Subtract rows that were learnt, leaving the model as if it had never seen them.
+
+        A count that would fall below zero is refused, and nothing changes. A tally cannot tell
+        whether these very rows were learnt, only whether their values were.
+        """
+        examples = _examples(X, y, sample_weight, self._fitted.layout.form)
+        self._model.unlearn(examples, thread_count(self.n_jobs))
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file for `tallybayes.load`, replacing any old one whole."""
+        file.save(self._fitted, path)
+
+    # Predicting -------------------------------------------------------------------------------
+
+    def _score(self, X: Any, how: Score) -> Floats:
+        with self._named_in_errors():
+            return self._fitted.score(X, how, thread_count(self.n_jobs))
+
+    def predict(self, X: Any) -> Array:
+        """Give each row's likeliest class, shaped (n_rows,)."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Give P(class | row), shaped (n_rows, n_classes), in the order of `classes_`."""
+        return self._score(X, Scorer.probabilities)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Give log P(class | row), which stays exact where the probability would underflow."""
+        return self._score(X, Scorer.log_probabilities)
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """Give log P(class) + Σ log P(value | class), shaped (n_rows, n_classes)."""
+        return self._score(X, Scorer.joint)
+
+    def predict_proba_one(self, row: Any) -> dict[Label, float]:
+        """Give {class: probability} for one row.
+
+        The row is a dict, in which an absent key is missing; a sequence with a cell for each
+        column; or a string, if the model has one column.
+        """
+        return self._fitted.probabilities_one(row)
+
+    # Showing the work -------------------------------------------------------------------------
+
+    def explain(self, row: Any) -> explanation.Explanation:
+        """Itemise the score of one row, given as for `predict_proba_one`."""
+        return explanation.explain(self._fitted, row)
+
+    def tables(self, limit: int | None = 1000) -> tables.Tables:
+        """Give the frequency and probability tables, with up to `limit` rows each (None: all)."""
+        if limit is not None:
+            check_number("limit", limit, whole=True)
+        return tables.tables(self._fitted, limit)
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return class_array(self._fitted.classes)
+
+    @property
+    def class_count_(self) -> Floats:
+        """The weight of rows learnt in each class."""
+        return self._fitted.tally.class_counts.copy()
+
+    @property
+    def kinds_(self) -> dict[Name, Kind | str]:
+        """Each column's kind, in a form that `kinds=` accepts."""
+        return {name: kind.shorthand for name, kind in self._fitted.settings.kinds.items()}
+
+    @property
+    def kind_reasons_(self) -> dict[Name, str]:
+        """Why each column has its kind."""
+        return dict(self._fitted.reasons)
+
+    @property
+    def n_features_in_(self) -> int:
+        parts = self._fitted.tally.parts.values()
+        widths = [part.width for part in parts if isinstance(part, TextCounts) and part.width]
+        return widths[0] if widths else len(self._model.layout.names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        layout = self._fitted.layout
+        if not layout.named or not all(isinstance(name, str) for name in layout.names):
+            raise AttributeError("feature_names_in_ needs columns that are named by strings.")
+        return np.array(layout.names, dtype=object)
+
+
+def _examples(X: Any, y: Any, sample_weight: Any, form: str | None) -> Examples:
+    if getattr(y, "shape", ())[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. It was flattened."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return Examples(X, y, sample_weight, form=form)

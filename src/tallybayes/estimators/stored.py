@@ -1,0 +1,35 @@
+"""Estimators that come from somewhere other than `fit`."""
+
+import os
+from typing import Any
+
+from tallybayes.estimators.base import BaseNaiveBayes
+from tallybayes.estimators.plain import NaiveBayes
+from tallybayes.model import Model, as_model, file
+
+
+def wrap(model: Model) -> BaseNaiveBayes:
+    """Put a Model inside the estimator that would have made it."""
+    estimator = NaiveBayes(**model.settings.parameters())
+    estimator._model = model
+    return estimator
+
+
+def load(path: str | os.PathLike[str]) -> BaseNaiveBayes:
+    """Open a model written by `save` or by `tallybayes train`.
+
+    The file holds data only, so opening it runs no code. A newer, truncated or altered file
+    raises ValueError with the reason.
+    """
+    return wrap(file.load(path))
+
+
+def merge(*models: Any) -> BaseNaiveBayes:
+    """Add fitted models into a new one, equal to a single model fitted on all their rows.
+
+    They must count alike: the same columns, kinds, text options and pairs. Scoring settings
+    come from the first, with a warning if the others' differ.
+    """
+    merged = wrap(Model.merge([as_model(model) for model in models]))
+    merged.n_jobs = getattr(models[0], "n_jobs", None)
+    return merged

@@ -1,0 +1,122 @@
+"""Deciding each column's kind from the first distinct rows."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tallybayes.kernel import loops
+from tallybayes.kernel.alphabet import ROLES, UNSPACED
+from tallybayes.kinds import vocabulary as words
+from tallybayes.kinds.options import Categorical, Ignore, Kind, Numeric, Text, Undecided
+from tallybayes.reading.batches import Batch
+from tallybayes.reading.columns import Column
+from tallybayes.reading.frames import Name
+
+SAMPLE_ROWS = 10_000
+# Data with fewer distinct rows than that would otherwise be held whole while we look for more.
+_MOST_ROWS = 250_000
+_IDENTIFIER_ROWS = 100
+
+_BY_TYPE: dict[str, tuple[Kind, str]] = {
+    "empty": (Undecided(), "it has had no value yet"),
+    "number": (Numeric(), "it holds numbers"),
+    "date": (Numeric(), "it holds dates"),
+    "duration": (Numeric(), "it holds durations"),
+    "boolean": (Categorical(), "it holds true and false"),
+    "category": (Categorical(), "it is declared as categories"),
+    "object": (Categorical(), "it holds objects, or values of mixed types"),
+    "words": (Text(), "it holds lists of words"),
+    "counts": (Text(), "it is a sparse matrix of word counts"),
+}
+
+
+def first_distinct(batches: Iterable[Batch]) -> Batch:
+    """Pool the leading rows into at most SAMPLE_ROWS distinct ones, each with its total weight."""
+    pieces, hashes = [], np.zeros(0, np.uint64)
+    for piece in _growing(batches):
+        pieces.append(piece)
+        hashes = np.append(hashes, piece.hashes())
+        if len(hashes) >= SAMPLE_ROWS and len(np.unique(hashes)) >= SAMPLE_ROWS:
+            break
+    _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+    chosen = np.argsort(firsts)[:SAMPLE_ROWS]
+    rows = Batch.concatenate(pieces)
+    read = firsts[chosen[-1]] + 1 if len(chosen) == SAMPLE_ROWS else len(rows)
+    weights = np.bincount(places[:read], rows.row_weights()[:read], len(firsts))[chosen]
+    return dataclasses.replace(rows.take(firsts[chosen]), weights=weights)
+
+
+def _growing(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Cut the first _MOST_ROWS rows into pieces that double in size."""
+    done = 0
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            size = min(max(SAMPLE_ROWS + 500, done), len(batch) - start, _MOST_ROWS - done)
+            yield batch.take(slice(start, start + size))
+            start, done = start + size, done + size
+            if done == _MOST_ROWS:
+                return
+
+
+def infer(sample: Batch, name: Name) -> tuple[Kind, str]:
+    """Give a column's kind and the reason for it, from the result of `first_distinct`."""
+    column = sample.columns[name]
+    its_type = column.type
+    if its_type == "string":
+        return _infer_strings(sample, name)
+    if its_type == "number" and _numbers_rows(column) and not _repeats_in_disguise(sample, name):
+        return Ignore(), "its whole numbers just number the rows, like an identifier"
+    return _BY_TYPE[its_type]
+
+
+def _numbers_rows(column: Column) -> bool:
+    values = column.numbers()[0]
+    if len(values) < _IDENTIFIER_ROWS or not np.isfinite(values).all():
+        return False
+    # Half may be gone, as after a random split.
+    dense = values.max() / 2 - values.min() / 2 < len(values)
+    return bool(dense and (values % 1 == 0).all() and len(np.unique(values)) >= 0.99 * len(values))
+
+
+def _repeats_in_disguise(sample: Batch, name: Name) -> bool:
+    """Whether a column looks unique only because whole rows recur and it alone tells them apart."""
+    if np.median(sample.row_weights()) < 5:
+        return False
+    others = {other: column for other, column in sample.columns.items() if other != name}
+    return 2 * len(np.unique(dataclasses.replace(sample, columns=others).hashes())) <= len(sample)
+
+
+def _infer_strings(sample: Batch, name: Name) -> tuple[Kind, str]:
+    vocabulary = words.Vocabulary()
+    n = int((sample.columns[name].ids(vocabulary, add=True) >= 0).sum())
+    distinct = len(vocabulary)
+    seen = f"{distinct:,} different in {n:,} distinct rows"
+    if 2 * distinct > n:
+        openings = [value[:200] for value in words.spelled(vocabulary)]
+        n_words = np.mean([len(value.split()) for value in openings])
+        unique = n >= _IDENTIFIER_ROWS and distinct >= 0.95 * n
+        unique = unique and not _repeats_in_disguise(sample, name)
+        if n_words > 2 or (unique and n_words > 1.5):
+            return Text(), f"its strings have several words and seldom repeat ({seen})"
+        if _is_unspaced_prose(openings):
+            return Text(), f"its strings are long, unspaced and seldom repeat ({seen})"
+        if unique:
+            return Ignore(), f"its one-word strings almost never repeat, like identifiers ({seen})"
+    return Categorical(), f"it holds short or repeated strings ({seen})"
+
+
+def _is_unspaced_prose(values: list[str]) -> bool:
+    characters = "".join(values)
+    length = len(characters) / len(values)
+    if not characters.isascii() and length >= 6:
+        every = itertools.islice(characters, 0, None, 1 + len(characters) // 10_000)
+        if np.mean([ROLES[character] == UNSPACED for character in every]) > 0.5:
+            return True
+    # Web addresses and paths have words too. A UUID, at 36 characters, is not meant.
+    if length <= 40:
+        return False
+    _, tokens = loops.encode(words.Vocabulary(), values, None, True)
+    return len(np.frombuffer(tokens, np.int32)) >= 4 * len(values)

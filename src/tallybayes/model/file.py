@@ -1,0 +1,204 @@
+"""The model file: data only, with a version and a checksum. docs/files.md gives the layout."""
+
+import datetime as dt
+import hashlib
+import json
+import math
+import os
+import struct
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from tallybayes.atomic import replacing
+from tallybayes.display import printable, quoted
+from tallybayes.errors import InputError
+from tallybayes.kernel.alphabet import TOKENISER_VERSION
+from tallybayes.kinds.options import KINDS, Kind, Pair, Text
+from tallybayes.model.model import Model
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally
+from tallybayes.reading.batches import Layout
+
+FORMAT_VERSION = 1
+MAX_UNPACKED = 16 * 2**30
+
+_MAGIC = b"\x89TALLY\r\n"
+_HEADER = struct.Struct("<8sIQQ")  # magic, version, packed size, unpacked size
+_DIGEST = 32
+_DTYPES = ("<f8", "<i8", "<i4", "|u1")
+_RESTORE = "Restore it from a copy, or train it again."
+
+
+class ReadError(InputError, OSError):
+    """A model file could not be opened."""
+
+
+class NoSuchModel(ReadError, FileNotFoundError):
+    pass
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    data = dumps(model)
+    with replacing(path) as file:
+        file.write(data)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    name = printable(os.fspath(path))
+    try:
+        with open(path, "rb") as file:
+            data = file.read(len(_MAGIC))
+            data += file.read() if data == _MAGIC else b""
+    except OSError as error:
+        raise (NoSuchModel if isinstance(error, FileNotFoundError) else ReadError)(
+            f"Cannot read the model {name}: {error.strerror}.", "Check its name and permissions."
+        ) from None
+    return loads(data, name)
+
+
+def dumps(model: Model) -> bytes:
+    arrays: list[Any] = []
+    content = {
+        "tokeniser": TOKENISER_VERSION,
+        "form": model.layout.form,
+        "target": model.target,
+        "tuning": model.tuning,
+        "parameters": model.settings.parameters(),
+        "reasons": model.reasons,
+        "classes": model.classes,
+        "class_counts": model.tally.class_counts,
+        "parts": model.tally.states(model.settings.plan),
+    }
+    text = json.dumps(_encode(content, arrays), separators=(",", ":")).encode()
+    pieces = [struct.pack("<Q", len(text)), text, *arrays]
+    size = sum(len(piece) for piece in pieces)
+    if size > MAX_UNPACKED:
+        raise InputError(
+            f"The model takes {size / 2**30:.0f} GiB, more than a model file holds.",
+            "Ignore the columns with the most values, or count fewer n-grams.",
+        )
+    packer = zlib.compressobj(1)
+    packed = b"".join([*map(packer.compress, pieces), packer.flush()])
+    body = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(packed), size) + packed
+    return body + hashlib.sha256(body).digest()
+
+
+def loads(data: bytes, name: str = "The pickled model") -> Model:
+    """Read a model from bytes. Pickles call this, so its name and place must not change."""
+    packed, size = _unwrap(data, name)
+    try:
+        payload = zlib.decompressobj().decompress(packed, size + 1)
+        if len(payload) != size:
+            raise ValueError("its size is wrong")
+        end = 8 + struct.unpack_from("<Q", payload)[0]
+        content = _decode(json.loads(payload[8:end]), memoryview(payload)[end:])
+        model = _build(content)
+    except MemoryError:
+        raise InputError(
+            f"{name} unpacks to {size / 2**20:,.0f} MiB, and there is not that much memory.",
+            "Open it on a larger machine.",
+        ) from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError,
+            zlib.error, struct.error) as error:  # fmt: skip
+        raise InputError(f"{name} is damaged: {printable(error, 200)}.", _RESTORE) from None
+    has_text = any(isinstance(kind, Text) for kind in model.settings.kinds.values())
+    if has_text and content.get("tokeniser") != TOKENISER_VERSION:
+        raise InputError(
+            f"{name} counted its words with a tokeniser that this release lacks.",
+            "Upgrade tallybayes, or train it again.",
+        )
+    return model
+
+
+def _unwrap(data: bytes, name: str) -> tuple[memoryview, int]:
+    if not data or not _MAGIC.startswith(data[: len(_MAGIC)]):
+        raise InputError(
+            f"{name} is not a tallybayes model{'' if data else ': it is empty'}.",
+            "Give a file written by save().",
+            "Give a file written by tallybayes train; the model comes before the data.",
+        )
+    if len(data) < _HEADER.size:
+        raise InputError(f"{name} is truncated: it has only {len(data)} bytes.", _RESTORE)
+    _, version, packed_size, size = _HEADER.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} is in format {version}, newer than this release reads ({FORMAT_VERSION}).",
+            "Upgrade tallybayes.",
+        )
+    whole, view = _HEADER.size + packed_size + _DIGEST, memoryview(data)
+    if len(data) < whole:
+        raise InputError(f"{name} is truncated: it has {len(data):,} of {whole:,} bytes.", _RESTORE)
+    if len(data) > whole or hashlib.sha256(view[:-_DIGEST]).digest() != data[-_DIGEST:]:
+        raise InputError(f"{name} is damaged or altered: its checksum does not match.", _RESTORE)
+    if size > MAX_UNPACKED:
+        raise InputError(f"{name} unpacks to more than {MAX_UNPACKED >> 30} GiB.", _RESTORE)
+    return view[_HEADER.size : -_DIGEST], size
+
+
+def _build(content: dict[str, Any]) -> Model:
+    layout = Layout(content["form"], tuple(content["parameters"]["kinds"]))
+    settings = Settings.parse(layout, **content["parameters"])
+    settings.check_classes(content["classes"])
+    tally = Tally.restored(
+        content["classes"], content["class_counts"], settings.plan, content["parts"]
+    )
+    reasons = {name: str(content["reasons"][name]) for name in layout.names}
+    return Model(layout, settings, tally, reasons, content["target"], content["tuning"])
+
+
+def _encode(value: Any, arrays: list[Any]) -> Any:
+    """Turn a value into JSON. Whatever JSON lacks becomes an object with one key, its tag."""
+    match value:
+        case np.ndarray():
+            array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
+            start = sum(map(len, arrays))
+            arrays.append(array.reshape(-1).view(np.uint8).data)
+            return {"array": [array.dtype.str, array.shape, start]}
+        case np.generic():
+            return _encode(value.item(), arrays)
+        case float() if not math.isfinite(value):
+            return {"float": repr(value)}
+        case None | str() | int() | float():
+            return value
+        case list():
+            return [_encode(item, arrays) for item in value]
+        case tuple():
+            return {"tuple": _encode(list(value), arrays)}
+        case dict():
+            return {"dict": _encode([list(item) for item in value.items()], arrays)}
+        case dt.date():
+            return {"datetime" if isinstance(value, dt.datetime) else "date": value.isoformat()}
+        case Kind():
+            return {"kind": _encode([value.name, value.options], arrays)}
+        case Pair():
+            return {"pair": _encode(asdict(value), arrays)}
+    raise InputError(
+        f"A model file cannot hold the {type(value).__name__} {quoted(value)}.",
+        "Use strings or numbers as column names and labels.",
+    )
+
+
+def _decode(value: Any, arrays: memoryview) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, inner),) = value.items()
+    inner = _decode(inner, arrays)
+    match tag:
+        case "array" if inner[0] in _DTYPES:
+            dtype, shape, start = inner
+            array = np.frombuffer(arrays, dtype, math.prod(shape), start).reshape(shape)
+            return array.astype(array.dtype.newbyteorder("="), copy=False)
+        case "float" | "tuple" | "dict":
+            return {"float": float, "tuple": tuple, "dict": dict}[tag](inner)
+        case "date" | "datetime":
+            return (dt.date if tag == "date" else dt.datetime).fromisoformat(inner)
+        case "kind":
+            return KINDS[inner[0]](**inner[1])
+        case "pair":
+            return Pair(**inner)
+    raise ValueError(f"it holds an unknown {tag}")

@@ -1,0 +1,295 @@
+"""Model: all fitting, updating and scoring."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tallybayes.display import counted, listing, quoted
+from tallybayes.errors import InputError, note
+from tallybayes.kinds import vocabulary as words
+from tallybayes.kinds.categorical import CategoricalCounts
+from tallybayes.kinds.options import Ignore, Kind, Undecided
+from tallybayes.model import rows
+from tallybayes.model.counting import Deciding, count
+from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally
+from tallybayes.model.threads import in_lanes
+from tallybayes.reading.batches import BATCH_ROWS, Batch, Examples, Layout, batch_rows
+from tallybayes.reading.columns import Floats
+from tallybayes.reading.frames import Name, frames_of
+from tallybayes.reading.labels import Label, typed, union
+
+Score = Callable[[Scorer, Batch, Floats], Remarks]
+
+
+@dataclass(eq=False)
+class Model:
+    """A tally, the settings under which it is read, and the columns it expects.
+
+    `reasons` says why each column has its kind; `target` names the label column, if it had a
+    name; and `tuning` holds notes on how the settings were chosen, as JSON values, if they were.
+    """
+
+    layout: Layout
+    settings: Settings
+    tally: Tally = field(default_factory=Tally)
+    reasons: dict[Name, str] = field(default_factory=dict)
+    target: str | None = None
+    tuning: dict[str, Any] | None = None
+    _scorer: Scorer | None = field(default=None, init=False, repr=False)
+    _shortcut: rows.Shortcut | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def blank(cls, examples: Examples, **parameters: Any) -> "Model":
+        """Make a model that has learnt nothing, for these columns and `NaiveBayes` parameters."""
+        if examples.n_rows == 0:
+            raise _no_rows()
+        layout = examples.layout
+        settings = Settings.parse(layout, **parameters)
+        if not settings.kinds:
+            raise InputError(
+                f"Found 0 feature(s) (shape=({examples.n_rows or 0}, 0)) while a minimum of 1 is "
+                "required." if examples.target is None else "The target is the only column.",
+                "Give at least one column to predict from.",
+            )  # fmt: skip
+        implied = {"texts": "it is a list of texts", "counts": "it is a sparse matrix of counts"}
+        given = parameters.get("kinds") is not None
+        reason = "it was given" if given else implied.get(layout.form, "")
+        reasons = dict.fromkeys(settings.kinds, reason)
+        reasons |= dict.fromkeys(settings.undecided, "it has had no value yet")
+        layout = Layout(layout.form, tuple(settings.kinds))
+        return cls(layout, settings, reasons=reasons, target=examples.target)
+
+    @classmethod
+    def fit(cls, examples: Examples, jobs: int = 1, **parameters: Any) -> "Model":
+        model = cls.blank(examples, **parameters)
+        model.learn(examples, jobs)
+        model.check_trained()
+        return model
+
+    def emptied(self) -> "Model":
+        """A model with the same columns and settings that has learnt nothing."""
+        return dataclasses.replace(self, tally=Tally(), reasons=dict(self.reasons))
+
+    def check_has_rows(self) -> None:
+        if not self.tally.classes:
+            raise _no_rows()
+
+    def check_trained(self) -> None:
+        """Refuse a first pass that found no rows, or values that a given p does not fit."""
+        self.check_has_rows()
+        for name in () if isinstance(self.settings.p, str) else self.settings.p:
+            if isinstance(part := self.tally.parts.get(name), CategoricalCounts):
+                gaps = self.settings.missing == "value"
+                gaps = gaps and not np.allclose(part.observed, self.tally.class_counts, 1e-9, 0)
+                self.settings.check_p(name, words.spelled(part.vocabulary) + ["a gap"] * gaps)
+
+    # Learning ---------------------------------------------------------------------------------
+
+    def stream(self, examples: Examples, jobs: int = 1) -> Deciding:
+        """The examples as batches of the columns that this model learns from."""
+        needed = [n for n, kind in self.settings.kinds.items() if not isinstance(kind, Ignore)]
+        return Deciding(examples.batches(self.layout, needed, jobs), self.settings)
+
+    def learn(self, examples: Examples, jobs: int = 1) -> None:
+        self.learn_stream(self.stream(examples, jobs), jobs, examples.from_file)
+
+    def learn_stream(self, stream: Deciding, jobs: int = 1, from_file: bool = False) -> None:
+        # Count apart and add afterwards, so that a failure leaves the model as it was.
+        new = count(stream, jobs)
+        if from_file:
+            new.relabel(
+                sorted(typed(new.classes, 0 if self.tally.classes else new.class_counts.sum()))
+            )
+        classes = union(self.tally.classes, new.classes, as_text=from_file)
+        stream.settings.check_kinds()
+        stream.settings.check_classes(classes)
+        self._forget_tables()
+        if self.tally.classes:
+            self.tally.add(new, stream.settings.plan, classes)
+        else:
+            self.tally = new
+        self.settings, self.reasons = stream.settings, self.reasons | stream.reasons
+
+    def learn_one(self, row: Any, label: Label) -> None:
+        if type(row) is not dict and not rows.is_table(row, self.layout):
+            row = rows.as_dict(row, self.layout)
+        if (shortcut := self._shortcut) and shortcut.counts_all and type(row) is dict:
+            c = shortcut.place_of(label)
+            # A weight of zero first tries whether the kernel can take every cell.
+            if c is not None and not shortcut.kernel.count(row, c, 0.0):
+                shortcut.kernel.count(row, c, 1.0)
+                self.tally.class_counts[c] += 1
+                self._scorer = None
+                return
+        self.learn(Examples(rows.as_table(row), [label], form=self.layout.form))
+
+    def unlearn(self, examples: Examples, jobs: int = 1) -> None:
+        stream = self.stream(examples, jobs)
+        old = count(stream, jobs)
+        if strange := [n for n in self.settings.undecided if n not in stream.settings.undecided]:
+            raise InputError(
+                f"Cannot unlearn these rows: they have values in {listing(strange)}, where the "
+                "model has learnt none. Nothing was changed.",
+                "Unlearn only rows that were learnt.",
+            )
+        self.tally = self.tally.minus(old)
+        self._forget_tables()
+
+    def _forget_tables(self) -> None:
+        self._scorer = self._shortcut = None
+
+    @staticmethod
+    def merge(
+        models: Iterable["Model"], names: Sequence[str] = (), as_text: bool = False
+    ) -> "Model":
+        """Add models up. `names` are for messages; `as_text` lets label types differ."""
+        merged = None
+        for turn, model in enumerate(models):
+            first, name = (names[i] if names else f"model {i + 1}" for i in (0, turn))
+            merged = merged or model.emptied()
+            decided = _decided_by(merged, model, f"Cannot merge {name} with {first}")
+            merged.settings = merged.settings.deciding(decided)
+            merged.reasons |= {column: model.reasons[column] for column in decided}
+            if differing := _scoring_differences(merged.settings, model.settings):
+                note(
+                    f"The scoring settings of {name} differ ({', '.join(differing)}); "
+                    f"those of {first} are used."
+                )
+            classes = union(merged.tally.classes, model.tally.classes, as_text)
+            merged.settings.check_classes(classes)
+            merged.tally.add(model.tally, merged.settings.plan, classes)
+        if merged is None:
+            raise InputError("There is nothing to merge.", "Pass one or more fitted models.")
+        return merged
+
+    # Scoring ----------------------------------------------------------------------------------
+
+    @property
+    def classes(self) -> list[Label]:
+        return self.tally.classes
+
+    @property
+    def scorer(self) -> Scorer:
+        scorer = self._scorer
+        if scorer is None:
+            if not self.tally.classes:
+                raise InputError("The model holds no rows.", "Let it learn some first.")
+            scorer = self._scorer = Scorer(self.tally, self.settings)
+        return scorer
+
+    def batches(self, X: Any, jobs: int = 1) -> Iterator[Batch]:
+        """X as batches of the columns that are scored, small enough to score in the cache."""
+        most, done = max(64, min(BATCH_ROWS, 2**20 // max(1, len(self.classes)))), 0
+        for frame in frames_of(X, self.layout.form):
+            if frame.n_rows:
+                columns = self.layout.pick(frame, self.settings.scored)
+                batch = Batch(columns, range(done, done + frame.n_rows))
+                yield from batch.split(batch_rows(frame.n_rows, jobs, most))
+                done += frame.n_rows
+
+    def score(
+        self,
+        X: Any,
+        how: Score = Scorer.probabilities,
+        jobs: int = 1,
+        remarks: Remarks | None = None,
+    ) -> Floats:
+        """Score every row of X, as (rows × classes). Warns, unless given `remarks` to add to."""
+        scorer, found, blocks = self.scorer, remarks or Remarks(), []
+
+        def tasks() -> Iterator[tuple[Batch, Floats]]:
+            for frame in frames_of(X, self.layout.form):
+                blocks.append(np.empty((frame.n_rows, len(self.classes))))
+                before = sum(map(len, blocks[:-1]))
+                for batch in self.batches(frame, jobs):
+                    first, last = batch.numbers[0], batch.numbers[-1]
+                    numbers = range(before + first, before + last + 1)
+                    yield dataclasses.replace(batch, numbers=numbers), blocks[-1][first : last + 1]
+
+        for each in in_lanes(lambda _, task: how(scorer, *task), tasks(), jobs):
+            found.add(each)
+        if remarks is None:
+            found.warn()
+        return (
+            blocks[0]
+            if len(blocks) == 1
+            else np.vstack([np.empty((0, len(self.classes))), *blocks])
+        )
+
+    def probabilities_one(self, row: Any) -> dict[Label, float]:
+        scorer = self._scorer or self.scorer
+        if type(row) is not dict:
+            if rows.is_table(row, self.layout):
+                scores = np.empty((1, len(self.classes)))
+                scorer.probabilities(self.row_batch(row), scores).warn()
+                return dict(zip(self.classes, scores[0].tolist(), strict=True))
+            row = rows.as_dict(row, self.layout)
+        if self._shortcut is None:
+            self._shortcut = rows.Shortcut(scorer, self.layout)
+        return self._shortcut.probabilities(scorer, row)
+
+    def row_batch(self, row: Any) -> Batch:
+        return rows.as_batch(row, self.layout, self.settings.scored)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles hold the model file's bytes, so they stay readable as the classes change.
+        from tallybayes.model import file
+
+        return file.loads, (file.dumps(self),)
+
+
+def as_model(fitted: Any) -> Model:
+    """Reach the Model inside a fitted estimator, or pass one through."""
+    model = fitted if isinstance(fitted, Model) else getattr(fitted, "_model", None)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"This {type(fitted).__name__} is not a fitted tallybayes model.",
+            "Pass a NaiveBayes or NaiveBayesCV after fit, or the result of load.",
+        )
+    return model
+
+
+def _no_rows() -> InputError:
+    return InputError(
+        "There are no rows to learn from: the data is empty, or every weight is zero.",
+        "Give at least one labelled row of positive weight.",
+    )
+
+
+def _decided_by(ours: Model, theirs: Model, refusal: str) -> Mapping[Name, Kind]:
+    """Check that two models count alike, and give the kinds that only the second has decided."""
+    a, b = ours.settings, theirs.settings
+    differences = [f"only one has the column {quoted(n)}" for n in a.kinds.keys() ^ b.kinds.keys()]
+    decided = {}
+    for name in [name for name in a.kinds if name in b.kinds]:
+        first, other = a.kinds[name], b.kinds[name]
+        if isinstance(first, Undecided):
+            decided[name] = other
+        elif not isinstance(other, Undecided) and first.counting != other.counting:
+            shown = (quoted(kind.counting.shorthand) for kind in (other, first))
+            differences.append(f"column {quoted(name)} is {' against '.join(shown)}")
+    if pairs := {pair.counting for pair in a.pairs} ^ {pair.counting for pair in b.pairs}:
+        differences.append(
+            f"{counted(len(pairs), 'pair')} differ: {listing(sorted(map(str, pairs)), 3)}"
+        )
+    if (ours.layout.form == "counts") != (theirs.layout.form == "counts"):
+        differences.append("only one was trained on a sparse matrix")
+    if differences:
+        raise InputError(
+            f"{refusal}, since they count differently: {'; '.join(sorted(differences)[:5])}.",
+            "Fit each with the same kinds and pairs: NaiveBayes(kinds=first.kinds_), or "
+            "NaiveBayes(**first.best_params_) if the first was tuned.",
+            "Train the others with --like and the first model.",
+        )
+    return decided
+
+
+def _scoring_differences(ours: Settings, theirs: Settings) -> list[str]:
+    theirs = theirs.deciding({name: ours.kinds[name] for name in theirs.undecided})
+    a, b = ours.parameters(), theirs.parameters()
+    return [name for name in a if a[name] != b[name]]

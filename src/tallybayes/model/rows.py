@@ -1,0 +1,105 @@
+"""Single rows. The kernel takes a dict's plain cells; the rest go the way of any batch."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tallybayes.display import counted
+from tallybayes.errors import InputError
+from tallybayes.kernel import loops
+from tallybayes.kinds.options import Categorical, Ignore, Pair
+from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.reading.batches import Batch, Layout, check_names
+from tallybayes.reading.columns import ObjectColumn
+from tallybayes.reading.frames import Name, frames_of
+from tallybayes.reading.labels import Label
+
+Row = dict[Any, Any]
+
+
+def as_dict(row: Any, layout: Layout) -> Row:
+    """Read one row given as a mapping, a labelled series, a text or a sequence of cells."""
+    if isinstance(row, Mapping) or (
+        layout.named and hasattr(row, "index") and hasattr(row, "items")
+    ):
+        return dict(row.items())
+    one_cell = isinstance(row, str | bytes) or not hasattr(row, "__len__")
+    if one_cell or (layout.form == "texts" and not hasattr(row, "shape")):
+        row = [row]
+    if len(row) != len(layout.names):
+        raise InputError(
+            f"The row has {counted(len(row), 'cell')}, but the model has "
+            f"{counted(len(layout.names), 'column')}.",
+            "Give a cell for each, or a dict by column name.",
+        )
+    return dict(zip(layout.names, row, strict=True))
+
+
+def is_table(row: Any, layout: Layout) -> bool:
+    """Whether a single row came as a frame or matrix, which is read like any other."""
+    return layout.form == "counts" or len(getattr(row, "shape", ())) == 2
+
+
+def as_table(row: Any) -> Any:
+    """One row as a table of one row."""
+    if len(getattr(row, "shape", ())) == 2 or hasattr(row, "tocsr"):
+        return row
+    return [dict(row.items()) if hasattr(row, "items") else row]
+
+
+def as_batch(row: Any, layout: Layout, needed: list[Name]) -> Batch:
+    if not is_table(row, layout):
+        cells = as_dict(row, layout)
+        check_names(needed, cells, layout.names, records=True)
+        return cells_batch(cells, needed)
+    frame = next(frames_of(as_table(row), layout.form))
+    if frame.n_rows != 1:
+        raise InputError(f"That is {counted(frame.n_rows, 'row')}.", "Pass exactly one.")
+    return Batch(layout.pick(frame, needed), range(1))
+
+
+def cells_batch(row: Row, parts: Iterable[Name]) -> Batch:
+    """A batch of one row, with the cells that these columns and pairs read."""
+    names = [n for p in parts for n in ((p.first, p.second) if isinstance(p, Pair) else (p,))]
+    return Batch({name: ObjectColumn([row.get(name)]) for name in names}, range(1))
+
+
+class Shortcut:
+    """A model's columns as the kernel's RowPlan knows them.
+
+    The plan reads categorical counts in place, so it outlives the learning of a row whose
+    values and class are all known. Any other change needs a new one.
+    """
+
+    def __init__(self, scorer: Scorer, layout: Layout) -> None:
+        classes, kinds = scorer.tally.classes, scorer.settings.kinds
+        self._layout = layout
+        self.kernel = loops.RowPlan(tuple(classes))
+        self._others = [name for name in scorer.plan if not scorer.terms(name).join(self.kernel)]
+        self._places = {(type(label), label): c for c, label in enumerate(classes)}
+        self._skips_gaps = scorer.settings.missing == "ignore"
+        self.counts_all = not self._others and all(
+            isinstance(kind, Categorical | Ignore) for kind in kinds.values()
+        )
+
+    def probabilities(self, scorer: Scorer, row: Row) -> dict[Label, float]:
+        scores = scorer.start.copy()
+        rest = self.kernel.score(row, scores) + self._others
+        remarks = None
+        if rest:
+            batch, remarks = cells_batch(row, rest), Remarks()
+            check_names(batch.columns, row, self._layout.names, records=True)
+            for name in rest:
+                if name in row or isinstance(name, Pair) or not self._skips_gaps:
+                    remarks.skip(name, scorer.terms(name).add_to(scores[None], batch))
+        if max(scores.tolist()) == -float("inf"):
+            scorer.rescue(scores[None], remarks := remarks or Remarks())
+        if remarks:
+            remarks.warn()
+        return self.kernel.probabilities(scores)
+
+    def place_of(self, label: Label) -> int | None:
+        """The label's place among the classes, if it is plainly one of them."""
+        try:
+            return self._places.get((type(label), label))
+        except TypeError:
+            return None

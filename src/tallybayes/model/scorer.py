@@ -1,0 +1,142 @@
+"""The one scoring path: a row's score in a class is its log prior plus one term per column."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.display import counted, listing, quoted
+from tallybayes.errors import UnseenValueWarning, note
+from tallybayes.kernel import loops
+from tallybayes.kinds.base import Scoring, Terms
+from tallybayes.kinds.options import Pair, Text
+from tallybayes.kinds.text_terms import TextTerms
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally
+from tallybayes.reading.batches import Batch
+from tallybayes.reading.columns import Floats
+from tallybayes.reading.frames import Name
+from tallybayes.reading.labels import by_class
+
+
+class Remarks:
+    """What scoring had to pass over. Gathered across batches, so that a call warns once."""
+
+    def __init__(self) -> None:
+        self.unseen: dict[Name, dict[str, None]] = {}
+        self.impossible = 0
+
+    def skip(self, name: Name, values: Iterable[str]) -> None:
+        for value in values:
+            if len(known := self.unseen.setdefault(name, {})) < 4:
+                known[value] = None
+
+    def add(self, other: "Remarks") -> None:
+        for name, values in other.unseen.items():
+            self.skip(name, values)
+        self.impossible += other.impossible
+
+    def warn(self) -> None:
+        if self.unseen:
+            places = [
+                f"{listing(list(values)[:3])}{' and more' * (len(values) > 3)} in {quoted(name)}"
+                for name, values in self.unseen.items()
+            ]
+            more = f"; and others in {len(places) - 8} more columns" * (len(places) > 8)
+            message = f"Skipped values never seen in training: {'; '.join(places[:8])}{more}."
+            note(message, UnseenValueWarning)
+        if self.impossible:
+            note(
+                f"In {counted(self.impossible, 'row')} every class scored zero, so the prior "
+                "was used. A positive m avoids zero counts."
+            )
+
+
+class Scorer:
+    """Log tables read from a tally under some settings, each built when first needed."""
+
+    def __init__(self, tally: Tally, settings: Settings) -> None:
+        self.tally = tally
+        self.settings = settings
+        self._terms: dict[Name, Terms] = {}
+
+    @cached_property
+    def plan(self) -> Mapping[Name, object]:
+        return self.settings.plan
+
+    def terms(self, name: Name) -> Terms:
+        """The terms of a column, or of a pair by its key in the plan."""
+        if name not in self._terms:
+            settings, kind = self.settings, self.plan[name]
+            scoring = Scoring(
+                kind,
+                settings.m,
+                settings.p if isinstance(settings.p, str) else settings.p.get(name, "uniform"),
+                settings.missing == "value",
+                self.weight(name),
+                self.tally.class_counts,
+            )
+            self._terms[name] = self.tally.parts[name].terms(scoring)
+        return self._terms[name]
+
+    def weight(self, name: Name) -> float:
+        kind = self.plan[name]
+        return (
+            kind.weight if isinstance(kind, Pair) else self.settings.column_weights.get(name, 1.0)
+        )
+
+    @property
+    def prior_counts(self) -> Floats:
+        """What the classes' priors are proportional to."""
+        priors, rows = self.settings.priors, self.tally.class_counts
+        if priors == "rows":
+            return rows
+        if priors == "uniform":
+            return np.ones(len(rows))
+        if isinstance(priors, str):
+            texts = (self.terms(name) for name, kind in self.plan.items() if isinstance(kind, Text))
+            shares = sum(t.totals.sum(axis=0) for t in texts if isinstance(t, TextTerms)) + 0 * rows
+        else:
+            shares = np.array(by_class(priors, self.tally.classes), np.float64)
+        return shares if shares.any() else rows
+
+    @property
+    def bias(self) -> Floats:
+        return np.array([b or 0.0 for b in by_class(self.settings.class_bias, self.tally.classes)])
+
+    @cached_property
+    def start(self) -> Floats:
+        """Each class's score before any column: its log prior plus its bias."""
+        counts = self.prior_counts.tolist()
+        total = math.fsum(counts)
+        logs = np.array([math.log(n / total) if n / total else -math.inf for n in counts])
+        return logs + self.bias if self.settings.class_bias else logs
+
+    def joint(self, batch: Batch, scores: Floats) -> Remarks:
+        """Fill scores (rows × classes) with log P(class) + Σ log P(value | class)."""
+        remarks = Remarks()
+        scores[:] = self.start
+        for name in self.plan:
+            remarks.skip(name, self.terms(name).add_to(scores, batch))
+        return remarks
+
+    def rescue(self, scores: Floats, remarks: Remarks) -> None:
+        """Give the prior to rows that are impossible in every class."""
+        if scores.min(initial=0) == -np.inf:
+            impossible = np.isneginf(scores).all(axis=1)
+            scores[impossible] = self.start
+            remarks.impossible += int(impossible.sum())
+
+    def probabilities(self, batch: Batch, scores: Floats) -> Remarks:
+        remarks = self.joint(batch, scores)
+        self.rescue(scores, remarks)
+        loops.softmax(scores)
+        return remarks
+
+    def log_probabilities(self, batch: Batch, scores: Floats) -> Remarks:
+        remarks = self.joint(batch, scores)
+        self.rescue(scores, remarks)
+        scores -= scores.max(axis=1, keepdims=True)
+        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return remarks

@@ -1,0 +1,160 @@
+"""The tally: everything counted, by class. Tallies add and subtract."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from tallybayes.display import quoted
+from tallybayes.errors import InputError
+from tallybayes.kinds.base import Counts, Overdrawn, State, checked, moved, remainder
+from tallybayes.kinds.categorical import CategoricalCounts
+from tallybayes.kinds.gaussian import GaussianCounts
+from tallybayes.kinds.numeric import NumericCounts
+from tallybayes.kinds.options import Categorical, Gaussian, Kind, Numeric, Pair, Text
+from tallybayes.kinds.pairs import PairCounts
+from tallybayes.kinds.text import TextCounts
+from tallybayes.reading.batches import Batch
+from tallybayes.reading.columns import Floats, Ids
+from tallybayes.reading.frames import Name
+from tallybayes.reading.labels import Label, labels_of, places_in, union
+
+# What to count: each column's kind by its name, and each pair by its `counting` form.
+Plan = Mapping[Name, Kind | Pair]
+
+
+def blank(name: Name, kind: Kind | Pair, n_classes: int) -> Counts:
+    match kind:
+        case Categorical():
+            return CategoricalCounts(name, n_classes)
+        case Numeric():
+            return NumericCounts(name, n_classes)
+        case Gaussian():
+            return GaussianCounts(name, n_classes)
+        case Text():
+            return TextCounts(name, n_classes, kind)
+        case Pair():
+            return PairCounts(kind.counting, n_classes)
+    raise ValueError(f"nothing is counted for {kind}")
+
+
+class Tally:
+    """The sorted `classes`, the weight of rows in each, and the counts of each column and pair.
+
+    Gaps are not stored: they are a class's rows less the values that a column has counted.
+    """
+
+    def __init__(self) -> None:
+        self.classes: list[Label] = []
+        self.class_counts: Floats = np.zeros(0)
+        self.parts: dict[Name, Counts] = {}
+
+    def prepare(self, plan: Plan) -> None:
+        """Start blank counts for whatever the plan has gained."""
+        for name, kind in plan.items():
+            if name not in self.parts:
+                self.parts[name] = blank(name, kind, len(self.classes))
+
+    def count(self, batch: Batch, plan: Plan) -> None:
+        """Count a batch in. A failure leaves this tally half counted, so count into a new one."""
+        labels, codes = labels_of(batch)
+        self.relabel(union(self.classes, labels))
+        self.prepare(plan)
+        classes = places_in(self.classes, labels)[codes]
+        self.class_counts += np.bincount(classes, batch.weights, len(self.classes))
+        for part in self.parts.values():
+            part.count(batch, classes)
+
+    def relabel(self, classes: Sequence[Label]) -> None:
+        """Change to these classes, matching the present ones by value."""
+        places = places_in(classes, self.classes)
+        if len(classes) != len(places) or (places != np.arange(len(places))).any():
+            self._move_classes(places, len(classes))
+        self.classes = list(classes)
+
+    def _move_classes(self, places: Ids, n_classes: int) -> None:
+        parts = {name: copy.copy(part) for name, part in self.parts.items()}
+        for part in parts.values():
+            part.move_classes(places, n_classes)
+        self.parts, self.class_counts = parts, moved(self.class_counts, places, n_classes)
+
+    def _aligned(self, classes: Sequence[Label]) -> "Tally":
+        """A view for reading under other classes."""
+        view = copy.copy(self)
+        view.relabel(classes)
+        return view
+
+    def _check(self, other: "Tally") -> None:
+        for name in self.parts.keys() & other.parts.keys():
+            self.parts[name].check(other.parts[name])
+
+    def add(self, other: "Tally", plan: Plan, classes: Sequence[Label] | None = None) -> None:
+        """Add in place. `classes`, if given, is the union of both sides'."""
+        classes = union(self.classes, other.classes) if classes is None else classes
+        self._check(other)
+        other = other._aligned(classes)
+        self.relabel(classes)
+        self.prepare(plan)
+        for name, part in other.parts.items():
+            self.parts[name].add(part)
+        self.class_counts += other.class_counts
+
+    def minus(self, other: "Tally") -> "Tally":
+        """Give what is left, without whatever fell to zero. This tally is not changed."""
+        for label, place in zip(other.classes, places_in(self.classes, other.classes), strict=True):
+            if place < 0:
+                raise _refusal(f"the model has no class {quoted(label)}")
+        self._check(other)
+        other = other._aligned(self.classes)
+        result = copy.copy(self)
+        result.parts = dict(self.parts)
+        result.class_counts = remainder(self.class_counts, other.class_counts)
+        for c in np.flatnonzero(result.class_counts < 0)[:1]:
+            raise _refusal(f"class {quoted(self.classes[c])} has fewer rows than that")
+        # Name a value that is overdrawn in preference to a gap, which is only its consequence.
+        for checking_rows in (False, True):
+            for name, part in self.parts.items():
+                try:
+                    if checking_rows:
+                        result.parts[name].check_rows(result.class_counts, other.class_counts)
+                    elif name in other.parts:
+                        result.parts[name] = part.minus(other.parts[name])
+                except Overdrawn as error:
+                    raise _refusal(
+                        f"in column {quoted(name)}, class {quoted(self.classes[error.c])} has "
+                        f"not learnt {error.what} that often"
+                    ) from None
+        result.relabel([c for c, n in zip(self.classes, result.class_counts, strict=True) if n])
+        return result
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Tally)
+            and self.classes == other.classes
+            and np.array_equal(self.class_counts, other.class_counts)
+            and self.parts.keys() == other.parts.keys()
+            and all(part.content() == other.parts[n].content() for n, part in self.parts.items())
+        )
+
+    def states(self, plan: Plan) -> list[State]:
+        return [self.parts[name].state() for name in plan]
+
+    @classmethod
+    def restored(
+        cls, classes: list[Label], class_counts: Floats, plan: Plan, states: Iterable[State]
+    ) -> "Tally":
+        tally = cls()
+        tally.classes, tally.class_counts = classes, checked(class_counts, len(classes))
+        if union([], classes) != classes or not tally.class_counts.all():
+            raise ValueError("its classes are inconsistent")
+        tally.prepare(plan)
+        for name, state in zip(plan, states, strict=True):
+            tally.parts[name].restore(state)
+        return tally
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(
+        f"Cannot unlearn these rows: {reason}. Nothing was changed.",
+        "Unlearn only rows that were learnt, with the same labels and weights.",
+    )

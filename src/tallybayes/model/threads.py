@@ -1,0 +1,53 @@
+"""Sharing batches among threads, the same way on every run."""
+
+import numbers
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from tallybayes.display import quoted
+from tallybayes.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: Any) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one, -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, numbers.Integral) or not n_jobs:
+        raise InputError(
+            f"The number of jobs is {quoted(n_jobs)}.", "Give a number of threads, or -1 for all."
+        )
+    if n_jobs > 0:
+        return min(int(n_jobs), 256)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + int(n_jobs))
+
+
+def in_lanes(
+    work: Callable[[int, Item], Result], items: Iterable[Item], jobs: int
+) -> Iterator[Result]:
+    """Deal items out in turn to `jobs` threads, and yield work(lane, item) in order.
+
+    A lane does one item at a time, so it may keep state of its own.
+    """
+    if jobs == 1:
+        yield from (work(0, item) for item in items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    lanes = [ThreadPoolExecutor(1) for _ in range(jobs)]
+    pending: deque[Future[Result]] = deque()
+    try:
+        for turn, item in enumerate(items):
+            pending.append(lanes[turn % jobs].submit(work, turn % jobs, item))
+            if len(pending) >= 2 * jobs:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for lane in lanes:
+            lane.shutdown(cancel_futures=True)
