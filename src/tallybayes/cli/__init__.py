@@ -1,0 +1,18 @@
+"""The command line: parse, call the library, print."""
+
+import os
+import sys
+
+
+def main() -> int:
+    """Run `tallybayes`. Mail is filtered a message per process, so it bypasses click."""
+    # Starting a thread pool for linear algebra costs more than our small matrices would gain.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] == ["mail"]:
+        from tallybayes.cli import mail
+
+        return mail.main(sys.argv[2:])
+
+    from tallybayes.cli import app
+
+    return app.run(sys.argv[1:])

@@ -1,0 +1,129 @@
+"""The group of commands, and how their errors and notes reach the user."""
+
+import contextlib
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tallybayes import __version__
+from tallybayes.display import printable
+from tallybayes.errors import InputError, TallybayesWarning
+
+# Each command's module, in the order that --help lists them.
+_COMMANDS = {
+    "demo": "demo",
+    "train": "training",
+    "predict": "predicting",
+    "show": "showing",
+    "explain": "showing",
+    "learn": "training",
+    "unlearn": "training",
+    "merge": "training",
+    "mail": "app",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            import_module(f"tallybayes.cli.{_COMMANDS[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from tallybayes.kernel import KERNEL
+
+        click.echo(f"tallybayes {__version__} ({KERNEL} kernel)")
+        context.exit()
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version, and which kernel is loaded.",
+)
+def tallybayes() -> None:
+    """Naive Bayes for raw tables, text and mail.
+
+    \b
+    Start with:
+      tallybayes demo
+      tallybayes train FILE --target COLUMN -o MODEL
+      tallybayes predict MODEL FILE
+    """
+
+
+@click.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def mail(arguments: tuple[str, ...]) -> None:
+    """Learn and filter spam."""
+    from tallybayes.cli.mail import main
+
+    sys.exit(main(list(arguments)))
+
+
+def _say(prefix: str, message: object) -> None:
+    lines = str(message).split("\n")
+    print(prefix, "\n".join(map(printable, lines)), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    said: set[str] = set()
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            _say("Note:", message)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", TallybayesWarning)
+        warnings.showwarning = show
+        yield
+
+
+def run(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    # Unwind on a kill as on Ctrl-C, so that temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        with _notes_on_stderr():
+            status = tallybayes.main(arguments, "tallybayes", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return 128 + signal.SIGINT
+    except InputError as error:
+        _say("Error:", f"{error.problem} {error.flags}".strip())
+        return 1
+    except MemoryError:
+        _say("Error:", "Out of memory. Ignore the columns with the most values, or free some.")
+        return 1
+    except OSError as error:
+        # Whatever is still buffered would fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            _say("Error:", f"{error.filename or 'Output failed'}: {error.strerror or error}.")
+        return 1
+    return status if isinstance(status, int) else 0

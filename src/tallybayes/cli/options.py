@@ -1,0 +1,62 @@
+"""Arguments and flags that several commands share, and printing their results."""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+from tallybayes.errors import InputError
+
+model_argument = click.argument("model_path", metavar="MODEL", type=click.Path())
+files_argument = click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True)
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+jobs_option = click.option(
+    "--jobs", "-j", type=int, default=1, metavar="N", help="Threads to use; -1 for one per core."
+)
+weight_option = click.option(
+    "--weight", metavar="COLUMN", help="A column that says how many times each row counts."
+)
+
+
+def check_output(output: str | None, inputs: Iterable[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    if output is None:
+        return
+    folder = os.path.dirname(os.path.realpath(output))
+    if os.path.isdir(output) or not os.path.isdir(folder):
+        cause = "it is a folder" if os.path.isdir(output) else "its folder does not exist"
+        raise InputError(
+            f"Cannot write {output}: {cause}.", "Give -o a file in an existing folder."
+        )
+    if os.path.isfile(output):
+        for path in inputs:
+            if os.path.exists(path) and os.path.samefile(path, output):
+                raise InputError(
+                    f"Writing {output} would replace an input.", "Give -o another name."
+                )
+
+
+def print_result(result: object, as_json: bool) -> None:
+    """Print a result's text, or its attributes as JSON."""
+    click.echo(json.dumps(_plain(result), indent=2) if as_json else str(result))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        simple = str | int | float | None
+        return {k if isinstance(k, simple) else str(k): _plain(v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None  # JSON has no infinity, which is the logarithm of a zero count.
+    return value if isinstance(value, str | int | float | None) else str(value)

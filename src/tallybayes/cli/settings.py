@@ -1,0 +1,137 @@
+"""The flags that choose a model's settings."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tallybayes.display import listing, quoted
+from tallybayes.errors import InputError
+from tallybayes.kinds.options import Kind, as_kind
+
+if TYPE_CHECKING:
+    from tallybayes.model import Model
+    from tallybayes.reading.batches import Examples
+    from tallybayes.reading.files import TableStream
+
+_FLAGS = [
+    click.option("--plain", is_flag=True, help="Be the textbook classifier: tune nothing."),
+    click.option(
+        "--kind",
+        multiple=True,
+        metavar="COLUMN=KIND",
+        help="Set a column's kind: categorical, numeric, gaussian, text or ignore. Options go in "
+        "brackets: 'body=text(ngrams=2)'. Repeat for more columns.",
+    ),
+    click.option(
+        "--m", type=float, metavar="M", help="Imagined rows in the m-estimate; 0 for no smoothing."
+    ),
+    click.option(
+        "--p", type=click.Choice(["uniform", "pooled"]), help="What the m-estimate leans towards."
+    ),
+    click.option("--priors", metavar="P", help="rows, uniform, words, or CLASS=0.9,CLASS=0.1."),
+    click.option(
+        "--missing", type=click.Choice(["ignore", "value"]), help="Skip gaps, or count them."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The settings given by flag; None where one was not."""
+
+    plain: bool
+    kind: tuple[str, ...]
+    m: float | None
+    p: str | None
+    priors: str | None
+    missing: str | None
+
+    def given(self) -> list[str]:
+        """The flags that were used."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        unused = [
+            n for n, value in values.items() if value is None or value is False or value == ()
+        ]
+        return [f"--{name.replace('_', '-')}" for name in values if name not in unused]
+
+    def kinds(self, tables: "TableStream") -> dict[str, Kind | str]:
+        """Each --kind by the file's own name for its column: a name, or an object with options."""
+        kinds = {}
+        for text in self.kind:
+            parts = re.fullmatch(r"(.+)=\s*(\w+)\s*(?:\((.*)\))?", text, re.DOTALL)
+            if not parts:
+                raise InputError(f"--kind {quoted(text)} cannot be read.", "Write COLUMN=KIND.")
+            column, name, options = parts.groups()
+            kinds[tables.match(column)] = _kind(name.lower(), options)
+        return kinds
+
+    def parameters(self, tables: "TableStream") -> dict[str, Any]:
+        """The estimator's arguments, leaving out those that were not given."""
+        given = {
+            "kinds": self.kinds(tables) or None,
+            "m": self.m,
+            "p": self.p,
+            "priors": self.priors and _priors(self.priors),
+            "missing": self.missing,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+    def examples(self, tables: "TableStream", target: str, weight: str | None) -> "Examples":
+        from tallybayes.cli.inputs import new_examples
+
+        kinds = {name: as_kind(kind) for name, kind in self.kinds(tables).items()}
+        return new_examples(tables, target, weight, kinds)
+
+    def trainer(self, tables: "TableStream", jobs: int) -> Callable[["Examples"], "Model"]:
+        """A function that fits a model with these settings."""
+        from tallybayes.model import Model
+
+        return functools.partial(Model.fit, jobs=jobs, **self.parameters(tables))
+
+
+def settings_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags to a command, which receives them as one argument, `choices`."""
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        choices = Choices(**{field.name: arguments.pop(field.name) for field in fields(Choices)})
+        command(choices=choices, **arguments)
+
+    return functools.reduce(lambda inner, flag: flag(inner), reversed(_FLAGS), gathered)
+
+
+def _kind(name: str, options: str | None) -> Kind | str:
+    kind = as_kind(name)
+    if options is None:
+        return name
+    known, values = [field.name for field in fields(kind)], {}
+    for item in filter(str.strip, options.split(",")):
+        option, _, value = (part.strip(" '\"") for part in item.partition("="))
+        if option not in known:
+            fix = f"Choose from {listing(known, 10)}." if known else "It takes none."
+            raise InputError(f"The kind {name} has no option {quoted(option)}.", fix)
+        values[option] = _value(value)
+    return type(kind)(**values)
+
+
+def _value(text: str) -> Any:
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            pass
+    return {"": True, "true": True, "false": False}.get(text.lower(), text)
+
+
+def _priors(text: str) -> str | dict[str, Any]:
+    if "=" not in text:
+        return text
+    # A class may itself hold "=" or ",", as "<=50K" does, so look for the numbers.
+    items = re.findall(r"\s*(.+?)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(?:,|$)", text)
+    if not items:
+        raise InputError(f"--priors {quoted(text)} cannot be read.", "Write CLASS=0.9,CLASS=0.1.")
+    return {label: _value(number) for label, number in items}
