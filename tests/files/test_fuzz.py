@@ -48,7 +48,7 @@ def test_what_the_csv_module_writes_reads_back(
     assert raw_rows(path, delimiter=between, skip_lines=0) == rows
 
 
-@given(st.text(st.sampled_from('a",\n'), max_size=30))
+@given(st.text(st.sampled_from('a ",\n'), max_size=30))
 def test_regular_text_splits_as_the_csv_module_splits_it(text):
     whole = text[: regular_rows_end(text.encode(), ",") or 0]
     expected = list(csv.reader(io.StringIO(whole), strict=True))

@@ -17,10 +17,12 @@ NUMBER_GAPS = frozenset(
     {form for word in _GAP_WORDS for form in (word, word.lower(), word.upper(), word.title())}
     | {*_SHEET_ERRORS, "?", "-", "--", "–", "—", ".", "<NA>", "\\N", "(null)", "-nan"}
 )
+_NUMBER_GAPS = arrays.strings(list(NUMBER_GAPS))
+_DAY = datetime.timedelta(days=1)
 
 # The first and last bytes of every space, in UTF-8.
-_OPENS_SPACE = np.isin(np.arange(256), [*range(33), 0xC2, 0xE1, 0xE2, 0xE3])
-_CLOSES_SPACE = np.isin(np.arange(256), [*range(33), *range(0x80, 0xB0)])
+_OPENS_SPACE = np.array([byte <= 32 or byte in b"\xc2\xe1\xe2\xe3" for byte in range(256)])
+_CLOSES_SPACE = np.array([byte <= 32 or 0x80 <= byte < 0xB0 for byte in range(256)])
 
 
 def tidy(cells: pa.Array, gaps: Sequence[str] | None) -> pa.Array:
@@ -42,7 +44,7 @@ def tidy(cells: pa.Array, gaps: Sequence[str] | None) -> pa.Array:
 
 
 def without_gaps(cells: pa.Array) -> pa.Array:
-    return arrays.only(cells, ~arrays.among(cells, NUMBER_GAPS))
+    return arrays.only(cells, ~arrays.truths(pc.is_in(cells, value_set=_NUMBER_GAPS)))
 
 
 def spell(value: object) -> str | None:
@@ -66,9 +68,6 @@ def spell(value: object) -> str | None:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=spell)
     return str(value)
-
-
-_DAY = datetime.timedelta(days=1)
 
 
 def simplified(cells: pa.Array) -> pa.Array:

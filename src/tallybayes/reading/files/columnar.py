@@ -15,7 +15,6 @@ from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import CHUNK_ROWS, Chunk, Source, numbered
 from tallybayes.reading.files.unpacking import Bytes
 
-
 _BATCH_BYTES = 32 * limits.MIB
 _STREAMING = {"buffer_size": 2**18, "pre_buffer": False}
 

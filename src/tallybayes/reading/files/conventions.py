@@ -93,13 +93,15 @@ class Conventions:
         if (plain := dates.iso_dates(cells)) is not None:
             return plain
 
+        days, times = dates.days_and_times(cells)
+
         def parse(values: list[str]) -> pa.Array:
-            order = self.date_order(values, cells, chunk)
+            order = self.date_order(values, days, chunk)
             return dates.timestamps(
                 dates.parse_date(text, order) or self._serial_date(text) for text in values
             )
 
-        return arrays.by_value(cells, parse)
+        return pc.add(arrays.by_value(days, parse), arrays.by_value(times, dates.times_of_day))
 
     def _serial_date(self, text: str) -> datetime | None:
         moment = dates.parse_serial(text)
@@ -118,7 +120,7 @@ class Conventions:
         self._proofs = dates.proofs_of_order(values) | self._proofs
         doubtful = None if self._proofs else next(filter(dates.needs_order, values), None)
         if doubtful:
-            found = (dates.proofs_of_order(_distinct(later)) for later in self._tidy_column())
+            found = (dates.proofs_of_order(_distinct_days(later)) for later in self._tidy_column())
             self._proofs = next((proofs for proofs in found if proofs), {}) or self._proofs_beside()
         if len(self._proofs) == 1 or not (self._proofs or doubtful):
             return next(iter(self._proofs), "dmy")
@@ -155,5 +157,5 @@ class Conventions:
         )
 
 
-def _distinct(cells: pa.Array) -> list[str]:
-    return list(cells.unique().drop_null().to_pylist())
+def _distinct_days(cells: pa.Array) -> list[str]:
+    return list(dates.days_and_times(cells)[0].unique().drop_null().to_pylist())

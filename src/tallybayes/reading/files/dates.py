@@ -1,10 +1,12 @@
 """Dates, times and durations in their usual spellings."""
 
+import functools
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tallybayes.reading.files import arrays
 
@@ -20,8 +22,9 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, None)
 }
+_BEFORE_TIME = "(?:T|,? +(?:at )?)"
 _TIME = (
-    r"(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    rf"(?:{_BEFORE_TIME}(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s?(?P<half>[ap]\.?m\.?)?"
     r" ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 )
@@ -43,15 +46,17 @@ _SPAN = (
     r"(?:(?P<days>-?\d{1,8}) days?,? ?)?"
     r"(?:(?P<sign>[-+]?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?"
 )
-_PATTERNS: list[re.Pattern[str]] = []
+
+
+@functools.cache
+def _patterns() -> list[re.Pattern[str]]:
+    # Compiled late, since most files have no dates and this takes milliseconds.
+    return [re.compile(spelling + _TIME, re.IGNORECASE) for spelling in _SPELLINGS]
 
 
 def _parts(text: str) -> dict[str, str] | None:
-    if not _PATTERNS:
-        # Compiled late, since most files have no dates and this takes milliseconds.
-        _PATTERNS[:] = [re.compile(spelling + _TIME, re.IGNORECASE) for spelling in _SPELLINGS]
     if len(text) <= 60:
-        for pattern in _PATTERNS:
+        for pattern in _patterns():
             if found := pattern.fullmatch(text):
                 return found.groupdict("")
     return None
@@ -129,6 +134,18 @@ def iso_dates(cells: pa.Array) -> pa.Array | None:
         except pa.ArrowInvalid:
             continue
     return None
+
+
+def days_and_times(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Part dates from their times, since each part has far fewer distinct values to parse."""
+    parts = pc.extract_regex(cells, rf"(?is)^(?P<day>.*?)(?P<time>{_BEFORE_TIME}\d\d?:\d\d.*|)$")
+    days, times = parts.flatten()
+    return days, times
+
+
+def times_of_day(texts: Iterable[str]) -> pa.Array:
+    """Read the times that `days_and_times` gives, as durations from midnight in UTC."""
+    return timestamps(parse_date(f"1970-01-01{text}", "ymd") for text in texts).view(DURATION)
 
 
 def timestamps(moments: Iterable[datetime | None]) -> pa.Array:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tallybayes.reading.files import arrays, limits
+from tallybayes.reading.files import arrays, limits, source
 from tallybayes.reading.files.cells import NUMBER_GAPS
 from tallybayes.reading.files.decoding import count_lines, text_blocks
 from tallybayes.reading.files.grid import Grid
@@ -97,7 +97,11 @@ class Delimited(Grid):
         self._skip_lines(above.line - self._line)
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        # Each column of each chunk has a fixed cost, so a wide table takes more at once.
+        enough = min(self.width // 128, 4) * source.BLOCK_BYTES
         while True:
+            while len(self._text) < enough and not self._ended:
+                self._read_more()
             if self._ended:
                 self._drop_footer()
             end = regular_rows_end(self._text, self.delimiter)

@@ -33,10 +33,20 @@ def regular_rows_end(block: bytes, delimiter: str) -> int | None:
     # Index -1 is the last line feed, which serves as the byte before the block.
     for beside in (data[quotes[::2] - 1], data[quotes[1::2] + 1]):
         if not ((beside == ord(delimiter)) | (beside == _NEWLINE) | (beside == _QUOTE)).all():
-            return None
+            return _rows_end_past_inches(block, delimiter, end)
     while (before := int(np.searchsorted(quotes, end))) % 2:
         end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
     return end
+
+
+def _rows_end_past_inches(block: bytes, delimiter: str, end: int) -> int | None:
+    """Do the same more slowly, allowing quotes within an unquoted cell, as in 5" disk."""
+    edge = re.escape(delimiter.encode()) + b"\\n"
+    enclosed = rb'(?<![^%s])"(?:[^"]++|"")*+"(?=[%s])' % (edge, edge)
+    within = rb'(?:(?<=[^%s \t])|(?<=[^%s \t] )(?<![%s]))"' % (edge, edge, edge)
+    rows = re.compile(rb'(?:(?:[^"\n]++|%s|%s)*+\n)*+' % (enclosed, within)).match(block, 0, end)
+    # What is left over waits for the next block, which is worth it only if it is little.
+    return rows.end() if rows and rows.end() > 0.9 * end else None
 
 
 class Splitter:

@@ -5,6 +5,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class _Piece:
             return self.chunk.columns[self.names[name]]
         return pa.nulls(self.chunk.rows)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(cells.nbytes for cells in self.chunk.columns.values())
 
