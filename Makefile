@@ -1,0 +1,47 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+KERNEL := $(wildcard src/tallybayes/kernel/c/*)
+
+.PHONY: demo test lint sanitize bench study clean
+
+demo: .venv/installed
+	$(BIN)/tallybayes demo
+
+test: .venv/test-group
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/test-group .venv/lint-group
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+sanitize: .venv/test-group
+	tests/kernel/sanitize.sh $(BIN)/python
+
+# Name some of them with, for instance: make bench ONLY="speed mail"
+bench: .venv/test-group .venv/bench-group
+	$(BIN)/python -m benchmarks $(ONLY)
+
+study: .venv/test-group
+	$(BIN)/python -m benchmarks.study
+
+clean:
+	rm -rf .venv .venv-* build dist src/*.egg-info src/tallybayes/kernel/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+
+.venv/installed: pyproject.toml setup.py $(KERNEL) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test-group: pyproject.toml | .venv/installed
+	$(BIN)/pip install --quiet --group test --editable ".[plot,spark,sql]"
+	touch $@
+
+.venv/%-group: pyproject.toml | .venv/installed
+	$(BIN)/pip install --quiet --group $*
+	touch $@
