@@ -107,7 +107,7 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         """A member's prior over all classes, with y's shares for those that it does not know."""
         while not isinstance(member, BaseNaiveBayes) and (inner := _wrapped(member)) is not None:
             member = inner
-        prior = self._log_shares.copy()
+        prior: Floats = self._log_shares.copy()
         if isinstance(member, BaseNaiveBayes):
             counts = member._fitted.scorer.prior_counts
             prior[places] = np.log(counts / counts.sum() * np.exp(prior[places]).sum())
@@ -139,7 +139,7 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         fewest = zeros.min(axis=1, keepdims=True)
         if fewest.any():
             note(
-                f"In {counted(np.count_nonzero(fewest), 'row')} every class was given zero by "
+                f"In {counted(int((fewest > 0).sum()), 'row')} every class was given zero by "
                 "some member, so the classes with the fewest zeros share the probability."
             )
         scores[zeros > fewest] = -np.inf

@@ -163,7 +163,7 @@ def count_cells(
 
 def count_moments(sums: Buffer, values: Buffer, classes: Buffer, weights: Buffer, /) -> None:
     """Fill each class's row with Σw, Σw·d, Σw·d² and its first value, from which d is measured."""
-    table = memoryview(sums)
+    table: Buffer = memoryview(sums)
     for x, c, weight in _rows(values, classes, weights):
         if not math.isnan(x):
             if table[c, 0] == 0:

@@ -236,7 +236,8 @@ def numbers_in(batch: Batch, name: Name, unit: str | None) -> tuple[Floats, str 
             f"{batch.numbers[error.row]} has {quoted(error.cell)}.",
             "If that means 'unknown', replace it with None; "
             f"otherwise refit with kinds={{{name!r}: 'categorical'}}.",
-            f"If that means 'unknown', leave it empty; otherwise train with --kind {name}=categorical.",
+            "If that means 'unknown', leave it empty; "
+            f"otherwise train with --kind {name}=categorical.",
         ) from None
     return values, unit or found
 

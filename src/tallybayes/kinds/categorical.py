@@ -86,7 +86,7 @@ class CategoricalCounts(Counts):
         for value, c in np.argwhere(left < 0)[:1]:
             raise Overdrawn(quoted(words.spelled(other.vocabulary, [value])[0]), c)
         counts[places] = left
-        kept = counts[:-2].any(axis=1)
+        kept = counts[:-2].sum(axis=1) > 0
         result = copy.copy(self)
         result.vocabulary = words.subset(self.vocabulary, kept)
         result._room, result._totals = counts[:-2][kept], None
@@ -138,7 +138,7 @@ class CategoricalTerms(Terms):
         self._given[named] = list(p.values())
 
     def _counted(self, ids: Array) -> Array:
-        return (ids >= 0) | ((ids == MISSING) & (self._gaps is not None))
+        return ids >= (0 if self._gaps is None else MISSING)
 
     def _rows(self, ids: Array) -> tuple[Floats, Floats | None]:
         """The counts, and any given p, of values that are counted."""

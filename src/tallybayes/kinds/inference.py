@@ -45,7 +45,7 @@ def first_distinct(batches: Iterable[Batch]) -> Batch:
     rows = Batch.concatenate(pieces)
     read = firsts[chosen[-1]] + 1 if len(chosen) == SAMPLE_ROWS else len(rows)
     weights = np.bincount(places[:read], rows.row_weights()[:read], len(firsts))[chosen]
-    return dataclasses.replace(rows.take(firsts[chosen]), weights=weights)
+    return dataclasses.replace(rows.take(firsts[chosen]), weights=weights.astype(np.float64))
 
 
 def _growing(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -44,7 +44,7 @@ class NumericCounts(Counts):
 
     @property
     def observed(self) -> Floats:
-        return self.counts.sum(axis=0)
+        return np.asarray(self.counts.sum(axis=0))
 
     def count(self, batch: Batch, classes: Ids) -> None:
         values, self.unit = numbers_in(batch, self.name, self.unit)
@@ -160,7 +160,8 @@ class NumericTerms(Terms):
             # An empty bin of equal width is impossible in every class if m or its p is zero.
             # That is no evidence, so it is skipped like an unseen value.
             logs = self._estimator.logs(self._shared)
-            self.table[: len(logs)] = np.where(np.isneginf(logs).all(axis=1)[:, None], 0, logs)
+            empty = np.isneginf(logs).all(axis=1, keepdims=True)
+            self.table[: len(logs)] = np.where(empty, 0, logs)
 
     def _bins(self, batch: Batch) -> tuple[Floats, Ids]:
         values, _ = numbers_in(batch, self.name, self.unit)

@@ -58,7 +58,7 @@ class Side:
     def places_of(self, other: "Side", add: bool) -> Array:
         if self.edges is not None:
             return np.arange(len(self))
-        return np.append(MISSING, words.places_of(other.vocabulary, self.vocabulary, add)) - MISSING
+        return np.append(0, words.places_of(other.vocabulary, self.vocabulary, add) - MISSING)
 
     def spelled(self) -> list[str]:
         if self.edges is not None:
@@ -119,7 +119,7 @@ class PairCounts(Counts):
         result.sides, result.counts = [copy.copy(side) for side in self.sides], counts[:-1, :-1]
         for axis, side in enumerate(result.sides):
             if side.edges is None:
-                kept = result.counts.any(axis=(1 - axis, 2))[1:]
+                kept = result.counts.sum(axis=(1 - axis, 2))[1:] > 0
                 side.vocabulary = words.subset(side.vocabulary, kept)
                 result.counts = result.counts.compress(np.append(True, kept), axis)
         result.counts = np.ascontiguousarray(result.counts)

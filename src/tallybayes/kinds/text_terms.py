@@ -64,7 +64,8 @@ class TextTerms(Terms):
         """Work out N and V after pruning, and for each position."""
         table = self._counts.table
         frequencies, groups = table.sums(), np.zeros(table.n, np.int32)
-        vocabulary, word_of = self._counts.vocabulary, np.arange(table.n)
+        vocabulary = self._counts.vocabulary
+        word_of: Array = np.arange(table.n)
         if self.kind.positional:
             parts = [key.partition(":") for key in words.spelled(vocabulary)]
             groups = self._groups = np.array([int(part[0]) - 1 for part in parts], np.int32)
@@ -76,9 +77,8 @@ class TextTerms(Terms):
             # Ties go by spelling, since ids depend on the order of learning.
             rivals = np.flatnonzero(frequencies >= np.partition(frequencies, -top)[-top]).tolist()
             spelling = vocabulary.key if self._counts.width is None else int
-            kept[sorted(rivals, key=lambda word: (-frequencies[word], spelling(word)))[:top]] = (
-                False
-            )
+            rivals.sort(key=lambda word: (-frequencies[word], spelling(word)))
+            kept[rivals[:top]] = False
         self._kept = kept[word_of]
         n_groups, owners = int(groups.max(initial=0)) + 1, table.owners()
         cells = groups[owners].astype(np.intp) * self._n_classes + table.ids

@@ -116,7 +116,8 @@ class Explanation:
         if 0 < len(self.terms) <= _WORKED_TERMS:
             parts.append("\n".join(
                 f"{printable(c)}: {' · '.join(term.spelled(c) for term in self.terms)} = "
-                f"{from_log(products[c])}, × {self.prior.spelled(c)} = {from_log(self.log_scores[c])}"
+                f"{from_log(products[c])}, × {self.prior.spelled(c)} = "
+                f"{from_log(self.log_scores[c])}"
                 for c in classes
             ))  # fmt: skip
         return "\n\n".join([*parts, "\n".join(self.remarks(len(classes)))])

@@ -21,7 +21,7 @@ def thread_count(n_jobs: Any) -> int:
         raise InputError(
             f"The number of jobs is {quoted(n_jobs)}.", "Give a number of threads, or -1 for all."
         )
-    if n_jobs > 0:
+    if int(n_jobs) > 0:
         return min(int(n_jobs), 256)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) + 1 + int(n_jobs))

@@ -41,10 +41,10 @@ class Batch:
         return len(self.numbers)
 
     def take(self, rows: Rows) -> "Batch":
-        numbers = self.numbers if isinstance(rows, slice) else np.asarray(self.numbers)
+        numbers: Any = self.numbers if isinstance(rows, slice) else np.asarray(self.numbers)
         return Batch(
             {name: column.take(rows) for name, column in self.columns.items()},
-            numbers[rows],  # type: ignore[index]
+            numbers[rows],
             None if self.labels is None else self.labels.take(rows),
             None if self.weights is None else self.weights[rows],
         )

@@ -41,7 +41,7 @@ class Column(ABC):
 
     @property
     def type(self) -> str:
-        """One of empty, number, date, duration, boolean, category, string, words, counts, object."""
+        """Empty, number, date, duration, boolean, category, string, words, counts or object."""
         found = {type_of(cell) for cell in self.cells() if not is_missing(cell)}
         return "empty" if not found else found.pop() if len(found) == 1 else "object"
 
@@ -115,7 +115,7 @@ class ObjectColumn(Column):
     def take(self, rows: Rows) -> Column:
         cells = self._cells
         if isinstance(rows, slice) or isinstance(cells, np.ndarray):
-            return ObjectColumn(cells[rows])  # type: ignore[index]
+            return ObjectColumn(cells[rows])
         return ObjectColumn([cells[row] for row in rows.tolist()])
 
     def cells(self) -> list[Any]:
@@ -237,7 +237,7 @@ class CountsColumn(Column):
         counts = self.matrix.data.astype(np.float64)
         entries = mix(mix(counts.view(np.uint64)) + self.matrix.indices.astype(np.uint64))
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (counts != 0))])
-        return np.diff(running[self.matrix.indptr])
+        return np.asarray(np.diff(running[self.matrix.indptr]))
 
     def joined(self, others: Sequence[Self]) -> Column:
         from scipy.sparse import vstack

@@ -47,7 +47,7 @@ def frames_of(data: Any, form: str | None = None) -> Iterator[Frame]:
 
         reader = pa.RecordBatchReader.from_stream(data)
         yield from map(_arrow_frame, reader)
-    elif _is_table(data) or not isinstance(data, Iterable) or isinstance(data, str | bytes) or (isinstance(data, list | tuple) and not (data and _is_chunk(data[0]))):
+    elif not _is_stream(data):
         yield _frame(data, form)
     else:
         items = iter(data)
@@ -93,9 +93,11 @@ def _library(data: Any) -> str:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), "")
 
 
-def _is_table(data: Any) -> bool:
-    sized = hasattr(data, "shape") or hasattr(data, "__array__")
-    return sized or isinstance(data, Mapping | Frame) or hasattr(data, "__arrow_c_stream__")
+def _is_stream(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and _is_chunk(data[0])
+    table = any(hasattr(data, name) for name in ("shape", "__array__", "__arrow_c_stream__"))
+    return isinstance(data, Iterable) and not (table or isinstance(data, Mapping | str | bytes))
 
 
 def _is_chunk(item: Any) -> bool:
@@ -200,7 +202,8 @@ def _texts(column: Column) -> Frame:
     if cells and not any(type_of(cell) in ("string", "words") for cell in cells):
         raise InputError(
             "X has one dimension and holds no text, so it could be a row or a column.",
-            "Reshape your data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row.",
+            "Reshape your data with X.reshape(-1, 1) for one column, "
+            "or X.reshape(1, -1) for one row.",
         )
     return Frame("texts", [TEXT_NAME], len(column), lambda _: column)
 

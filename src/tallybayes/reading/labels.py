@@ -92,7 +92,12 @@ def union(old: Sequence[Label], new: Sequence[Label], as_text: bool = False) -> 
             f"The target has more than {MAX_CLASSES:,} different labels.",
             "Check that it is the right column; if it is a measurement, group it into bands.",
         )
-    return sorted(classes, key=lambda label: key_of(label) if type_of(label) == "date" else label)
+    return sorted(classes, key=_rank)
+
+
+def _rank(label: Label) -> Any:
+    # Dates and times, with zones or without, can be compared only as text.
+    return key_of(label) if type_of(label) == "date" else label
 
 
 def places_in(classes: Sequence[Label], labels: Sequence[Label]) -> Ids:
