@@ -58,12 +58,13 @@ def expectations(model: Model, names: Iterable[Name]) -> dict[Name, Expect]:
 
 def frame_of(batch: Any, names: Sequence[Name]) -> Frame:
     """View a file's batch under a model's names, which need not be strings."""
-    header = batch.schema.names
+    # A column that is also kept as written comes a second time, later.
+    places = {name: place for place, name in reversed(list(enumerate(batch.schema.names)))}
     return Frame(
         "frame",
         list(names),
         batch.num_rows,
-        lambda name: ArrowColumn(batch.column(header.index(str(name)))),
+        lambda name: ArrowColumn(batch.column(places[str(name)])),
     )
 
 

@@ -47,7 +47,8 @@ def predict(
     from tallybayes.model import file
     from tallybayes.model.scorer import Remarks
     from tallybayes.model.threads import thread_count
-    from tallybayes.reading.arrow import from_labels, from_numpy
+    from tallybayes.reading.arrays import from_numpy
+    from tallybayes.reading.arrow import from_labels
     from tallybayes.reading.cells import key_of
     from tallybayes.reading.files import open_tables, table_writer
 

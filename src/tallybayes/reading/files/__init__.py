@@ -5,7 +5,15 @@ their meaning, the same for every format, and `TableStream` joins the two.
 """
 
 from tallybayes.reading.files.options import Expect, ReadOptions
-from tallybayes.reading.files.stream import TableStream, open_tables, read_table
+from tallybayes.reading.files.stream import TableStream, open_tables, read_cells, read_table
 from tallybayes.reading.files.writing import table_writer
 
-__all__ = ["Expect", "ReadOptions", "TableStream", "open_tables", "read_table", "table_writer"]
+__all__ = [
+    "Expect",
+    "ReadOptions",
+    "TableStream",
+    "open_tables",
+    "read_cells",
+    "read_table",
+    "table_writer",
+]

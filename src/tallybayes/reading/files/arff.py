@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes.errors import InputError
-from tallybayes.reading.files import arrays, dates, limits, source
+from tallybayes.reading import arrays
+from tallybayes.reading.files import dates, limits, source
 from tallybayes.reading.files.arff_syntax import (
     ArffError,
     Attribute,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.reading.files import arrays
+from tallybayes.reading import arrays
 
 _GAP_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "NULL", "None", "nil", "missing", "unknown")
 _SHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from tallybayes.display import quoted
 from tallybayes.errors import InputError, note
-from tallybayes.reading.files import arrays, dates, numbers
+from tallybayes.reading import arrays
+from tallybayes.reading.files import dates, numbers
 from tallybayes.reading.files.cells import tidy
 from tallybayes.reading.files.source import Chunk, Source
 

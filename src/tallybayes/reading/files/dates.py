@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.reading.files import arrays
+from tallybayes.reading import arrays
 
 TIMESTAMP = pa.timestamp("us")
 DURATION = pa.duration("us")

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tallybayes.reading.files import arrays, limits, source
+from tallybayes.reading import arrays
+from tallybayes.reading.files import limits, source
 from tallybayes.reading.files.cells import NUMBER_GAPS
 from tallybayes.reading.files.decoding import count_lines, text_blocks
 from tallybayes.reading.files.grid import Grid

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError, note
-from tallybayes.reading.files import arrays, limits, source
+from tallybayes.reading import arrays
+from tallybayes.reading.files import limits, source
 from tallybayes.reading.files.decoding import is_binary, text_blocks
 from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import Chunk, Source

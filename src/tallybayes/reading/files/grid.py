@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tallybayes.display import counted
-from tallybayes.reading.files import arrays
+from tallybayes.reading import arrays
 from tallybayes.reading.files.layout import Layout, find_layout, trimmed
 from tallybayes.reading.files.source import Chunk, Source, numbered
 from tallybayes.reading.files.splitting import Row

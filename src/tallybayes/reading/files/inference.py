@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.reading.files import arrays, dates, numbers
-from tallybayes.reading.files.arrays import Mask
+from tallybayes.reading import arrays
+from tallybayes.reading.arrays import Mask
+from tallybayes.reading.files import dates, numbers
 from tallybayes.reading.files.cells import without_gaps
 
 # Words in a column of numbers are slips only if they are rare and few, and the numbers vary.
@@ -50,6 +51,22 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
         if fits.sum() >= 5 and strays.sum() <= 0.2 * counts.sum():
             return "string", values[arrays.first(~fits)].as_py()
     return "string", None
+
+
+def infer_quantity(sample: pa.Array) -> str | None:
+    """Choose whichever of "number", "date" and "duration" fits most cells, unless few fit any."""
+    cells = without_gaps(sample).drop_null()
+    if numbers.plain_numbers(cells) is not None:
+        return "number"
+    fits = {
+        "number": numbers.spellings(cells).numeric,
+        "date": _dates(cells),
+        "duration": arrays.present(arrays.by_value(cells, dates.durations)),
+    }
+    best = max(fits, key=lambda name: fits[name].sum())
+    if fits[best].mean() >= 0.5:
+        return best
+    return None if booleans(cells).null_count else "number"
 
 
 def _numbers(values: pa.Array) -> Mask:

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.reading.files import arrays
-from tallybayes.reading.files.arrays import Mask
+from tallybayes.reading import arrays
+from tallybayes.reading.arrays import Mask
 from tallybayes.reading.files.cells import tidy, without_gaps
 
 _SPACERS = " '’\u00a0\u202f\u2009"

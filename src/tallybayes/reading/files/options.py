@@ -100,14 +100,15 @@ class Expect:
     ----------
     type : str
         "auto" takes the type from the file. "number" gives float64, "date" timestamps and
-        "duration" durations, both in microseconds. "category" gives each value's key as a
-        string, "text" strings or lists of words, and "raw" the cells as written.
+        "duration" durations, both in microseconds; "quantity" is whichever of those three
+        fits best. "category" gives each value's key as a string, "text" strings or lists of
+        words, and "raw" the cells as written.
     known : container of str, optional
         For a category, the keys that other spellings are matched to.
     required : bool
         Whether a file without the column is an error.
     """
 
-    type: Literal["auto", "number", "date", "duration", "category", "text", "raw"]
+    type: Literal["auto", "number", "date", "duration", "quantity", "category", "text", "raw"]
     known: Keys | None = None
     required: bool = True

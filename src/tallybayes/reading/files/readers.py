@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.display import counted, quoted
-from tallybayes.errors import note
-from tallybayes.reading.files import arrays, dates, source
+from tallybayes.display import counted, listing, quoted
+from tallybayes.errors import InputError, note
+from tallybayes.reading import arrays
+from tallybayes.reading.files import dates, source
 from tallybayes.reading.files.categories import KnownValues, Lookalikes, new_key, typed_key
 from tallybayes.reading.files.cells import (
     as_strings,
@@ -20,7 +21,7 @@ from tallybayes.reading.files.cells import (
     without_gaps,
 )
 from tallybayes.reading.files.conventions import Conventions
-from tallybayes.reading.files.inference import booleans, infer_type
+from tallybayes.reading.files.inference import booleans, infer_quantity, infer_type
 from tallybayes.reading.files.options import Expect, ReadOptions
 from tallybayes.reading.files.source import Chunk
 
@@ -125,7 +126,7 @@ class TypedReader(Reader):
         if self._kind is None:
             if cells.null_count == len(cells):
                 return pa.nulls(len(cells))
-            self._kind = "declared" if declared else self._infer(cells, chunk)
+            self._kind = self._infer(cells, chunk, declared)
         if self._kind == "number":
             return self._numbers(cells, chunk)
         if self._kind in ("string", "declared"):
@@ -136,7 +137,9 @@ class TypedReader(Reader):
             return cells.dictionary_encode() if self._kind == "declared" else cells
         return cells if cells.type == _TYPES[self._kind] else self._parse(cells, chunk)
 
-    def _infer(self, cells: pa.Array, chunk: Chunk) -> str:
+    def _infer(self, cells: pa.Array, chunk: Chunk, declared: bool) -> str:
+        if declared:
+            return "declared"
         if chunk.source.typed or not pa.types.is_string(cells.type):
             return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
         kind, obstacle = infer_type(self._sample())
@@ -167,6 +170,8 @@ class TypedReader(Reader):
         cells = without_gaps(cells)
         if self._kind == "number":
             values = self._conventions(chunk).read_numbers(cells, chunk)
+            if values.null_count > cells.null_count:
+                values = pc.coalesce(values, booleans(cells).cast(values.type))
         elif self._kind == "date":
             values = self._conventions(chunk).read_dates(cells, chunk)
         elif self._kind == "duration":
@@ -195,6 +200,24 @@ class TypedReader(Reader):
                 f"{counted(self._strays, 'other value was', 'other values were')} "
                 f"read as missing: {which}{self._first_stray}."
             )
+
+
+class QuantityReader(TypedReader):
+    """Reads a column that the user has called numeric, as numbers, dates or durations."""
+
+    def _infer(self, cells: pa.Array, chunk: Chunk, declared: bool) -> str:
+        if cells.type in (dates.TIMESTAMP, dates.DURATION):
+            return "date" if cells.type == dates.TIMESTAMP else "duration"
+        sample = self._sample()
+        if kind := infer_quantity(sample):
+            return kind
+        values = sample.unique().drop_null().to_pylist()
+        raise InputError(
+            f"Column {quoted(self.name)} of {chunk.source.label} is to be numeric, but most of its "
+            f"values are not numbers or dates: it holds {listing(values, 4)}.",
+            "Give it another kind, or name the words that mark a gap with na_values=.",
+            "Give it another --kind, or name the words that mark a gap with --na-values.",
+        )
 
 
 class CategoryReader(Reader):
@@ -266,6 +289,8 @@ def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Look
         return Reader(name, options, lookahead)
     if expect.type == "text":
         return TextReader(name, options, lookahead)
+    if expect.type == "quantity":
+        return QuantityReader(name, options, lookahead, None)
     if expect.type == "category":
         known = KnownValues(expect.known) if expect.known else None
         return CategoryReader(name, options, lookahead, known)

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from tallybayes.display import listing
 from tallybayes.errors import InputError, note
-from tallybayes.reading.files import arrays, limits, source
+from tallybayes.reading import arrays
+from tallybayes.reading.files import limits, source
 from tallybayes.reading.files.cells import spell
 from tallybayes.reading.files.decoding import text_blocks
 from tallybayes.reading.files.names import fold

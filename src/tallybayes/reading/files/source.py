@@ -34,7 +34,7 @@ class Chunk:
     skipped: Sequence[int] = ()
 
     def place(self, row: int) -> str:
-        return f"{self.source.label}, {self.locate(row)}"
+        return ", ".join(filter(None, [self.source.label, self.locate(row)]))
 
 
 class Source(ABC):

@@ -13,9 +13,11 @@ import pyarrow as pa
 
 from tallybayes.display import listing
 from tallybayes.errors import InputError, TallybayesWarning, note
-from tallybayes.reading.files import arrays, source
+from tallybayes.reading import arrays
+from tallybayes.reading.files import source
 from tallybayes.reading.files.cells import as_strings, simplified
 from tallybayes.reading.files.formats import open_source
+from tallybayes.reading.files.given import Given
 from tallybayes.reading.files.names import absent_columns, match_names
 from tallybayes.reading.files.options import Expect, ReadOptions
 from tallybayes.reading.files.readers import Reader, make_reader
@@ -156,14 +158,9 @@ class TableStream:
         found = self._find(self._source, expect, keep)
         expect = {name: how for name, how in expect.items() if name in found}
         queue = _Queue(self._pieces(expect, keep), self._options)
-        readers = [make_reader(name, how, self._options, queue) for name, how in expect.items()]
-        for piece in queue:
-            columns = [reader.read(piece.cells(reader.name), piece.chunk) for reader in readers]
-            _allow_plain_numbers(piece, readers, keep)
-            self._skipped = piece.chunk.skipped
-            yield _batch([*columns, *map(piece.cells, keep)], [*expect, *keep], piece.chunk.rows)
-        for reader in readers:
-            reader.report()
+        for chunk, batch in _typed(queue, expect, keep, self._options):
+            self._skipped = chunk.skipped
+            yield batch
 
     def align(self, results: pa.RecordBatch) -> pa.RecordBatch:
         """Put a row of nulls into the results of the latest batch for each bad row it skipped."""
@@ -222,6 +219,19 @@ class TableStream:
         self._index = len(self._paths)
 
 
+def _typed(
+    queue: _Queue, expect: Mapping[str, Expect], keep: Sequence[str], options: ReadOptions
+) -> Iterator[tuple[Chunk, pa.RecordBatch]]:
+    readers = [make_reader(name, how, options, queue) for name, how in expect.items()]
+    for piece in queue:
+        columns = [reader.read(piece.cells(reader.name), piece.chunk) for reader in readers]
+        _allow_plain_numbers(piece, readers, keep)
+        columns += map(piece.cells, keep)
+        yield piece.chunk, _batch(columns, [*expect, *keep], piece.chunk.rows)
+    for reader in readers:
+        reader.report()
+
+
 def _allow_plain_numbers(piece: _Piece, readers: Iterable[Reader], keep: Sequence[str]) -> None:
     as_written = {piece.names[name] for name in keep}
     piece.chunk.source.plain_numbers = {
@@ -247,6 +257,16 @@ def open_tables(paths: Path | Iterable[Path], options: ReadOptions | None = None
     if names.count("-") > 1:
         raise InputError("Standard input can be read only once.", "Give - just once.")
     return TableStream(names, options or ReadOptions())
+
+
+def read_cells(
+    cells: Mapping[str, str], expect: Mapping[str, Expect], options: ReadOptions
+) -> pa.RecordBatch:
+    """Read one row of typed text by the rules for a file's cells, giving the expected columns."""
+    (chunk,) = Given(cells, options).chunks(list(expect))
+    queue = _Queue(iter([_Piece(chunk, "-", {name: name for name in expect})]), options)
+    ((_, batch),) = _typed(queue, expect, (), options)
+    return batch
 
 
 def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from tallybayes import atomic
 from tallybayes.display import printable
 from tallybayes.errors import InputError
-from tallybayes.reading.files import arrays
+from tallybayes.reading import arrays
 from tallybayes.reading.files.cells import as_strings, simplified, spell
 from tallybayes.reading.files.formats import EXTENSIONS
 from tallybayes.reading.files.unpacking import suffixes

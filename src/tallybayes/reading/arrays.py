@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Mask = NDArray[np.bool_]
 
@@ -20,8 +20,9 @@ def _bitmap(mask: Mask) -> pa.Buffer:
 
 
 def _bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
-    bits = np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].view(np.bool_)
+    whole, skip = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer or b"", np.uint8)[whole:]
+    return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(np.bool_)
 
 
 def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
@@ -61,15 +62,13 @@ def word_lists(values: Sequence[Sequence[str] | None]) -> pa.Array:
     return pa.ListArray.from_arrays(from_numpy(offsets), words, mask=nulls)
 
 
-def text_scalar(value: str) -> pa.Scalar:
-    return strings([value])[0]
-
-
-def numbers_of(array: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
-    """View the values of an array. Those under nulls are arbitrary."""
+def numbers_of(array: pa.Array, dtype: DTypeLike, extra: int = 0) -> NDArray[Any]:
+    """View an array's values, or with one `extra` its offsets. Those under nulls are arbitrary."""
     if not len(array):
-        return np.empty(0, dtype)
-    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+        return np.zeros(extra, dtype)
+    size = array.offset + len(array) + extra
+    values = np.frombuffer(array.buffers()[1], dtype, size)[array.offset :]
+    return values if values.flags.aligned else values.copy()
 
 
 def present(array: pa.Array) -> Mask:
@@ -81,7 +80,7 @@ def present(array: pa.Array) -> Mask:
 
 def truths(array: pa.Array) -> Mask:
     """Tell which cells of a boolean array are true."""
-    return _bits(array.buffers()[1], array) & present(array) if len(array) else np.empty(0, bool)
+    return _bits(array.buffers()[1], array) & present(array)
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:
@@ -106,10 +105,7 @@ def only(array: pa.Array, keep: Mask) -> pa.Array:
 
 def bytes_of(cells: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
     """View a string array as its n + 1 offsets, from zero, and the bytes that they index."""
-    _, offsets, data = cells.buffers()
-    if not len(cells) or data is None:
-        return np.zeros(len(cells) + 1, np.int32), np.empty(0, np.uint8)
-    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    ends, data = numbers_of(cells, np.int32, extra=1), cells.buffers()[2] or b""
     return ends - ends[0] if ends[0] else ends, np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
 
 
