@@ -14,6 +14,7 @@ _HOMES = {
     "TallybayesWarning": "errors",
     "Text": "kinds.options",
     "UnseenValueWarning": "errors",
+    "evaluate": "evaluation",
     "load": "estimators.stored",
     "merge": "estimators.stored",
     "read_table": "reading.files",
@@ -28,6 +29,7 @@ __all__ = [
     "TallybayesWarning",
     "Text",
     "UnseenValueWarning",
+    "evaluate",
     "load",
     "merge",
     "read_table",
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from tallybayes.estimators.plain import NaiveBayes
     from tallybayes.estimators.product import ProductClassifier
     from tallybayes.estimators.stored import load, merge
+    from tallybayes.evaluation import evaluate
     from tallybayes.kinds.options import Numeric, Pair, Text
     from tallybayes.reading.files import read_table
 else:

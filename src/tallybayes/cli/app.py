@@ -22,6 +22,7 @@ _COMMANDS = {
     "predict": "predicting",
     "show": "showing",
     "explain": "showing",
+    "evaluate": "evaluating",
     "learn": "training",
     "unlearn": "training",
     "merge": "training",
