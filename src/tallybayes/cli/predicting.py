@@ -24,6 +24,28 @@ if TYPE_CHECKING:
     help="Write here, as CSV, Parquet or JSON Lines by extension.",
 )
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Carry an input column along.")
+@click.option(
+    "--cost",
+    "costs",
+    type=(str, str, float),
+    multiple=True,
+    metavar="TRUE PREDICTED N",
+    help="What it costs to predict PREDICTED for a row that is TRUE. Other mistakes cost 1.",
+)
+@click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Leave the prediction empty if the chosen class is less likely than this.",
+)
+@click.option(
+    "--reasons",
+    "n_reasons",
+    type=click.IntRange(0, 1000),
+    default=0,
+    metavar="K",
+    help="Add each row's K strongest reasons, as reason_1 and so on.",
+)
 @click.option("--raw", is_flag=True, help="Leave cells that a spreadsheet would run as formulas.")
 @jobs_option
 @reading_options
@@ -32,6 +54,9 @@ def predict(
     files: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
+    costs: tuple[tuple[str, str, float], ...],
+    min_probability: float | None,
+    n_reasons: int,
     raw: bool,
     jobs: int,
     read: "ReadOptions",
@@ -39,15 +64,17 @@ def predict(
     """Predict each row's class, with a probability for every class.
 
     Writes CSV to standard output: a row for each input row, in order, with the columns
-    prediction and p_CLASS.
+    prediction and p_CLASS. With --cost, the prediction is the class of least expected cost.
     """
     import pyarrow as pa
 
     from tallybayes.cli.inputs import expectations, frame_of, read_batches
     from tallybayes.model import file
+    from tallybayes.model.decisions import Policy
+    from tallybayes.model.reasons import reasons
     from tallybayes.model.scorer import Remarks
     from tallybayes.model.threads import thread_count
-    from tallybayes.reading.arrays import from_numpy
+    from tallybayes.reading.arrays import from_numpy, strings
     from tallybayes.reading.arrow import from_labels
     from tallybayes.reading.cells import key_of
     from tallybayes.reading.files import open_tables, table_writer
@@ -56,8 +83,10 @@ def predict(
     check_output(output, [model_path, *files])
     model, jobs, remarks = file.load(model_path), thread_count(jobs), Remarks()
     expect = expectations(model, model.settings.scored)
+    policy = Policy.parse(model.classes, _nested(costs), min_probability)
     labels = from_labels(model.classes)
     names = ["prediction", *(f"p_{key_of(label)}" for label in model.classes)]
+    names += [f"reason_{i + 1}" for i in range(n_reasons)]
     kept = [f"input_{name}" if name in names else name for name in dict.fromkeys(keep)]
     with (
         open_tables(files, dataclasses.replace(read, jobs=jobs)) as tables,
@@ -65,8 +94,19 @@ def predict(
     ):
         bar = output is not None or not sys.stdout.isatty()
         for batch in read_batches(tables, expect, list(dict.fromkeys(keep)), bar):
-            scores = model.score(frame_of(batch, model.layout.names), jobs=jobs, remarks=remarks)
-            best = labels.take(from_numpy(scores.argmax(axis=1)))
+            frame = frame_of(batch, model.layout.names)
+            scores = model.score(frame, jobs=jobs, remarks=remarks)
+            chosen, sure = policy.choose(scores)
+            best = labels.take(from_numpy(chosen, None if sure.all() else sure))
             columns = [*batch.columns[len(expect) :], best, *map(from_numpy, scores.T)]
+            if n_reasons:
+                columns += map(strings, reasons(model, frame, chosen, n_reasons))
             writer.write(tables.align(pa.RecordBatch.from_arrays(columns, [*kept, *names])))
     remarks.warn()
+
+
+def _nested(costs: tuple[tuple[str, str, float], ...]) -> dict[str, dict[str, float]] | None:
+    nested: dict[str, dict[str, float]] = {}
+    for true, predicted, cost in costs:
+        nested.setdefault(true, {})[predicted] = cost
+    return nested or None

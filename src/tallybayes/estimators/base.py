@@ -3,7 +3,8 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from tallybayes.kinds.options import Kind, check_number
 from tallybayes.kinds.text import TextCounts
 from tallybayes.model import Model, explanation, file, rows, tables
+from tallybayes.model.contributions import Contributions, contributions
+from tallybayes.model.decisions import Policy
+from tallybayes.model.importance import importances
 from tallybayes.model.model import Score
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.threads import thread_count
@@ -136,11 +140,41 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._fitted.probabilities_one(row)
 
+    def decide(self, X: Any, costs: Any = None, min_probability: float | None = None) -> Array:
+        """Give each row's class of least expected cost, shaped (n_rows,).
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+        costs : dict of dict, or array-like of shape (n_classes, n_classes), optional
+            ``costs[true][predicted]``. In a dict, a mistake that is not named costs 1 and a
+            right answer 0. A matrix follows `classes_`, with a row for each true class.
+        min_probability : float, optional
+            Give None where the chosen class is less likely than this.
+        """
+        policy = Policy.parse(self._fitted.classes, costs, min_probability)
+        chosen, sure = policy.choose(self.predict_proba(X))
+        labels: Array = self.classes_[chosen]
+        if min_probability is not None:
+            labels = labels.astype(object)
+            labels[~sure] = None
+        return labels
+
+    def to_sql(self, table: str, dialect: str = "duckdb", *, keep: Sequence[str] | str = ()) -> str:
+        """Write a SELECT that scores `table` inside a database, carrying the `keep` columns."""
+        return str(import_module("tallybayes.sql").to_sql(self._fitted, table, dialect, keep=keep))
+
     # Showing the work -------------------------------------------------------------------------
 
     def explain(self, row: Any) -> explanation.Explanation:
         """Itemise the score of one row, given as for `predict_proba_one`."""
         return explanation.explain(self._fitted, row)
+
+    def contributions(self, X: Any) -> Contributions:
+        """Itemise every row's log score by column; the parts add up to the joint log score."""
+        with self._named_in_errors():
+            return contributions(self._fitted, X)
 
     def tables(self, limit: int | None = 1000) -> tables.Tables:
         """Give the frequency and probability tables, with up to `limit` rows each (None: all)."""
@@ -157,6 +191,15 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def class_count_(self) -> Floats:
         """The weight of rows learnt in each class."""
         return self._fitted.tally.class_counts.copy()
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How far each column alone moves the probabilities, as shares that add up to one.
+
+        Shaped (n_features_in_,). A pair's part is split between its columns. All are zero if
+        no column moves anything.
+        """
+        return importances(self._fitted)
 
     @property
     def kinds_(self) -> dict[Name, Kind | str]:

@@ -11,6 +11,7 @@ from tallybayes.display import amount, grid, printable
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Factor, fractions
 from tallybayes.kinds.options import Pair
+from tallybayes.model import notebook
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Remarks
 from tallybayes.reading.columns import Floats
@@ -100,11 +101,15 @@ class Explanation:
     probabilities: dict[Label, float]
     prediction: Label
 
-    def __str__(self) -> str:
+    def _products(self) -> dict[Label, float]:
+        """The log product of the terms, for the likeliest classes."""
         likeliest = sorted(self.classes, key=lambda c: -self.probabilities[c])[:_SHOWN_CLASSES]
         classes = [label for label in self.classes if label in likeliest]
-        products = {c: math.fsum(term.log_factors[c] for term in self.terms) for c in classes}
-        table = [
+        return {c: math.fsum(term.log_factors[c] for term in self.terms) for c in classes}
+
+    def _cells(self, products: dict[Label, float]) -> list[list[str]]:
+        classes = list(products)
+        return [
             ["", *(printable(c, 24) for c in classes)],
             *([t.label, *map(t.spelled, classes)] for t in self._strongest(classes)),
             ["product", *(from_log(products[c]) for c in classes)],
@@ -112,7 +117,15 @@ class Explanation:
             ["= score", *(from_log(self.log_scores[c]) for c in classes)],
             ["probability", *(f"{self.probabilities[c]:.4f}" for c in classes)],
         ]
-        parts = [grid(table)]
+
+    def _repr_html_(self) -> str:
+        products = self._products()
+        table = notebook.table(self._cells(products), totals=4)
+        return notebook.fragment([table, notebook.paragraphs(self.remarks(len(products)))])
+
+    def __str__(self) -> str:
+        products = self._products()
+        classes, parts = list(products), [grid(self._cells(products))]
         if 0 < len(self.terms) <= _WORKED_TERMS:
             parts.append("\n".join(
                 f"{printable(c)}: {' · '.join(term.spelled(c) for term in self.terms)} = "

@@ -5,6 +5,7 @@ from typing import Any
 
 from tallybayes.display import amount, counted, grid, printable
 from tallybayes.kinds.options import Kind, Pair
+from tallybayes.model import notebook
 from tallybayes.model.model import Model
 from tallybayes.reading.cells import spell_number
 from tallybayes.reading.columns import Floats
@@ -12,6 +13,7 @@ from tallybayes.reading.frames import Name
 from tallybayes.reading.labels import Label
 
 ByClass = dict[Label, float]
+_NOTEBOOK_ROWS, _OPEN_TABLES = 30, 8
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,17 @@ class ColumnTable:
         lines = [self.heading, grid(self.cells()), self.footnote and f"({self.footnote})"]
         return "\n".join(filter(None, lines))
 
+    def _html(self, is_open: bool, most: int | None = None) -> str:
+        cells, notes = self.cells(), [self.footnote]
+        if most is not None and len(cells) > most + 1:
+            cells = cells[: most + 1]
+            notes = [f"The first {most} of {len(self.counts):,} rows. Display this table for all."]
+        body = notebook.table(cells) + notebook.paragraphs(notes)
+        return notebook.folded(self.heading, body, is_open)
+
+    def _repr_html_(self) -> str:
+        return notebook.fragment([self._html(is_open=True)])
+
 
 @dataclass(frozen=True)
 class Tables:
@@ -154,6 +167,12 @@ class Tables:
     def __str__(self) -> str:
         tables = [*self.columns.values(), *self.pairs]
         return "\n\n".join([self.heading, grid(self.cells()), *map(str, tables)])
+
+    def _repr_html_(self) -> str:
+        tables = [*self.columns.values(), *self.pairs]
+        parts = [notebook.paragraphs(self.heading.split("\n")), notebook.table(self.cells())]
+        parts += [table._html(len(tables) <= _OPEN_TABLES, _NOTEBOOK_ROWS) for table in tables]
+        return notebook.fragment(parts)
 
 
 def _short(value: Any) -> str:

@@ -1,0 +1,108 @@
+"""Which columns matter: how far each, alone, moves the probabilities of the training rows.
+
+The distance is total variation, so it stays finite where a zero count or a narrow Gaussian
+makes a log factor enormous, and it reads as percentage points.
+"""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kernel import loops
+from tallybayes.kinds.categorical import CategoricalTerms
+from tallybayes.kinds.gaussian import GaussianTerms
+from tallybayes.kinds.numeric import NumericTerms
+from tallybayes.kinds.pairs import PairTerms
+from tallybayes.kinds.text import TextCounts
+from tallybayes.kinds.text_terms import TextTerms
+from tallybayes.model.contributions import columns_of
+from tallybayes.model.model import Model
+from tallybayes.model.scorer import Scorer
+from tallybayes.reading.columns import Array, Floats
+from tallybayes.reading.frames import Name
+
+_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 64) for i in range(64)])
+
+
+def importances(model: Model) -> Floats:
+    """Each input column's share of the sway, or each word's if the input is a sparse matrix."""
+    scorer = model.scorer
+    if model.layout.form == "counts":
+        (name,) = scorer.plan
+        part: Any = scorer.tally.parts[name]
+        sways = np.zeros(part.n_words)
+        for ids, logs, counts in word_blocks(scorer, name):
+            sways[ids] = counts.sum(axis=1) * _distances(scorer.start, logs)
+    else:
+        by_column = dict.fromkeys(model.layout.names, 0.0)
+        for key in scorer.plan:
+            names = columns_of(key)
+            share = sway(scorer, key) / len(names)
+            for name in names:
+                by_column[name] += share
+        sways = np.array(list(by_column.values()))
+    return sways / (sways.sum() or 1)
+
+
+def sway(scorer: Scorer, key: Name) -> float:
+    """The mean distance between the baseline probabilities and those after this one term."""
+    moved = sum(rows @ _distances(scorer.start, logs) for logs, rows in _outcomes(scorer, key))
+    mean = float(moved / scorer.tally.class_counts.sum())
+    return mean if mean > 1e-12 else 0.0
+
+
+def word_blocks(scorer: Scorer, name: Name) -> Iterator[tuple[Array, Floats, Floats]]:
+    """A text column's scored words, some at a time: their ids, terms and counts by class."""
+    terms, part = scorer.terms(name), scorer.tally.parts[name]
+    assert isinstance(terms, TextTerms)
+    assert isinstance(part, TextCounts)
+    n_classes = len(scorer.start)
+    ids = np.arange(part.n_words) if terms._kept is None else np.flatnonzero(terms._kept)
+    size = max(1, 2**21 // n_classes)
+    for first in range(0, len(ids), size):
+        block = ids[first : first + size]
+        yield block, terms.word_logs(block), part.table.take(block).dense(n_classes)
+
+
+def gaussian_logs(terms: GaussianTerms, values: Floats) -> Floats:
+    logs = np.zeros((len(values), terms.curves.shape[1]))
+    loops.add_gaussian(logs, values, terms.curves, terms.low, terms.high)
+    return logs
+
+
+def _outcomes(scorer: Scorer, key: Name) -> Iterator[tuple[Floats, Floats]]:
+    """The terms that training rows get from a column, and how many rows get each."""
+    terms, class_counts = scorer.terms(key), scorer.tally.class_counts
+    part: Any = scorer.tally.parts[key]
+    gaps = np.maximum(class_counts - part.observed, 0).sum(keepdims=True)
+    match terms:
+        case CategoricalTerms():
+            yield terms.table[: len(part.counts)], part.counts.sum(axis=1)
+            yield terms.table[-1:], gaps
+        case NumericTerms():
+            rows = terms.summary(None).counts.sum(axis=1)
+            yield terms.table[: len(rows)], rows
+        case PairTerms():
+            yield terms.table[:-1, :-1].reshape(-1, len(class_counts)), part.counts.sum(2).ravel()
+        case GaussianTerms():
+            for n, mean, std in zip(*terms.summary(None).statistics.values(), strict=True):
+                points = mean + std * _QUANTILES
+                yield gaussian_logs(terms, points), np.full(len(points), n / len(points))
+            if terms.missing is not None:
+                yield terms.missing[None], gaps
+        case TextTerms():
+            # A tally keeps no texts, so each class's average text stands for its rows.
+            totals = np.zeros((len(class_counts), len(class_counts)))
+            for _, logs, counts in word_blocks(scorer, key):
+                totals += counts.T @ logs
+            yield totals / class_counts[:, None], class_counts
+
+
+def _distances(start: Floats, logs: Floats) -> Floats:
+    scores = np.vstack([start, start + logs])
+    scores[np.isneginf(scores).all(axis=1)] = start
+    loops.softmax(scores)
+    distances: Floats = np.abs(scores[1:] - scores[0]).sum(axis=1) / 2
+    return distances
