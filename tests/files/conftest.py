@@ -3,6 +3,7 @@ import warnings
 import pytest
 
 from tallybayes.errors import TallybayesWarning
+from tallybayes.kinds.vocabulary import Vocabulary, number
 from tallybayes.reading.files import Expect, ReadOptions, open_tables, read_table, source
 
 
@@ -33,8 +34,10 @@ def column(save):
 
     def column(cells, type="auto", known=None, between=",", **options):
         lines = [f"x{between}y", *(f'"{cell}"{between}k' for cell in cells)]
+        vocabulary = Vocabulary()
+        number(vocabulary, known or (), add=True)
         with open_tables(save("\n".join(lines)), ReadOptions(**options)) as tables:
-            batches = tables.batches({"x": Expect(type, known)})
+            batches = tables.batches({"x": Expect(type, vocabulary)})
             return [value for batch in batches for value in batch["x"].to_pylist()]
 
     return column

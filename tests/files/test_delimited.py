@@ -36,6 +36,7 @@ QUIET = {
     "spaces": CLEAN.replace(",", " ,\u00a0"),
     "quotes": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "spaces before quotes": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
+    "Markdown": "|" + f"{HEADER}\n---,--:,---\n{BODY}".replace(",", "|").replace("\n", "|\n|")[:-1],
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
     "bz2": bz2.compress(CLEAN.encode()),
@@ -51,6 +52,8 @@ NOTED = {
     "rows of separators": (CLEAN.replace("B\n", "B\n,,\n") + ",,\n", "2 blank rows .* line 4"),
     "header again": (CLEAN.replace("B\n", f"B\n{HEADER}\n"), "1 repeated header .* line 4"),
     "totals": (CLEAN + "Total,21.5,\n", "row of totals .* line 5"),
+    "footnotes": (CLEAN + "\nSource: a survey\nAll rights kept,,\n", "2 footnotes .* line 6"),
+    "totals and a footnote": (CLEAN + "Total,21.5,\n,,\nSource: a survey\n", "footnote|totals"),
     "units": (f"{HEADER}\n,(km²),\n{BODY}", "line 2 .* units"),
 }
 
@@ -116,10 +119,21 @@ def test_a_ragged_row_is_refused_with_its_line(read, row):
     assert "--skip-bad-rows" in error.value.flags
 
 
+def test_a_last_line_of_words_is_ragged_unless_it_is_set_apart(read):
+    with pytest.raises(InputError, match="line 5 has 1 cell"):
+        read(CLEAN + "New York\n")
+
+
+def test_dashes_for_units(read):
+    with pytest.warns(TallybayesWarning, match="units"):
+        assert read("a,b,c\n,-,-\n" + "x,1,2\n" * 3)["a"] == ["x"] * 3
+
+
 def test_a_short_header_is_not_taken_for_a_title(read):
     with pytest.raises(InputError, match="line 2 has 3 cells"):
         read("x,y\nred,S,A\nred,L,B\nblue,S,A\n")
-    assert read('"x"\t"y"\n"1"\ta\tb\n"2"\tc\td\n')["x"] == ["a", "c"]
+    with pytest.warns(TallybayesWarning, match="a name short"):
+        assert read('"x"\t"y"\n"1"\ta\tb\n"2"\tc\td\n')["x"] == ["a", "c"]
 
 
 def test_results_line_up_with_skipped_rows(save, small_blocks):

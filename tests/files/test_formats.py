@@ -37,6 +37,19 @@ def test_json_records_inside_an_object(save):
         assert read_table(save(json.dumps({"n": 2, "data": RECORDS}))).to_pylist() == RECORDS
 
 
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"x": ["a", "b"], "y": [1, None]},
+        {"x": {"7": "a", "3": "b"}, "y": {"3": None, "7": 1}},
+        {"columns": ["x", "y"], "index": [0, 1], "data": [["a", 1], ["b", None]]},
+    ],
+)
+def test_json_by_columns(read, whole):
+    with pytest.warns(TallybayesWarning, match="the one object"):
+        assert read(json.dumps(whole)) == {"x": ["a", "b"], "y": [1, None]}
+
+
 def test_nested_json(read):
     found = read('{"a": {"b": 1}, "words": ["x", "y z"]}\n{"a": {"b": 2}}')
     assert found == {"a.b": [1, 2], "words": [["x", "y z"], None]}

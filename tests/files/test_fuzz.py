@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallybayes.errors import InputError
+from tallybayes.kinds.vocabulary import Vocabulary, number
 from tallybayes.reading.files import Expect, ReadOptions, open_tables, read_table, source
 from tallybayes.reading.files.splitting import Splitter, regular_rows_end
 
@@ -102,8 +103,9 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(save, extension):
     rng, read = random.Random(extension), 0
     for _ in range(ROUNDS):
         path = save(mangled(rng, SEEDS[extension]), f"rows.{extension}")
-        kinds = ["auto", "auto", "number", "date", "duration", "category", "text"]
-        known = rng.choice([None, {"1", "2"}, {"2024-01-31"}, {"a"}])
+        kinds = ["auto", "auto", "number", "date", "duration", "quantity", "category", "text"]
+        known = Vocabulary()
+        number(known, rng.choice([[], ["1", "2"], ["2024-01-31"], ["a"]]), add=True)
         try:
             with open_tables(path, ReadOptions(skip_bad_rows=rng.random() < 0.7)) as stream:
                 expect = {name: Expect(rng.choice(kinds), known) for name in stream.names}

@@ -1,9 +1,12 @@
 """Small files that would unpack to more than memory, read in a process that has little."""
 
 import gzip
+import hashlib
+import struct
 import subprocess
 import sys
 import zipfile
+import zlib
 
 import openpyxl
 import pyarrow as pa
@@ -25,10 +28,19 @@ except ValueError as error:
 """
 
 
-def refusal(path):
+COMMAND = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (700 * 2**20,) * 2)
+from tallybayes.cli import main
+sys.stderr = sys.stdout
+assert main() == 1
+"""
+
+
+def refusal(*arguments, script=CAPPED):
     if sys.platform != "linux":
         pytest.skip("only Linux enforces the cap on memory")
-    command = [sys.executable, "-c", CAPPED, path]
+    command = [sys.executable, "-c", script, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
@@ -101,14 +113,67 @@ def test_a_shared_string_that_is_repeated_past_memory(tmp_path):
     assert "unpacks to more than" in refusal(workbook_with(tmp_path, strings | rows))
 
 
+def train(path, *flags):
+    model = path.with_suffix(".tally")
+    said = refusal("train", path, "-t", "y", "--plain", "-o", model, *flags, script=COMMAND)
+    assert not model.exists()
+    return said
+
+
+def test_too_many_classes(save):
+    rows = (f"{i % 997}.5,v{i % 5000},c{i}\n" for i in range(200_000))
+    assert "more than 10,000 different labels" in train(save("a,b,y\n" + "".join(rows)))
+
+
+def test_too_many_counts_in_a_column(save):
+    rows = (f"v{i},c{i % 10_000}\n" for i in range(25_001))
+    said = train(save("x,y\n" + "".join(rows)), "--kind", "x=categorical")
+    assert "over 250,000,000 counts" in said
+
+
+def test_too_many_counts_in_a_pair():
+    script = CAPPED.partition("from tallybayes")[0] + PAIRED
+    assert "combinations, too many to count" in refusal(script=script)
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        (2**34 + 1, "unpacks to more than 16 GiB"),
+        (2**32, "there is not that much memory"),
+        (100, "its size is wrong"),
+    ],
+)
+def test_a_model_file_that_unpacks_too_far(save, declared, message):
+    packer = zlib.compressobj()
+    first, again = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+    packed = first + again * 4095
+    # Laid out as docs/files.md says.
+    body = struct.pack("<8sIQQ", b"\x89TALLY\r\n", 1, len(packed), declared) + packed
+    path = save(body + hashlib.sha256(body).digest(), "a.tally")
+    assert message in refusal("show", path, script=COMMAND)
+
+
+PAIRED = """
+from tallybayes.model import Model
+from tallybayes.reading.batches import Examples
+rows = [{"a": f"a{i}", "b": f"b{i}", "y": i % 2} for i in range(12_000)]
+try:
+    Model.fit(Examples(rows, "y"), kinds="categorical", pairs=[("a", "b")])
+except ValueError as error:
+    print(error)
+"""
 LIGHT = """
 import sys
 from tallybayes.reading.files import Expect, ReadOptions, open_tables, table_writer
+from tallybayes.kinds.vocabulary import Vocabulary, number
+known = Vocabulary()
+number(known, "a", add=True)
 for path in sys.argv[2:]:
     for kind in ("auto", "number", "date", "duration", "category", "text"):
         with open_tables(path, ReadOptions(skip_bad_rows=True)) as tables:
             with table_writer(sys.argv[1]) as writer:
-                for batch in tables.batches(dict.fromkeys(tables.names, Expect(kind, {"a"}))):
+                for batch in tables.batches(dict.fromkeys(tables.names, Expect(kind, known))):
                     writer.write(tables.align(batch))
 print(*{name.split(".")[0] for name in sys.modules}, "pyarrow.parquet" in sys.modules)
 """

@@ -99,12 +99,15 @@ def test_cells_are_read_as_expected_and_not_as_they_look(column):
         assert column(["36526.5"], "date") == [datetime(2000, 1, 1, 12)]
 
 
-def test_a_stray_word_far_down_is_missing_and_is_placed(read):
-    rows = ["1.5,some padding"] * 600_010
-    rows[600_000] = "oops,a"
-    with pytest.warns(TallybayesWarning, match="'x' holds numbers.*'oops' in .*line 600,002"):
-        values = read("\n".join(["x,y", *rows]))["x"]
-    assert (values[600_000], values.count(1.5)) == (None, 600_009)
+def test_a_quantity_is_whichever_fits_of_number_date_and_duration(column):
+    assert column(["007", "1"], "quantity") == [7, 1]
+    assert column(["TRUE", "false"], "quantity") == [1, 0]
+    assert column(["31/01/2024"], "quantity") == [datetime(2024, 1, 31)]
+    assert column(["1:30"], "quantity") == [timedelta(minutes=90)]
+    with pytest.warns(TallybayesWarning, match="read as missing: '5more'"):
+        assert column(["2", "4", "5more"], "quantity") == [2, 4, None]
+    with pytest.raises(InputError, match=r"is to be numeric.* 'low', 'high'"):
+        column(["low", "high", "1"], "quantity")
 
 
 def test_a_word_among_few_numbers_is_a_value_and_among_many_a_slip(column):
@@ -144,12 +147,9 @@ def test_categories_with_decimal_commas(column):
     assert column(["1,5"], "category", {"1.5"}, between=";") == ["1.5"]
 
 
-def test_known_keys_are_not_listed_until_a_value_is_unseen(column):
-    class Unlisted(set):
-        def __iter__(self):
-            raise AssertionError
-
-    assert column(["a", "b"], "category", Unlisted("ab")) == ["a", "b"]
+def test_known_keys_are_not_listed_until_a_value_is_unseen(column, monkeypatch):
+    monkeypatch.delattr("tallybayes.reading.files.categories.KnownValues._alike")
+    assert column(["a", "b"], "category", "ab") == ["a", "b"]
 
 
 @pytest.mark.parametrize("type", ["auto", "category"])

@@ -10,31 +10,21 @@ from tallybayes.kinds import vocabulary as words
 from tallybayes.kinds.categorical import CategoricalCounts
 from tallybayes.kinds.options import Categorical, Gaussian, Ignore, Kind, Numeric, Text
 from tallybayes.model import Model
+from tallybayes.reading import arrays
 from tallybayes.reading.arrow import ArrowColumn
 from tallybayes.reading.batches import Examples
 from tallybayes.reading.cells import key_of
 from tallybayes.reading.files import Expect, TableStream
+from tallybayes.reading.files.categories import Lookalikes
 from tallybayes.reading.frames import Frame, Name
 
-
-class _Keys:
-    """A vocabulary as a container of strings."""
-
-    def __init__(self, vocabulary: words.Vocabulary) -> None:
-        self._vocabulary = vocabulary
-
-    def __contains__(self, key: Any) -> bool:
-        return bool(words.number(self._vocabulary, [key], add=False)[0] >= 0)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(words.spelled(self._vocabulary))
+_MOST_COMPARED = 50_000
 
 
 def _expect(kind: Kind | None, counts: Any = None) -> Expect:
     match kind:
         case Categorical():
-            known = isinstance(counts, CategoricalCounts) and len(counts.vocabulary)
-            return Expect("category", _Keys(counts.vocabulary) if known else None)
+            return Expect("category", None if counts is None else counts.vocabulary)
         case Text():
             return Expect("text")
         case Numeric() | Gaussian() if counts is not None and counts.unit:
@@ -111,11 +101,21 @@ def model_examples(
     target = target or model.target
     if target is None:
         raise InputError("The model does not record its target column.", "Name it with --target.")
-    labels = Expect("category", {str(key_of(label)) for label in model.classes} or None)
+    classes = words.Vocabulary()
+    words.number(classes, [str(key_of(label)) for label in model.classes], add=True)
+    labels = Expect("category", classes)
     ignored = [name for name, kind in model.settings.kinds.items() if isinstance(kind, Ignore)]
     return _examples(
         tables, expectations(model, model.layout.names), ignored, target, labels, weight
     )
+
+
+def note_lookalikes(model: Model) -> None:
+    """Report values that differ only in form. The readers watch just a file's first rows."""
+    for name, counts in model.tally.parts.items():
+        if isinstance(counts, CategoricalCounts) and len(counts.vocabulary) <= _MOST_COMPARED:
+            values = arrays.strings(words.spelled(counts.vocabulary))
+            Lookalikes(str(name), _MOST_COMPARED).watch(values)
 
 
 def _examples(

@@ -59,7 +59,7 @@ def train(
     FILE is a table (CSV, Parquet, xlsx, JSON Lines and others), a folder with a subfolder of
     texts for each class, or - for standard input. Settings that no flag gives are tuned.
     """
-    from tallybayes.cli.inputs import model_examples
+    from tallybayes.cli.inputs import model_examples, note_lookalikes
     from tallybayes.display import listing
     from tallybayes.model import file
     from tallybayes.model.threads import thread_count
@@ -85,6 +85,7 @@ def train(
             )
         else:
             model = choices.trainer(tables, jobs)(choices.examples(tables, target, weight))
+    note_lookalikes(model)
     file.save(model, output)
     kinds = Counter(kind.name for kind in model.settings.kinds.values())
     columns = ", ".join(f"{n:,} {name.replace('ignore', 'ignored')}" for name, n in kinds.items())

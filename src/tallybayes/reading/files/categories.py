@@ -1,16 +1,20 @@
 """Categories: matching a file's spelling of a value to the key that a model has for it."""
 
 import re
+from array import array
 from functools import cached_property
 
 import pyarrow as pa
 
 from tallybayes.display import quoted
 from tallybayes.errors import note
+from tallybayes.kernel import loops
+from tallybayes.reading import arrays
+from tallybayes.reading.arrow import ArrowColumn
+from tallybayes.reading.cells import decoded
 from tallybayes.reading.files import dates
 from tallybayes.reading.files.cells import NUMBER_GAPS, spell
 from tallybayes.reading.files.names import fold
-from tallybayes.reading.files.options import Keys
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
@@ -34,8 +38,12 @@ def typed_key(text: str, mark: str | None = ".") -> str | None:
 
 def _likeness(text: str) -> str:
     """Reduce a value to what all its spellings share."""
+    if text.isascii() and text.isidentifier():  # The usual value, at a tenth of the cost.
+        return text.lower()
     if _ISO_DATE.match(text) and (moment := dates.parse_date(text, "dmy")):
         return moment.isoformat()
+    if text.count(":") == 2 and (span := dates.parse_duration(text)) is not None:
+        return f"{span} µs"
     folded = fold(text)
     return typed_key(folded) or folded
 
@@ -43,14 +51,23 @@ def _likeness(text: str) -> str:
 class KnownValues:
     """The keys of one column of a model, and the other ways to spell them."""
 
-    def __init__(self, keys: Keys) -> None:
-        self.keys = keys
+    def __init__(self, vocabulary: loops.Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def __contains__(self, key: str) -> bool:
+        found = array("i", [0])
+        self._vocabulary.ids([key], found, False)
+        return found[0] >= 0
+
+    def holds(self, cells: pa.Array) -> arrays.Mask:
+        """Tell which cells are keys, just as they are written."""
+        return ArrowColumn(cells).ids(self._vocabulary, add=False) >= 0
 
     @cached_property
     def _alike(self) -> dict[str, str | None]:
         """Map each likeness to its key, or to None if several keys share it."""
         alike: dict[str, str | None] = {}
-        for key in self.keys:
+        for key in map(decoded, map(self._vocabulary.key, range(len(self._vocabulary)))):
             likeness = _likeness(key)
             alike[likeness] = None if likeness in alike else key
         return alike
@@ -68,13 +85,13 @@ class KnownValues:
 
     def match(self, text: str, mark: str | None) -> str | None:
         """Give the known key that `text` spells, if there is just one."""
-        if text in self.keys:
+        if text in self:
             return text
-        if (key := typed_key(text)) and key in self.keys and mark != ",":
+        if (key := typed_key(text)) and key in self and mark != ",":
             return key
         if text[:1] in "+-0123456789" and self.typed:
             readings = {_ungrouped(text, each) for each in mark or ".,"}
-            found = [key for key in readings if key and key in self.keys]
+            found = [key for key in readings if key and key in self]
             if len(found) == 1:
                 return found[0]
         likeness = _likeness(text)
@@ -99,8 +116,9 @@ def new_key(text: str, typed: bool, mark: str | None) -> str | None:
 class Lookalikes:
     """Reports values of a column that differ only in letter case or Unicode form."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, most: int = _MOST_WATCHED) -> None:
         self._name = name
+        self._most = most
         self._seen: dict[str, str] = {}
         self._done = False
 
@@ -109,7 +127,7 @@ class Lookalikes:
             return
         values = cells.unique().drop_null()
         # Prose and identifiers are not categories, and would fill memory.
-        if len(values) > _MOST_WATCHED or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
+        if len(values) > self._most or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
             self._done = True
             return
         pairs = [
@@ -117,7 +135,7 @@ class Lookalikes:
             for value in values.to_pylist()
             if (earlier := self._seen.setdefault(fold(value), value)) != value
         ]
-        self._done = bool(pairs) or len(self._seen) > _MOST_WATCHED
+        self._done = bool(pairs) or len(self._seen) > self._most
         if pairs:
             shown = "; ".join(_contrast(*pair) for pair in pairs[:3])
             note(

@@ -1,6 +1,5 @@
 """Cells as text: trimming them, telling gaps from values, and spelling typed values."""
 
-import datetime
 import json
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.reading import arrays
+from tallybayes.reading.cells import key_of
 
 _GAP_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "NULL", "None", "nil", "missing", "unknown")
 _SHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
@@ -18,7 +18,6 @@ NUMBER_GAPS = frozenset(
     | {*_SHEET_ERRORS, "?", "-", "--", "–", "—", ".", "<NA>", "\\N", "(null)", "-nan"}
 )
 _NUMBER_GAPS = arrays.strings(list(NUMBER_GAPS))
-_DAY = datetime.timedelta(days=1)
 
 # The first and last bytes of every space, in UTF-8.
 _OPENS_SPACE = np.array([byte <= 32 or byte in b"\xc2\xe1\xe2\xe3" for byte in range(256)])
@@ -50,24 +49,14 @@ def without_gaps(cells: pa.Array) -> pa.Array:
 def spell(value: object) -> str | None:
     """Write a value as the key that a model gives it.
 
-    >>> [spell(value) for value in (7.0, 0.5, True, datetime.datetime(2024, 1, 31))]
-    ['7', '0.5', 'true', '2024-01-31']
+    >>> [spell(value) for value in (7.0, 0.5, True, [1, 2])]
+    ['7', '0.5', 'true', '[1, 2]']
     """
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        return None if value != value else str(int(value)) if value.is_integer() else repr(value)
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, datetime.timedelta):
-        return f"{value.days} days {(datetime.datetime.min + value % _DAY).time()}"
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=spell)
-    return str(value)
+    return key_of(value)
 
 
 def simplified(cells: pa.Array) -> pa.Array:

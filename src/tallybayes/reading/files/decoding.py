@@ -36,7 +36,9 @@ def wide_encoding(head: bytes) -> str | None:
 
 def count_lines(block: bytes) -> int:
     # Several times as fast as bytes.count, which would be a fifth of the cost of a CSV.
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    data, step = np.frombuffer(block, np.uint8), 2**17
+    pieces = (data[start : start + step] for start in range(0, len(data), step))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 class Decoder:

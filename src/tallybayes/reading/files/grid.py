@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tallybayes.display import counted
 from tallybayes.reading import arrays
-from tallybayes.reading.files.layout import Layout, find_layout, trimmed
+from tallybayes.reading.files.layout import Layout, filled, find_layout, trimmed
 from tallybayes.reading.files.source import Chunk, Source, numbered
 from tallybayes.reading.files.splitting import Row
 
@@ -18,6 +18,8 @@ class Grid(Source):
 
     layout: Layout
     unit = "line"
+    blanks = 0  # Rows of bare separators, which are records if another record follows.
+    _first_blank = 0
 
     def lay_out(self, head: Sequence[Row]) -> None:
         """Find the table among the first rows."""
@@ -28,18 +30,40 @@ class Grid(Source):
         self.gaps = [i for i in range(self.width) if i not in used]
         whole = (row.cells for row in head[layout.start :] if len(row.cells) >= self.width)
         self.sample = list(zip(*whole, strict=False))
+        self._last_sampled = head[-1].line
 
-    def is_total(self, last: Row) -> bool:
-        """Tell whether the last row is a sum of the others, and if so count it as left out."""
+    def without_footer(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """Drop any totals and footnotes from a file's last rows, and count them as left out."""
+        end = start = len(rows)
+        while start and self._is_footnote(rows[start - 1]):
+            start -= 1
+            if not filled(rows[start].cells):
+                end = start  # Only a blank row above tells a footnote from a ragged record.
+        for row in rows[end:]:
+            if filled(row.cells):
+                self.leave_out("footnote", f"{self.unit} {row.line:,}")
+        if end and self._is_total(rows[end - 1]):
+            self.leave_out("row of totals", f"{self.unit} {rows[end - 1].line:,}")
+            return rows[: end - 1]
+        return rows[:end] if any(filled(row.cells) for row in rows[end:]) else rows
+
+    def _is_footnote(self, row: Row) -> bool:
+        """Tell whether a row is blank, or just some words at the left of a wider table."""
+        if not filled(row.cells):
+            return True
+        left = row.cells[: self.layout.positions[self.names[0]] + 1]
+        alone = len(self.names) > 2 and filled(row.cells) == filled(left) == 1
+        return alone and " " in "".join(left).strip()
+
+    def _is_total(self, last: Row) -> bool:
         cells = [cell.strip() for cell in last.cells[: self.width]]
         word, *figures = [cell for cell in cells if cell] or [""]
         if word.lower().rstrip(":") not in _TOTALS or not figures or not self.sample:
             return False
-        above = self.sample[cells.index(word)][:-1]
-        if len(above) < 2 or word in above or not all(map(_AMOUNT.fullmatch, figures)):
-            return False
-        self.leave_out("row of totals", f"{self.unit} {last.line:,}")
-        return True
+        column = self.sample[cells.index(word)]
+        sampled = last.line <= self._last_sampled and len(last.cells) >= self.width
+        alone = len(column) > 2 and column.count(word) <= sampled
+        return alone and all(map(_AMOUNT.fullmatch, figures))
 
     def gather(self, rows: Iterable[Row], names: Sequence[str]) -> Chunk:
         """Make a chunk of the rows that are records."""
@@ -49,6 +73,10 @@ class Grid(Source):
         for line, cells, fault in rows:
             if self._is_filler(line, cells):
                 continue
+            if self.blanks:
+                kept += [[""] * self.width] * self.blanks
+                lines += [self._first_blank] * self.blanks
+                self.blanks = 0
             if fault := fault or self._misfit(cells):
                 self.bad_row(f"{self.unit} {line:,}", fault)
                 skipped.append(len(kept))
@@ -69,13 +97,26 @@ class Grid(Source):
             if len(cells) < self.width:
                 return True
             if not self.layout.keeps_blank_rows:
-                self.leave_out("blank row", f"{self.unit} {line:,}")
+                self._hold_blank(line)
                 return True
         header = self.layout.header
         if header and lead == header[0] and trimmed(cells) == header:
             self.leave_out("repeated header", f"{self.unit} {line:,}")
             return True
         return False
+
+    def _hold_blank(self, line: int) -> None:
+        # A sheet has no other way to leave a line blank, but text has.
+        if self.in_step and self.delimiter:
+            self._first_blank = self._first_blank if self.blanks else line
+            self.blanks += 1
+        else:
+            self.leave_out("blank row", f"{self.unit} {line:,}")
+
+    def report(self) -> None:
+        if self.blanks:
+            self.leave_out("blank row", f"{self.unit} {self._first_blank:,}", self.blanks)
+        super().report()
 
     def _misfit(self, cells: list[str]) -> str | None:
         if not cells or (len(cells) == self.width and not self.gaps):

@@ -144,6 +144,7 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str
     cells, body = rows[start].cells, rows[start + 1 :]
     if _has_row_names(cells, body):
         cells = ["", *cells]
+        note(f"The header of {label} is a name short, so the first column must number rows.")
     # Blank names are spelled as pandas spells them, so that a model fits either reading.
     named = {
         i: cell.strip() or f"Unnamed: {i}"
@@ -151,7 +152,9 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str
         if cell.strip() or _is_used(body, i)
     }
     names = distinct_names(list(named.values()), label)
-    if _has_units(body):
+    if body and _is_rule(body[0]):
+        start += 1
+    elif _has_units(body):
         start += 1
         note(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
     # Names as short as a and b could well be a row of values too.
@@ -181,12 +184,19 @@ def _has_row_names(header: list[str], body: Sequence[Row]) -> bool:
     )
 
 
+def _is_rule(row: Row) -> bool:
+    """Recognise the line of dashes that Markdown and database shells put under a header."""
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
+    return all(re.fullmatch(r"[-+:]{2,}", cell) for cell in cells) and "---" in "|".join(cells)
+
+
 def _has_units(body: Sequence[Row]) -> bool:
     """Recognise a row with nothing but words like kg or (EUR), all above columns of numbers."""
     if len(body) < 4 or body[0].fault:
         return False
     units = {i: cell.strip() for i, cell in enumerate(body[0].cells) if cell.strip()}
-    units = {i: cell for i, cell in units.items() if cell not in NUMBER_GAPS}
+    if set(units.values()) != {"-"} or len(units) in (1, len(body[0].cells)):
+        units = {i: cell for i, cell in units.items() if cell not in NUMBER_GAPS}
     if any(re.match(r"\W*\d|\W*inf", cell, re.IGNORECASE) for cell in units.values()):
         return False
     bare = {i for i, cell in units.items() if cell[0] + cell[-1] not in ("()", "[]")}

@@ -63,7 +63,9 @@ def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> I
 
     folded = [fold(name)[:200] for name in names]
     close = {
-        match for name in absent[:8] for match in get_close_matches(fold(name), folded[:5000], n=2)
+        match
+        for name in absent[:8]
+        for match in get_close_matches(fold(name), folded[:5000], 2, 0.7)
     }
     near = [name for name, simple in zip(names, folded, strict=True) if simple in close]
     problem = f"{label} has no column{'s' * (len(absent) > 1)} {listing(absent)}."
@@ -73,4 +75,6 @@ def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> I
             problem, "Name the delimiter with delimiter=.", "Name the delimiter with --delimiter."
         )
     guess = f"Did you mean {listing(near)}? " if near else ""
-    return InputError(problem, f"{guess}Its columns are {listing(names, 20)}.")
+    fix = f"{guess}Its columns are {listing(names, 20)}."
+    headless = len(absent) == len(names) > 1 and not near
+    return InputError(problem, fix, fix + " If those are values, pass --no-header." * headless)

@@ -1,12 +1,13 @@
 """What a caller can say about how files and their columns are read."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.kernel import loops
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx", "arff")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -84,14 +85,6 @@ def _check_encoding(given: str | None) -> None:
         ) from None
 
 
-class Keys(Protocol):
-    """The values of a column that a model knows, as text."""
-
-    def __contains__(self, key: str, /) -> bool: ...
-
-    def __iter__(self) -> Iterator[str]: ...
-
-
 @dataclass(frozen=True)
 class Expect:
     """How one column must be read.
@@ -103,12 +96,12 @@ class Expect:
         "duration" durations, both in microseconds; "quantity" is whichever of those three
         fits best. "category" gives each value's key as a string, "text" strings or lists of
         words, and "raw" the cells as written.
-    known : container of str, optional
+    known : Vocabulary, optional
         For a category, the keys that other spellings are matched to.
     required : bool
         Whether a file without the column is an error.
     """
 
     type: Literal["auto", "number", "date", "duration", "quantity", "category", "text", "raw"]
-    known: Keys | None = None
+    known: loops.Vocabulary | None = None
     required: bool = True

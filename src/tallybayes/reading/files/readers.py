@@ -1,6 +1,6 @@
 """Column readers, which turn the cells of any format into the type that was asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -221,67 +221,78 @@ class QuantityReader(TypedReader):
 
 
 class CategoryReader(Reader):
-    """Reads a column as the keys of its values."""
+    """Reads a column as the keys of its values, for a model that knows none yet."""
 
-    def __init__(
-        self, name: str, options: ReadOptions, lookahead: Lookahead, known: KnownValues | None
-    ) -> None:
+    def __init__(self, name: str, options: ReadOptions, lookahead: Lookahead) -> None:
         super().__init__(name, options, lookahead)
-        self._known = known
         self._typed: bool | None = None
         self._mark: str | None = None
         self._lookalikes = Lookalikes(name)
-        if self._gaps is None and known and "?" in known.keys:
-            self._gaps = ()  # The model was fitted on a frame, where that is a value.
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
-        cells = simplified(cells)
         self._mark = self._mark or chunk.source.mark
-        spelled = not pa.types.is_string(cells.type)
-        written = as_strings(self._without_sentinels(cells))
-        cells = tidy(written, self._gaps)
+        cells = tidy(self._written(cells), self._gaps)
         if cells.null_count == len(cells):
             return cells
-        if self._known:
-            # Trimming must not turn a known " a" into an equally known "a".
-            cells = arrays.only(written, arrays.present(cells))
-            keys = self._known_keys(self._known, cells, chunk)
-        elif spelled or chunk.source.typed:
-            keys = {}
-        else:
-            keys = self._new_keys(cells, chunk)
-        if keys:
-            cells = arrays.by_value(
-                cells, lambda old: arrays.strings([keys.get(v, v) for v in old])
-            )
-        if not self._known:
-            self._lookalikes.watch(cells)
+        if not chunk.source.typed and self._is_typed(chunk):
+            cells = _respelled(cells, lambda text: new_key(text, True, self._mark))
+        self._lookalikes.watch(cells)
         return cells
 
-    def _new_keys(self, cells: pa.Array, chunk: Chunk) -> dict[str, str | None]:
+    def _written(self, cells: pa.Array) -> pa.Array:
+        if pa.types.is_float32(cells.type):
+            # As a category it keeps its short spelling: 1.2, not 1.2000000476837158.
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        return as_strings(self._without_sentinels(simplified(cells)))
+
+    def _is_typed(self, chunk: Chunk) -> bool:
+        """Tell whether the column's first values are all numbers or booleans."""
         if self._typed is None:
             values = without_gaps(self._sample()).unique().drop_null().to_pylist()
             if chunk.source.delimiter != "," and any("," in value for value in values):
                 self._mark = self._mark or ","
             self._typed = bool(values) and all(typed_key(value, self._mark) for value in values)
-        if not self._typed:
-            return {}
-        values = cells.unique().drop_null().to_pylist()
-        return {text: key for text in values if (key := new_key(text, True, self._mark)) != text}
+        return self._typed
 
-    def _known_keys(
-        self, known: KnownValues, cells: pa.Array, chunk: Chunk
-    ) -> dict[str, str | None]:
-        unseen = [text for text in cells.unique().drop_null().to_pylist() if text not in known.keys]
-        keys = {text: text.strip() for text in unseen}
-        if any(map(dates.is_date, keys.values())) and known.dated:
-            trimmed = tidy(cells, self._gaps)
-            order = self._conventions(chunk).date_order(list(keys.values()), trimmed, chunk)
-            keys = {text: spell(dates.parse_date(key, order)) or key for text, key in keys.items()}
-        return {
-            text: known.match(key, self._mark) or new_key(key, known.typed, self._mark)
-            for text, key in keys.items()
-        }
+
+class MatchingReader(CategoryReader):
+    """Reads a column as the keys that a model knows, however the file spells them."""
+
+    def __init__(
+        self, name: str, options: ReadOptions, lookahead: Lookahead, known: KnownValues
+    ) -> None:
+        super().__init__(name, options, lookahead)
+        self._known = known
+        if self._gaps is None and "?" in known:
+            self._gaps = ()  # The model was fitted on a frame, where that is a value.
+
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        written = self._written(cells)
+        trimmed = tidy(written, self._gaps)
+        known = self._known.holds(written)
+        wanted = arrays.present(trimmed)
+        if chunk.source.typed and not self._gaps:
+            wanted = wanted | known  # Here an empty string is not the same as a gap.
+        # What is known stays as written, lest trimming turn " a" into an equally known "a".
+        cells = arrays.only(written, wanted)
+        if not (strange := wanted & ~known).any():
+            return cells
+        keys = self._matched(arrays.only(trimmed, strange), trimmed, chunk)
+        return pc.if_else(arrays.from_numpy(strange), keys, cells)
+
+    def _matched(self, strange: pa.Array, column: pa.Array, chunk: Chunk) -> pa.Array:
+        known, mark = self._known, chunk.source.mark
+        if known.dated:
+            values = column.unique().drop_null().to_pylist()
+            order = self._conventions(chunk).date_order(values, column, chunk)
+            strange = _respelled(strange, lambda text: spell(dates.parse_date(text, order)) or text)
+        return _respelled(
+            strange, lambda text: known.match(text, mark) or new_key(text, known.typed, mark)
+        )
+
+
+def _respelled(cells: pa.Array, respell: Callable[[str], str | None]) -> pa.Array:
+    return arrays.by_value(cells, lambda values: arrays.strings(list(map(respell, values))))
 
 
 def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Lookahead) -> Reader:
@@ -291,7 +302,8 @@ def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Look
         return TextReader(name, options, lookahead)
     if expect.type == "quantity":
         return QuantityReader(name, options, lookahead, None)
+    if expect.type == "category" and expect.known:
+        return MatchingReader(name, options, lookahead, KnownValues(expect.known))
     if expect.type == "category":
-        known = KnownValues(expect.known) if expect.known else None
-        return CategoryReader(name, options, lookahead, known)
+        return CategoryReader(name, options, lookahead)
     return TypedReader(name, options, lookahead, None if expect.type == "auto" else expect.type)

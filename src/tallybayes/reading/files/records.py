@@ -19,6 +19,7 @@ from tallybayes.reading.files.names import fold
 from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import Chunk, Source, empty_file, numbered
 from tallybayes.reading.files.unpacking import Bytes
+from tallybayes.reading.files.wrappers import rows_within
 
 _BETWEEN = re.compile(r"(?:[\s,\x1e\ufeff]++|(?://|#|```)[^\n]*+\n)*+")
 _FLAT = {str, bool, type(None)}
@@ -140,16 +141,11 @@ class Records(Source):
     def _unwrapped(self, values: Iterator[_Value]) -> Iterator[_Value]:
         """Open a lone object that holds the records, as in {"data": [...]}."""
         head = _take(values, 2, 2 * limits.ROW_BYTES)
-        if len(head) == 1 and isinstance(whole := head[0].content, dict):
-            lists = [
-                part
-                for part in whole.values()
-                if isinstance(part, list) and part and all(isinstance(row, dict) for row in part)
-            ]
-            if len(lists) == 1 and len(whole) <= 5:
-                key = next(key for key, part in whole.items() if part is lists[0])
-                note(f"Took the list under {listing([key])} in {self.label} as its rows.")
-                head = [_Value(head[0].line, 0, row) for row in lists[0]]
+        whole = head[0].content if len(head) == 1 else None
+        if isinstance(whole, dict) and (found := rows_within(whole)):
+            where, rows = found
+            note(f"Took the table from {where} of the one object in {self.label}.")
+            head = [_Value(head[0].line, 0, row) for row in rows]
         return chain(head, values)
 
     def _record(self, value: _Value) -> _Value:

@@ -52,6 +52,8 @@ class Source(ABC):
         The first cells of each column under a header, as evidence of its conventions.
     extras : sequence of str
         Columns that are not among `names`, and are read only if asked for.
+    in_step : bool
+        Whether results will be laid beside the rows, so that one of bare separators counts.
     plain_numbers : dict
         Columns that the format may parse as these types, where that is faster for it.
     """
@@ -59,6 +61,7 @@ class Source(ABC):
     names: list[str]
     extras: Sequence[str] = ()
     typed = False
+    in_step = False
     delimiter: str | None = None
     weight_column: str | None = None
 
@@ -93,9 +96,9 @@ class Source(ABC):
             )
         self.leave_out("bad row", f"{where}, which {problem}")
 
-    def leave_out(self, what: str, where: str) -> None:
+    def leave_out(self, what: str, where: str, rows: int = 1) -> None:
         count, earliest = self._left_out.get(what, (0, where))
-        self._left_out[what] = (count + 1, earliest)
+        self._left_out[what] = (count + rows, earliest)
 
     def report(self) -> None:
         """Say what was left out."""

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.display import listing
+from tallybayes.display import counted, listing
 from tallybayes.errors import InputError, TallybayesWarning, note
 from tallybayes.reading import arrays
 from tallybayes.reading.files import source
@@ -91,11 +91,14 @@ class TableStream:
     ----------
     names : list of str
         The columns of the first file.
+    can_reread : bool
+        Whether `batches` may be called again, as it cannot on standard input or a pipe.
     weight_column : str or None
         A further column, not among `names`, that holds the row weights of an ARFF file.
     """
 
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
+        self.can_reread = all(map(can_reread, paths))
         self._paths = paths
         self._options = options
         self._stack = ExitStack()
@@ -150,6 +153,7 @@ class TableStream:
         pyarrow.RecordBatch
             At least one, though it may have no rows.
         """
+        in_step = expect is not None
         if expect is None:
             expect = dict.fromkeys(filter(None, [*self.names, self.weight_column]), Expect("auto"))
         if not self._fresh:
@@ -157,7 +161,7 @@ class TableStream:
         self._fresh = False
         found = self._find(self._source, expect, keep)
         expect = {name: how for name, how in expect.items() if name in found}
-        queue = _Queue(self._pieces(expect, keep), self._options)
+        queue = _Queue(self._pieces(expect, keep, in_step), self._options)
         for chunk, batch in _typed(queue, expect, keep, self._options):
             self._skipped = chunk.skipped
             yield batch
@@ -171,7 +175,7 @@ class TableStream:
 
     def _open(self, index: int) -> None:
         path = self._paths[index]
-        if index == 0 and not all(map(can_reread, self._paths)):
+        if index == 0 and not self.can_reread:
             raise InputError(
                 "Standard input or a pipe can be read only once, and this needs it again.",
                 "Save it to a file first.",
@@ -192,15 +196,25 @@ class TableStream:
             note(f"{table.label} has no header, so its columns were taken as {listing(required)}.")
             found |= dict(zip(required, names, strict=True))
         needed = dict.fromkeys([*required, *keep])
-        if absent := [name for name in needed if name not in found]:
+        absent = [name for name in needed if name not in found]
+        if headless and set(absent) & set(required):
+            raise InputError(
+                f"{table.label} has no header and {counted(len(names), 'column')}, which cannot be "
+                f"matched to {listing(required, 20)}.",
+                "Give just those columns, in that order, or add a header.",
+            )
+        if absent:
             raise absent_columns(absent, table.names, table.label)
         return found
 
-    def _pieces(self, expect: Mapping[str, Expect], keep: Sequence[str]) -> Iterator[_Piece]:
+    def _pieces(
+        self, expect: Mapping[str, Expect], keep: Sequence[str], in_step: bool
+    ) -> Iterator[_Piece]:
         for index, path in enumerate(self._paths):
             if index:
                 self._open(index)
             table = self._source
+            table.in_step = in_step
             names = self._find(table, expect, keep)
             if len(table.names) > len(self.names):
                 shared = match_names(self.names, table.names).values()

@@ -3,6 +3,7 @@
 import contextlib
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 from itertools import chain, islice
 from typing import IO
 
@@ -29,6 +30,9 @@ def _spelled(line: int, cells: Sequence[object], mark: str) -> Row:
         if isinstance(cell, float):
             whole = cell.is_integer() and abs(cell) < 2**63
             texts.append(str(int(cell)) if whole else repr(cell).replace(".", mark))
+        elif isinstance(cell, timedelta):
+            # The days, even if none, tell a duration from a time of day.
+            texts.append(f"{cell.days} days {cell % timedelta(days=1)}")
         else:
             texts.append(spell(cell) or "")
     return Row(line, texts)
@@ -134,6 +138,5 @@ class Sheet(Grid):
             if not rows:
                 return
             self._line = rows[-1].line
-            if self._line == self._last_row and self.is_total(rows[-1]):
-                rows.pop()
-            yield self.gather(rows, names)
+            ended = self._line == self._last_row
+            yield self.gather(self.without_footer(rows) if ended else rows, names)

@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import math
 import os
 import sys
 from collections.abc import Iterator
 from typing import IO, Any, Protocol, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,6 +21,7 @@ from tallybayes.reading.files.unpacking import suffixes
 
 _FORMULA = r"(?s)[\t\r].*|\s*[-+=@＝＋－＠].*"
 _HARMLESS = r"\s*[-+](?:[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?%?)?\s*"
+_json = json.JSONEncoder(ensure_ascii=False, default=spell).encode
 
 
 class TableWriter(Protocol):
@@ -93,17 +94,21 @@ class _JsonWriter:
         self._started = False
 
     def write(self, batch: pa.RecordBatch) -> None:
-        encode = json.JSONEncoder(ensure_ascii=False, default=spell).encode
-        names = batch.schema.names
-        rows = zip(*map(_json_values, batch.columns), strict=True)
-        lines = [encode(dict(zip(names, row, strict=True))) for row in rows]
-        if not lines:
+        if not batch.num_rows:
             return
-        if self._as_array:
-            text = (",\n" if self._started else "[\n") + ",\n".join(lines)
-        else:
-            text = "\n".join(lines) + "\n"
-        self._file.write(text.encode())
+        opening, closing = (",\n{", "}") if self._as_array else ("{", "}\n")
+        parts: list[pa.Array | pa.Scalar] = []
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            key = f"{', ' if parts else opening}{_json(name)}: "
+            parts += [*arrays.strings([key]), _json_cells(column)]
+        lines = pc.binary_join_element_wise(
+            *parts, *arrays.strings([closing, ""]), null_handling="replace", null_replacement="null"
+        )
+        text = arrays.bytes_of(lines)[1].data
+        if self._as_array and not self._started:
+            self._file.write(b"[")
+            text = text[1:]
+        self._file.write(text)
         self._started = True
 
     def finish(self) -> None:
@@ -111,13 +116,15 @@ class _JsonWriter:
             self._file.write(b"\n]\n" if self._started else b"[]\n")
 
 
-def _json_values(column: pa.Array) -> list[Any]:
-    values: list[Any] = (
-        column if pa.types.is_nested(column.type) else simplified(column)
-    ).to_pylist()
-    if pa.types.is_floating(column.type):
-        return [value if value is not None and math.isfinite(value) else None for value in values]
-    return values
+def _json_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_nested(column.type):
+        return arrays.strings(list(map(_json, column.to_pylist())))
+    cells = simplified(column)
+    if pa.types.is_floating(cells.type):
+        cells = arrays.only(cells, np.isfinite(arrays.numbers_of(cells, np.float64)))
+    if cells.type in (pa.float64(), pa.int64(), pa.bool_(), pa.null()):
+        return cells.cast(pa.string())
+    return arrays.by_value(cells, lambda values: arrays.strings(list(map(_json, values))))
 
 
 class _ColumnarWriter:

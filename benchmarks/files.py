@@ -1,0 +1,153 @@
+"""Whole processes on CSV files: training, predicting, scaling and starting up.
+
+    python -m benchmarks.files [--rows N] [--skip-scaling]
+
+The scaling case needs about 6 GB in the temporary folder.
+"""
+
+import argparse
+import compileall
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+import tallybayes
+from benchmarks.timing import (
+    TALLYBAYES,
+    Usage,
+    duration,
+    one_thread,
+    process_usage,
+    report,
+    speedup,
+)
+
+CLASSES = 5
+LEVELS = (2, 3, 5, 8, 12, 20, 50, 100, 300, 1000)
+MISSING = 0.05
+
+PARSE = """
+import sys, pyarrow.csv as csv
+csv.read_csv(sys.argv[1], csv.ReadOptions(use_threads=False))
+"""
+PIPELINE = """
+import sys, pandas
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer, OrdinalEncoder
+
+X = pandas.read_csv(sys.argv[1])
+y = X.pop("label")
+codes = make_pipeline(OrdinalEncoder(), SimpleImputer(strategy="most_frequent"))
+bins = make_pipeline(SimpleImputer(), KBinsDiscretizer(10, encode="ordinal"))
+columns = make_column_transformer(
+    (codes, make_column_selector("^s")), (bins, make_column_selector("^x"))
+)
+make_pipeline(columns, CategoricalNB()).fit(X, y)
+"""
+
+
+def some_rows(rng: np.random.Generator, n: int) -> pa.Table:
+    """Ten columns of strings and ten of floats with four decimals, which all lean on the class."""
+    y = rng.integers(CLASSES, size=n)
+    columns = {}
+    for i, k in enumerate(LEVELS):
+        codes = (rng.geometric(min(0.5, 4 / k), n) + y) % k
+        levels = pa.array([f"v{code}" for code in range(k)])
+        columns[f"s{i}"] = levels.take(pa.array(codes, mask=rng.random(n) < MISSING))
+    for i in range(10):
+        values = rng.normal(0.2 * y, 1 + i).round(4)
+        columns[f"x{i}"] = pa.array(values, mask=rng.random(n) < MISSING)
+    return pa.table(columns | {"label": pa.array(list("abcde")).take(y)})
+
+
+def write_table(path: Path, rows: int) -> Path:
+    rng = np.random.default_rng(0)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    with path.open("wb") as file:
+        for done in range(0, rows, 250_000):
+            table = some_rows(rng, min(250_000, rows - done))
+            if not done:
+                file.write(",".join(table.column_names).encode() + b"\n")
+            pyarrow.csv.write_csv(table, file, options)
+    return path
+
+
+def train(table: Path, model: Path) -> list[object]:
+    return [TALLYBAYES, "train", table, "--target", "label", "--plain", "-o", model]
+
+
+def predict(table: Path, model: Path, *flags: object) -> list[object]:
+    return [TALLYBAYES, "predict", model, table, *flags]
+
+
+def in_turns(*commands: Sequence[object], repeat: int) -> list[Usage]:
+    """Give each command's best run, taking turns so that all meet the same noise."""
+    rounds = [[process_usage(command, repeat=1) for command in commands] for _ in range(repeat)]
+    return [min(runs) for runs in zip(*rounds, strict=True)]
+
+
+def time_ratio(work: str, ours: Usage, other: Usage, at_most: float | None = None) -> None:
+    detail = f"{duration(ours.seconds)} against {duration(other.seconds)}"
+    report(work, ours.seconds / other.seconds, detail, at_most=at_most)
+
+
+def against_peers(table: Path, model: Path) -> tuple[Usage, Usage]:
+    parse = [sys.executable, "-c", PARSE, table]
+    training, parsing, predicting = in_turns(
+        train(table, model), parse, predict(table, model), repeat=5
+    )
+    peer = process_usage([sys.executable, "-c", PIPELINE, table], repeat=1)
+    speedup("train --plain, against pandas + scikit-learn", training.seconds, peer.seconds, 6)
+    time_ratio("train --plain, time over pyarrow's parse", training, parsing, 1.4)
+    detail = f"pandas + scikit-learn: {peer.mebibytes:,.0f} MiB"
+    report("train --plain, peak memory", training.mebibytes, detail, at_most=300, unit=" MiB")
+    time_ratio("predict to CSV, time over pyarrow's parse", predicting, parsing)
+    for name, extension in (("Parquet", ".parquet"), ("JSON Lines", ".jsonl")):
+        output = table.with_suffix(extension)
+        usage = process_usage(predict(table, model, "-o", output))
+        time_ratio(f"predict to {name}, time over pyarrow's parse", usage, parsing)
+        output.unlink()
+    return training, predicting
+
+
+def scaling(large: Path, model: Path, before: Sequence[Usage]) -> None:
+    for command, small in zip((train, predict), before, strict=True):
+        usage = process_usage(command(large, model), repeat=2)
+        work = f"{command.__name__}, ten times the rows"
+        time_ratio(f"{work}: time", usage, small, 11)
+        detail = f"{usage.mebibytes:.0f} MiB against {small.mebibytes:.0f} MiB"
+        report(f"{work}: peak memory", usage.mebibytes / small.mebibytes, detail, at_most=1.2)
+
+
+def start_up(small: Path, model: Path) -> None:
+    peer = [sys.executable, "-c", "import sklearn.naive_bayes"]
+    usages = in_turns(predict(small, model), peer, repeat=10)
+    time_ratio("predict 100 rows, time over import sklearn.naive_bayes", *usages, at_most=0.333)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--skip-scaling", action="store_true")
+    options = parser.parse_args()
+    one_thread()
+    # Installing compiles a package, as it did the peers, but an editable install does not.
+    compileall.compile_dir(Path(tallybayes.__file__).parent, quiet=1)
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "rows.csv"), Path(folder, "model.tally")
+        usages = against_peers(write_table(table, options.rows), model)
+        start_up(write_table(table, 100), model)
+        if not options.skip_scaling:
+            scaling(write_table(table, 10 * options.rows), model, usages)
+
+
+if __name__ == "__main__":
+    main()
