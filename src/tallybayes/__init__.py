@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "NaiveBayes": "estimators.plain",
+    "NaiveBayesCV": "estimators.cv",
     "Numeric": "kinds.options",
     "Pair": "kinds.options",
     "ProductClassifier": "estimators.product",
@@ -19,10 +20,11 @@ _HOMES = {
     "merge": "estimators.stored",
     "read_table": "reading.files",
 }
-_MODULES = ("mail", "optimality", "plot", "spark")
+_MODULES = ("mail", "optimality", "plot", "report", "spark")
 
 __all__ = [
     "NaiveBayes",
+    "NaiveBayesCV",
     "Numeric",
     "Pair",
     "ProductClassifier",
@@ -38,6 +40,7 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tallybayes.errors import TallybayesWarning, UnseenValueWarning
+    from tallybayes.estimators.cv import NaiveBayesCV
     from tallybayes.estimators.plain import NaiveBayes
     from tallybayes.estimators.product import ProductClassifier
     from tallybayes.estimators.stored import load, merge

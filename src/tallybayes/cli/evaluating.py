@@ -77,5 +77,5 @@ def evaluate(
                 choices.trainer(tables, jobs),
                 choices.examples(tables, target, weight),
             )
-            result = cross_validate(train, examples, folds or FOLDS, 0, jobs)
+            result = cross_validate(train, examples, folds or FOLDS, choices.seed or 0, jobs)
     print_result(result, as_json)

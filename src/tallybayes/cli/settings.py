@@ -36,6 +36,30 @@ _FLAGS = [
     click.option(
         "--missing", type=click.Choice(["ignore", "value"]), help="Skip gaps, or count them."
     ),
+    click.option(
+        "--pairs",
+        metavar="N",
+        help="The most pairs of columns to choose: auto (the default), or a number; 0 for none.",
+    ),
+    click.option(
+        "--pair",
+        nargs=2,
+        multiple=True,
+        metavar="COLUMN COLUMN",
+        help="Use this pair of columns instead of choosing. Repeat for more pairs.",
+    ),
+    click.option(
+        "--max-samples",
+        type=click.IntRange(min=10),
+        metavar="N",
+        help="Tune on at most this many distinct rows.  [default: 50000]",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**32 - 1),
+        metavar="N",
+        help="Seeds the choice of rows for tuning, and of folds.  [default: 0]",
+    ),
 ]
 
 
@@ -49,6 +73,10 @@ class Choices:
     p: str | None
     priors: str | None
     missing: str | None
+    pairs: str | None
+    pair: tuple[tuple[str, str], ...]
+    max_samples: int | None
+    seed: int | None
 
     def given(self) -> list[str]:
         """The flags that were used."""
@@ -77,20 +105,47 @@ class Choices:
             "p": self.p,
             "priors": self.priors and _priors(self.priors),
             "missing": self.missing,
+            "pairs": self._pairs(tables),
+            "max_samples": self.max_samples,
+            "random_state": None if self.plain else self.seed,
         }
+        if self.plain and (self.max_samples or (given["pairs"] and not self.pair)):
+            flag = "--max-samples" if self.max_samples else "--pairs"
+            raise InputError(f"--plain tunes nothing, so {flag} clashes.", "Drop one.")
         return {name: value for name, value in given.items() if value is not None}
+
+    def _pairs(self, tables: "TableStream") -> Any:
+        if self.pair and self.pairs is not None:
+            raise InputError("--pair names the pairs, so --pairs clashes.", "Drop one.")
+        if self.pairs in (None, "auto"):
+            return self.pairs or [tuple(map(tables.match, pair)) for pair in self.pair] or None
+        if not re.fullmatch("[0-9]{1,9}", str(self.pairs)):
+            raise InputError(
+                f"--pairs {quoted(self.pairs)} cannot be read.",
+                "Give auto or a number, or name a pair with --pair COLUMN COLUMN.",
+            )
+        return int(str(self.pairs))
 
     def examples(self, tables: "TableStream", target: str, weight: str | None) -> "Examples":
         from tallybayes.cli.inputs import new_examples
+        from tallybayes.tuning.replay import Reopened
 
         kinds = {name: as_kind(kind) for name, kind in self.kinds(tables).items()}
-        return new_examples(tables, target, weight, kinds)
+        read = functools.partial(new_examples, tables, target, weight, kinds)
+        return Reopened(read) if tables.can_reread else read()
 
     def trainer(self, tables: "TableStream", jobs: int) -> Callable[["Examples"], "Model"]:
         """A function that fits a model with these settings."""
-        from tallybayes.model import Model
+        fit: Callable[..., Model]
+        if self.plain:
+            from tallybayes import model
 
-        return functools.partial(Model.fit, jobs=jobs, **self.parameters(tables))
+            fit = model.Model.fit
+        else:
+            from tallybayes import tuning
+
+            fit = tuning.fit
+        return functools.partial(fit, jobs=jobs, **self.parameters(tables))
 
 
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,13 +4,19 @@ import os
 from typing import Any
 
 from tallybayes.estimators.base import BaseNaiveBayes
+from tallybayes.estimators.cv import NaiveBayesCV
 from tallybayes.estimators.plain import NaiveBayes
 from tallybayes.model import Model, as_model, file
+from tallybayes.tuning import parameters_of
 
 
 def wrap(model: Model) -> BaseNaiveBayes:
     """Put a Model inside the estimator that would have made it."""
-    estimator = NaiveBayes(**model.settings.parameters())
+    estimator: BaseNaiveBayes
+    if model.tuning is None:
+        estimator = NaiveBayes(**model.settings.parameters())
+    else:
+        estimator = NaiveBayesCV(**parameters_of(model))
     estimator._model = model
     return estimator
 

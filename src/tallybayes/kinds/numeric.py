@@ -137,6 +137,30 @@ class NumericCounts(Counts):
         return NumericTerms(self, scoring)
 
 
+def normal_scores(weights: Floats) -> Floats:
+    """Place bins where their ranks would fall on a standard bell curve, so skew does no harm."""
+    from statistics import NormalDist
+
+    ranks = ((np.cumsum(weights) - weights / 2) / weights.sum()).clip(1e-12, 1 - 1e-12)
+    scores: Floats = np.array([*map(NormalDist().inv_cdf, ranks.tolist())])
+    scores -= weights @ scores / weights.sum()
+    spread = float(np.sqrt(weights @ scores**2 / weights.sum()))
+    return scores / spread if spread > 1e-9 else 0 * scores
+
+
+def normal_logs(x: Floats, sizes: Floats, sums: Floats, squares: Any) -> Floats:
+    """Score x under each class's bell curve, up to a constant. Classes are on the last axis.
+
+    `sums` is each class's Σx, and `squares` is Σx² over them all. One imagined row in each class
+    keeps its mean near zero until it has rows of its own, and the shared variance positive.
+    """
+    means = sums / (sizes + 1)
+    within = squares - (sums * means).sum(axis=-1, keepdims=True)
+    variance = np.maximum((within + 1) / (sizes.sum(axis=-1, keepdims=True) + 1), 0.01)
+    logs: Floats = means * (x - means / 2) / variance
+    return logs
+
+
 class NumericTerms(Terms):
     """log P(bin | class), from `table`: a row for each bin between `edges`, then MISSING."""
 
@@ -156,12 +180,31 @@ class NumericTerms(Terms):
             self._shared = np.vstack([self._shared, gaps])
         self._estimator = Estimator(scoring, self._shared.sum(axis=0), len(self._shared))
         self.table = np.zeros((len(self.edges) + 2, len(scoring.class_counts)))
+        self._bell = self._bell_curves() if n and kind.gaussian else None
         if n and scoring.weight:
             # An empty bin of equal width is impossible in every class if m or its p is zero.
             # That is no evidence, so it is skipped like an unseen value.
-            logs = self._estimator.logs(self._shared)
+            with np.errstate(divide="ignore"):
+                logs = scoring.weight * np.log(self._probabilities())
             empty = np.isneginf(logs).all(axis=1, keepdims=True)
             self.table[: len(logs)] = np.where(empty, 0, logs)
+
+    def _bell_curves(self) -> Floats:
+        """P(bin | class) when each bin's rows are shared among the classes by their curves."""
+        counts = self._counts[: len(self.edges) + 1]
+        weights, sizes = counts.sum(axis=1), counts.sum(axis=0)
+        x = normal_scores(weights)
+        logs = normal_logs(x[:, None], sizes, x @ counts, weights @ x**2)
+        odds = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -600))
+        ratios = np.ones_like(self._counts)
+        ratios[: len(counts)] = odds / (odds @ (sizes + 1) / (sizes + 1).sum())[:, None]
+        ratios *= self._counts.sum(axis=1, keepdims=True) / self._counts.sum()
+        return ratios
+
+    def _probabilities(self) -> Floats:
+        binned = self._estimator.probabilities(self._shared)
+        share: float = self._estimator.scoring.kind.gaussian
+        return binned if self._bell is None else binned ** (1 - share) * self._bell**share
 
     def _bins(self, batch: Batch) -> tuple[Floats, Ids]:
         values, _ = numbers_in(batch, self.name, self.unit)
@@ -183,7 +226,8 @@ class NumericTerms(Terms):
         else:
             if value is not None and self._estimator.scoring.kind.strategy != "soft":
                 value += f" ({grid.bin_names(self.edges, self.unit)[place]})"
-            yield Factor(value, self.table[place], self._estimator.fractions(self._shared[place]))
+            fractions = self._estimator.fractions(self._shared[place])
+            yield Factor(value, self.table[place], fractions if self._bell is None else None)
 
     def summary(self, limit: int | None) -> Summary:
         if not self._counts.any():
@@ -195,7 +239,7 @@ class NumericTerms(Terms):
         names: list[str | None] = [*grid.bin_names(self.edges[firsts[1:] - 1], self.unit)]
         if self._counts_gaps:
             names, firsts = [*names, None], np.append(firsts, n_bins)
-        probabilities = np.add.reduceat(self._estimator.probabilities(self._shared), firsts)
+        probabilities = np.add.reduceat(self._probabilities(), firsts)
         return Summary(
             names, np.add.reduceat(self._counts, firsts), probabilities, len(self._counts)
         )

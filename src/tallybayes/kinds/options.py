@@ -82,6 +82,9 @@ class Numeric(Kind):
         equal frequency.
     smoothing : float, optional
         How far soft bins share, as a fraction of the column's range of ranks. By default 1/√n.
+    gaussian : float
+        From 0 to 1, the share of the column's log factor that comes from a bell curve for each
+        class instead of from the bins' counts. The curves have one width.
     """
 
     name = "numeric"
@@ -89,11 +92,15 @@ class Numeric(Kind):
     bins: int | None = None
     strategy: str = "soft"
     smoothing: float | None = None
+    gaussian: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("Numeric's strategy", self.strategy, "soft", "width", "quantile")
         if self.smoothing is not None:
             check_number("Numeric's smoothing", self.smoothing)
+        check_number("Numeric's gaussian", self.gaussian)
+        if self.gaussian > 1:
+            raise InputError(f"Numeric's gaussian is {self.gaussian}.", "Give at most 1.")
         if self.bins is not None:
             check_number("Numeric's bins", self.bins, 1, whole=True)
             if self.bins > 1024:

@@ -151,6 +151,12 @@ class PairCounts(Counts):
         return PairTerms(self, scoring)
 
 
+def pair_logs(both: Floats, first: Floats, second: Floats, total: Floats) -> Floats:
+    """Compare how often two values met in a class with how often they would by chance."""
+    expected = first * (second / np.where(total > 0, total, 1))
+    return np.log((both + 0.5) / (expected + 0.5))
+
+
 class PairTerms(Terms):
     """log((observed + ½) / (expected + ½)), from `table`.
 
@@ -165,10 +171,10 @@ class PairTerms(Terms):
             self._counts[0] = self._counts[:, 0] = 0
         firsts, seconds = self._counts.sum(axis=1), self._counts.sum(axis=0)
         self._totals = np.where(firsts.any(axis=0), firsts.sum(axis=0), 1)
-        expected = firsts[:, None] * (seconds / self._totals)
-        a, b, n_classes = expected.shape
+        logs = pair_logs(self._counts, firsts[:, None], seconds, self._totals)
+        a, b, n_classes = logs.shape
         self.table = np.zeros((a + 1, b + 1, n_classes))
-        self.table[:a, :b] = scoring.weight * np.log((self._counts + 0.5) / (expected + 0.5))
+        self.table[:a, :b] = scoring.weight * logs
 
     def add_to(self, scores: Floats, batch: Batch) -> list[str]:
         first, second = (side.places(batch, add=False) for side in self.sides)

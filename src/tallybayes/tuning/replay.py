@@ -44,6 +44,7 @@ class Recorded(Repeatable):
         super().__init__(source)
         self._spool = spool
         self._kept: list[Batch | int] | None = None
+        self.wanted = True  # Clear it on learning that there will be no second pass.
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         if self._kept is None:
@@ -56,7 +57,8 @@ class Recorded(Repeatable):
 
     def _record(self, batches: Iterable[Batch], kept: list[Batch | int]) -> Iterator[Batch]:
         for batch in batches:
-            kept.append(self._write(batch) if self.n_rows is None else batch)
+            if self.wanted:
+                kept.append(self._write(batch) if self.n_rows is None else batch)
             yield batch
 
     def _write(self, batch: Batch) -> int:

@@ -11,7 +11,7 @@ from tallybayes.errors import InputError
 from tallybayes.reading.batches import Batch
 from tallybayes.reading.cells import key_of
 from tallybayes.reading.columns import Array, mix
-from tallybayes.reading.labels import labels_of
+from tallybayes.reading.labels import MAX_CLASSES, labels_of, union
 
 _NO_LIMIT = 2**64 - 1
 
@@ -53,6 +53,8 @@ class Sample:
         self._settled = True
 
     def _class(self, key: str | None) -> _Class:
+        if len(self._classes) > MAX_CLASSES:
+            union([], list(self._classes))  # Refuses so many.
         return self._classes.setdefault(key, _Class(len(self._classes)))
 
     def add(self, batch: Batch) -> None:

@@ -1,0 +1,256 @@
+"""Choosing what the columns share: smoothing and temperature, then weights, then pairs."""
+
+import dataclasses
+import hashlib
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallybayes.kinds.options import Numeric, Pair
+from tallybayes.model.settings import Settings
+from tallybayes.reading.columns import Floats
+from tallybayes.reading.frames import Name
+from tallybayes.tuning.evidence import Evidence
+from tallybayes.tuning.held import Term
+from tallybayes.tuning.weights import Fit, Rivals, unit_of
+
+Key = TypeVar("Key")
+
+# What to start from, and then each value to try and by what share it must lower the loss.
+_START = {"m": 1.0, "p": "pooled", "missing": "value"}
+_TRIALS = [
+    *(("m", m, 1e-4) for m in (0.3, 3.0, 0.1, 10.0)),
+    ("p", "uniform", 0.01),
+    ("missing", "ignore", 0.01),
+]
+# Penalties, in rows' worth of curvature. Columns lean on the temperature, and the rest on zero.
+_COLUMN_PENALTY = 5.0
+_PAIR_PENALTY = 10.0
+_BIAS_PENALTY = 2.0
+_TEMPERATURE_PENALTY = 0.5
+_TEXT_PENALTY = 0.1
+
+_MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
+_MOST_BIASES = 100
+_ROUNDS = 3
+_PAIRS_A_ROUND = 40
+_Z = 1.0
+MOST_PAIRS = _ROUNDS * _PAIRS_A_ROUND
+
+
+@dataclass
+class _Weight:
+    """One weight to fit, for a `term`, with a penalty for straying from `centre`.
+
+    Each of the `parts` that the term stands for gets the fitted `value` times its own factor.
+    """
+
+    term: Term
+    parts: dict[Any, float]
+    centre: float
+    penalty: float
+    value: float
+
+
+@dataclass(frozen=True)
+class _Bell:
+    """Names the bell-curve part of a numeric column."""
+
+    column: Name
+
+
+class Tuner:
+    """Fits settings to some evidence. `free` names those of m, p and missing that may change.
+
+    `ranked` lists the columns that might be paired, the most telling first.
+    """
+
+    def __init__(self, evidence: Evidence, free: Collection[str]) -> None:
+        self._evidence, self.held = evidence, evidence.held
+        idle = {"missing"} if not evidence.has_gaps else set()
+        self._free = set(free) - idle if evidence.others else set()
+        start: dict[str, Any] = {name: _START[name] for name in self._free}
+        self._settings = dataclasses.replace(evidence.settings, column_weights={}, **start)
+
+        sizes = np.bincount(self.held.classes, self.held.weights, self.held.n_classes)
+        self._biased = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_BIASES])
+        self._biased = self._biased[sizes[self._biased] > 0]
+        self._bias = np.zeros(len(self._biased))
+        self._weights = self._text_weights()
+
+        terms = self._terms(evidence.others, self._settings)
+        copies = _copies(terms)
+        terms = {name: terms[name] for name in copies}
+        # Many columns are seldom independent, so they start at less than full weight.
+        guess = min(1.0, 2 / math.sqrt(len(terms) or 1))
+        self._rivals = self._draw([(term, guess) for term in terms.values()])
+        temperature, terms = self._choose_smoothing(terms, guess)
+        says = {name: float(self._rivals.margins([term]).mean()) for name, term in terms.items()}
+        copies = {name: copies[name] for name in sorted(terms, key=says.__getitem__)}
+        self.ranked = [name for names in copies.values() for name in names]
+        self._add_columns(terms, copies, temperature)
+        for pair in self._settings.pairs:
+            self._add_pair(pair.counting, evidence.pair_term(pair.counting, self._settings))
+        self._fit()
+        if self._rivals.sampled:  # They were drawn for weights that have since moved.
+            self._fit()
+
+    def _terms(self, names: Iterable[Name], settings: Settings) -> dict[Name, Term]:
+        return {name: self._evidence.term(name, settings) for name in names}
+
+    def _text_weights(self) -> list[_Weight]:
+        """A text sums many words, so its scale is its own and it shares no temperature."""
+        terms, weights = self._terms(self._evidence.texts, self._settings), []
+        for first, names in _copies(terms).items():
+            unit = unit_of(terms[first].margins)
+            term = Term(terms[first].margins * np.float32(unit), terms[first].rows)
+            weights.append(_Weight(term, _split(names, unit), 1, _TEXT_PENALTY, 1))
+        return weights
+
+    def _choose_smoothing(
+        self, terms: dict[Name, Term], guess: float
+    ) -> tuple[float, dict[Name, Term]]:
+        """Try m, p and missing in turn. Give the best temperature and the terms it suits."""
+        rivals, texts = self._rivals, self._rivals.margins([w.term for w in self._weights])
+        penalties = np.array([_TEMPERATURE_PENALTY] + [_TEXT_PENALTY] * len(texts))
+
+        def fit(terms: dict[Name, Term], start: Floats) -> Fit:
+            summed = np.zeros((1, len(rivals)), np.float32)
+            for term in terms.values():
+                summed += rivals.margins([term])
+            return rivals.fit(np.vstack([summed, texts]), np.ones(len(start)), penalties, start)
+
+        best = fit(terms, np.array([guess] + [1.0] * len(texts)))
+        for option, value, gain in _TRIALS:
+            if option in self._free:
+                change: dict[str, Any] = {option: value}
+                settings = dataclasses.replace(self._settings, **change)
+                tried = fit(changed := self._terms(terms, settings), best.weights)
+                if tried.loss < best.loss * (1 - gain):
+                    best, self._settings, terms = tried, settings, changed
+        temperature, *scales = best.weights.tolist()
+        for weight, scale in zip(self._weights, scales, strict=True):
+            weight.centre = weight.value = scale
+        return temperature, terms
+
+    def _add_columns(
+        self, terms: dict[Name, Term], copies: dict[Name, list[Name]], temperature: float
+    ) -> None:
+        def add(term: Term, parts: dict[Any, float], centre: float) -> None:
+            self._weights.append(_Weight(term, parts, centre, _COLUMN_PENALTY, centre))
+
+        ranked = list(copies)
+        own = [copy for name in ranked[:_MOST_COLUMNS] for copy in copies[name]]
+        bells = {name: bell for name in own if (bell := self._evidence.bell_term(name))}
+        for first, names in _copies(bells).items():
+            add(bells[first], _split(map(_Bell, names)), temperature / 2)
+        for name in ranked[:_MOST_COLUMNS]:
+            blended = any(copy in bells for copy in copies[name])
+            add(terms[name], _split(copies[name]), temperature / 2 if blended else temperature)
+        if rest := ranked[_MOST_COLUMNS:]:
+            summed = np.zeros((len(self.held), self.held.n_classes))
+            for name in rest:
+                summed += terms[name].dense()
+            parts = {copy: share for name in rest for copy, share in _split(copies[name]).items()}
+            add(Term.of(summed, self.held.classes), parts, temperature)
+
+    def _add_pair(self, pair: Pair, term: Term) -> None:
+        self._weights.append(_Weight(term, {pair: 1.0}, 0, _PAIR_PENALTY, 0))
+
+    def _draw(self, more: Iterable[tuple[Term, float]] = ()) -> Rivals:
+        """Find the rivals that matter under the present weights."""
+        if Rivals.keeps_all(self.held):
+            return Rivals(self.held)
+        scores = np.tile(self.held.log_priors.astype(np.float32), (len(self.held), 1))
+        scores[:, self._biased] += self._bias
+        for term, value in [*((w.term, w.value) for w in self._weights if w.value), *more]:
+            scores += Term(term.margins * np.float32(value), term.rows).dense()
+        return Rivals(self.held, scores)
+
+    def _fit(self) -> None:
+        rivals = self._rivals = self._draw() if self._rivals.sampled else self._rivals
+        weights, n = self._weights, len(self._bias)
+        self._latest = rivals.fit(
+            rivals.margins([weight.term for weight in weights], self._biased),
+            np.array([weight.centre for weight in weights] + [0.0] * n),
+            np.array([weight.penalty for weight in weights] + [_BIAS_PENALTY] * n),
+            np.append([weight.value for weight in weights], self._bias),
+            n_free=n,
+        )
+        for weight, value in zip(weights, self._latest.weights.tolist(), strict=False):
+            weight.value = max(value, 0.0)
+        self._bias = self._latest.weights[len(weights) :]
+
+    def choose_pairs(self, candidates: dict[Pair, Term], most: int) -> None:
+        """Add, round by round, the pairs that best explain what the model still gets wrong."""
+        # By chance alone, the largest of so many standard normal scores is about this.
+        threshold = _Z * math.sqrt(2 * math.log(len(candidates) + 1))
+        waiting, n_columns = dict(candidates), len(self._weights)
+        for _ in range(max(_ROUNDS, math.ceil(min(most, len(waiting)) / _PAIRS_A_ROUND))):
+            room = min(_PAIRS_A_ROUND, most - (len(self._weights) - n_columns))
+            promising = self._promising(waiting, threshold)[:room] if waiting and room else []
+            if not promising:
+                break
+            chosen = {pair: waiting.pop(pair) for pair in promising}
+            for pair in _copies(chosen):
+                self._add_pair(pair, chosen[pair])
+            self._fit()
+            self._weights[n_columns:] = [w for w in self._weights[n_columns:] if w.value > 0.01]
+        if len(waiting) < len(candidates):
+            self._fit()
+
+    def _promising(self, waiting: dict[Pair, Term], threshold: float) -> list[Pair]:
+        """The pairs that pass a score test, the most useful first."""
+        rivals, terms, pairs = self._rivals, list(waiting.values()), list(waiting)
+        size = max(1, 500_000 // len(rivals))
+        designs = (rivals.margins(terms[i : i + size]) for i in range(0, len(terms), size))
+        falls, curvatures = np.hstack([rivals.slopes(d, self._latest.chances) for d in designs])
+        scores = falls / np.sqrt(np.maximum(curvatures, 0) + 1)
+        return [pairs[i] for i in np.argsort(-scores, kind="stable") if scores[i] > threshold]
+
+    def settings(self) -> Settings:
+        """The result so far, rounded to figures that a person can read."""
+        values = {part: w.value * factor for w in self._weights for part, factor in w.parts.items()}
+        kinds, weights = dict(self._evidence.kinds), {}
+        for name in self._settings.scored:
+            bell, kind = values.get(_Bell(name), 0.0), kinds[name]
+            weights[name] = _rounded(values[name] + bell)
+            if bell and isinstance(kind, Numeric):
+                share = round(bell / (values[name] + bell), 3)
+                kinds[name] = dataclasses.replace(kind, gaussian=share)
+        pairs = [
+            dataclasses.replace(pair, weight=_rounded(value))
+            for pair, value in values.items()
+            if isinstance(pair, Pair)
+        ]
+        biases = zip(self._biased.tolist(), self._bias.tolist(), strict=True)
+        return dataclasses.replace(
+            self._settings,
+            kinds=kinds,
+            column_weights=weights,
+            class_bias={self._evidence.tally.classes[c]: round(b, 4) + 0.0 for c, b in biases},
+            pairs=tuple(sorted(pairs, key=lambda pair: -pair.weight)),
+        )
+
+
+def _split(copies: Iterable[Key], weight: float = 1.0) -> dict[Key, float]:
+    """Share a weight among copies of a column, so that copying changes no prediction."""
+    keys = list(copies)
+    return dict.fromkeys(keys, weight / len(keys))
+
+
+def _rounded(weight: float) -> float:
+    return float(f"{weight:.4g}")
+
+
+def _copies(terms: Mapping[Key, Term]) -> dict[Key, list[Key]]:
+    """Group the terms that say the same of every row, under the key of the first."""
+    groups: dict[bytes, list[Key]] = {}
+    for key, term in terms.items():
+        mixed = term.margins @ np.sqrt(np.arange(2, term.margins.shape[1] + 2))
+        digest = hashlib.sha256((np.round(mixed, 4) + 0.0).take(term.rows).data).digest()
+        groups.setdefault(digest, []).append(key)
+    return {keys[0]: keys for keys in groups.values()}

@@ -1,0 +1,23 @@
+"""Generated tables whose classes depend on their columns in known ways."""
+
+import numpy as np
+import pandas as pd
+
+
+def mixed(n, seed=0, shares=(0.55, 0.35, 0.1)):
+    """Three classes, each kind of column, gaps, and two columns that only matter together."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(3, n, p=shares)
+    left = rng.integers(0, 2, n)
+    words = rng.integers(0, 60, (n, 6)) + 12 * y[:, None]
+    X = pd.DataFrame(
+        {
+            "age": np.round(rng.normal(40 + 6 * y, 10)),
+            "size": np.where(rng.random(n) < 0.1, np.nan, np.round(rng.lognormal(y / 2), 1)),
+            "colour": np.array(["red", "green", "blue", None])[(y + rng.poisson(1.0, n)) % 4],
+            "left": np.array(["u", "v"])[left],
+            "right": np.array(["u", "v"])[left ^ (rng.random(n) < np.where(y == 0, 0.15, 0.85))],
+            "note": [" ".join(f"w{word}" for word in row) for row in words],
+        }
+    )
+    return X, np.array(["low", "mid", "top"], object)[y]
