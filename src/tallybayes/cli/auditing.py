@@ -1,0 +1,94 @@
+"""The audit command."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tallybayes.cli.options import files_argument, json_option, print_result, weight_option
+from tallybayes.cli.reading import reading_options
+from tallybayes.cli.settings import Choices, settings_options
+from tallybayes.display import listing
+from tallybayes.errors import InputError
+
+if TYPE_CHECKING:
+    from tallybayes.reading.batches import Examples
+    from tallybayes.reading.files import ReadOptions, TableStream
+
+
+@click.command()
+@files_argument
+@click.option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+@click.option(
+    "--tolerance",
+    type=float,
+    default=0.01,
+    metavar="SHARE",
+    help="The excess error that you would not mind. The default, 0.01, is one point of accuracy.",
+)
+@click.option("--tuned", is_flag=True, help="Audit what train would make, tuning in each fold.")
+@click.option(
+    "--model",
+    "model_path",
+    metavar="MODEL",
+    type=click.Path(),
+    help="Audit this model's columns and settings.",
+)
+@settings_options
+@weight_option
+@json_option
+@reading_options
+def audit(
+    files: tuple[str, ...],
+    target: str | None,
+    tolerance: float,
+    tuned: bool,
+    model_path: str | None,
+    choices: Choices,
+    weight: str | None,
+    as_json: bool,
+    read: "ReadOptions",
+) -> None:
+    """Tell whether any classifier could beat naive Bayes here.
+
+    It says whether the columns are dependent, whether that costs accuracy, and whether the
+    probabilities can be trusted. It audits the plain classifier unless given --tuned or --model.
+    """
+    from tallybayes.cli.inputs import model_examples
+    from tallybayes.model import file
+    from tallybayes.optimality.auditing import audit_examples
+    from tallybayes.reading.files import open_tables
+
+    given = [flag for flag in choices.given() if flag != "--seed"] + ["--tuned"] * tuned
+    if model_path and given:
+        raise InputError(f"--model brings its own settings, so {given[0]} clashes.", "Drop one.")
+    if tuned and choices.plain:
+        raise InputError("--tuned and --plain clash.", "Drop one.")
+    if not tuned and (searching := [f for f in given if f in ("--pairs", "--max-samples")]):
+        raise InputError(
+            f"{searching[0]} is for tuning, and the audit tunes nothing.", "Add --tuned."
+        )
+    with open_tables(files, read) as tables:
+        if model_path:
+            model = file.load(model_path)
+            examples = model_examples(tables, model, target, weight)
+        elif target is None:
+            raise InputError(
+                "audit needs to know which column to predict.",
+                f"Give --target one of {listing(tables.names, 30)}.",
+            )
+        else:
+            examples = choices.examples(tables, target, weight)
+            model = _new_model(examples, tables, choices, tuned)
+        result = audit_examples(examples, model, tolerance, choices.seed or 0)
+    print_result(result, as_json)
+
+
+def _new_model(examples: "Examples", tables: "TableStream", choices: Choices, tuned: bool) -> Any:
+    if tuned:
+        from tallybayes import NaiveBayesCV
+
+        return NaiveBayesCV(**choices.parameters(tables))
+    from tallybayes.model import Model
+
+    return Model.blank(examples, **dataclasses.replace(choices, plain=True).parameters(tables))

@@ -1,0 +1,119 @@
+"""Classifiers that assume no independence. What one of them gains, the best one gains too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kinds import vocabulary as words
+from tallybayes.kinds.options import Text
+from tallybayes.kinds.text import TextCounts
+from tallybayes.optimality.bounds import CellCounts
+from tallybayes.optimality.sample import Sample
+from tallybayes.reading.columns import Array
+from tallybayes.reading.frames import Name
+
+LOOKUP, FOREST, BOOSTING = "lookup table", "forest", "boosted model"
+Fold = tuple[Array, Array]  # Training rows in random order, and held-out rows.
+
+_FREQUENT = 10  # Rows in a cell, for its majority to mean something.
+_TREES = 100
+_FOREST_ROWS, _BOOSTING_ROWS = 20_000, 100_000  # To train on, at most.
+_FOREST_COUNTS = 2**25  # Every node of every tree holds a count for each class.
+_INDICATED_VALUES = 32
+_BOOSTED_VALUES = 250
+_WORDS = 2000
+
+
+def repeated_share(sample: Sample, rows: int = _FREQUENT) -> float:
+    """The share of rows whose combination of values occurs at least `rows` times."""
+    return float((np.bincount(sample.cells)[sample.cells] >= rows).mean())
+
+
+def cells_repeat(sample: Sample) -> bool:
+    return repeated_share(sample) >= 0.9
+
+
+def choose(sample: Sample) -> str:
+    """Pick by the data's shape alone: the best of several by score would be biased upwards."""
+    if cells_repeat(sample):
+        return LOOKUP
+    # Boosting needs many rows and grows trees for each class. Where cells half repeat, a forest's
+    # deep trees can single them out, as parity requires.
+    large = len(sample) >= 5000 and len(sample.model.classes) <= 5
+    return BOOSTING if large and not sample.texts and repeated_share(sample, 2) < 0.5 else FOREST
+
+
+def challenge(name: str, sample: Sample, folds: Sequence[Fold], ours: Array, seed: int) -> Array:
+    """Give a challenger's out-of-fold predictions. `ours` are the model's."""
+    if name == LOOKUP:
+        return _look_up(sample, folds, ours)
+    from threadpoolctl import threadpool_limits
+
+    learner, features, most = (_forest if name == FOREST else _boosting)(sample, seed)
+    predicted = np.empty_like(ours)
+    # OpenMP's threads wait for each other by spinning, which crawls on a busy machine.
+    with threadpool_limits(1):
+        for train, test in folds:
+            learner.fit(features[train[:most]], sample.labels[train[:most]])
+            for rows in np.array_split(test, 1 + len(test) // 10_000):
+                predicted[rows] = learner.predict(features[rows])
+    return predicted
+
+
+def _look_up(sample: Sample, folds: Sequence[Fold], ours: Array) -> Array:
+    """Predict each cell's majority in training; in a tie or a new cell, follow the model."""
+    predicted, n_cells = ours.copy(), int(sample.cells.max()) + 1
+    for train, test in folds:
+        counts = CellCounts(sample.cells[train], sample.labels[train], len(sample.model.classes))
+        (best, most), cells = counts.commonest(n_cells), sample.cells[test]
+        predicted[test] = np.where(
+            most[cells] > counts.of(cells, ours[test]), best[cells], ours[test]
+        )
+    return predicted
+
+
+def _boosting(sample: Sample, seed: int) -> tuple[Any, Array, int]:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    coded = sample.coded.values()
+    features = [c.codes if c.ordered else np.minimum(c.codes, _BOOSTED_VALUES) for c in coded]
+    learner = HistGradientBoostingClassifier(
+        categorical_features=[not column.ordered for column in coded],
+        early_stopping=False,  # Its stratified split refuses a class of one row.
+        random_state=seed,
+    )
+    return learner, np.column_stack(features), _BOOSTING_ROWS
+
+
+def _forest(sample: Sample, seed: int) -> tuple[Any, Any, int]:
+    from scipy import sparse
+    from sklearn.ensemble import RandomForestClassifier
+
+    blocks: list[Any] = []
+    for column in sample.coded.values():
+        codes = column.codes[:, None]
+        few = not column.ordered and len(values := np.unique(codes)) in range(3, _INDICATED_VALUES)
+        blocks.append(codes == values if few else codes)
+    if sample.texts:
+        blocks = [*map(sparse.csr_matrix, blocks), *(_words(sample, n) for n in sample.texts)]
+        features = sparse.hstack(blocks, format="csr", dtype=np.float32)
+    else:
+        features = np.hstack(blocks, dtype=np.float32)
+    leaves = _FOREST_COUNTS // (2 * _TREES * len(sample.model.classes))
+    # A limit reserves its memory at once, so set it only where it could bind.
+    limit = leaves if leaves < min(len(sample), _FOREST_ROWS) else None
+    learner = RandomForestClassifier(_TREES, max_leaf_nodes=limit, random_state=seed)
+    return learner, features, _FOREST_ROWS
+
+
+def _words(sample: Sample, name: Name) -> Any:
+    """Count each row's words, keeping those that most rows have."""
+    from scipy import sparse
+
+    kind = sample.model.settings.kinds[name]
+    assert isinstance(kind, Text)
+    bags = TextCounts(name, 0, kind).tokens(sample.batch, words.Vocabulary())
+    shape = len(sample), int(bags.ids.max(initial=0)) + 1
+    counts = sparse.csr_matrix((bags.values, (bags.owners(), bags.ids)), shape)
+    return counts[:, np.argsort(-counts.getnnz(axis=0), kind="stable")[:_WORDS]]

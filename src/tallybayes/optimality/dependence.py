@@ -1,0 +1,148 @@
+"""Conditional mutual information between pairs of columns, corrected for chance."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tallybayes.kinds.grid import quantile_bins
+from tallybayes.kinds.options import Categorical, Gaussian, Numeric, Pair
+from tallybayes.model import Model
+from tallybayes.optimality.findings import Dependence
+from tallybayes.optimality.sample import Coded, Sample
+from tallybayes.reading.columns import Array, Floats
+from tallybayes.reading.frames import Name
+
+MOST_COLUMNS = 200
+_MOST_VALUES = 32
+_FEWEST_ROWS = 5  # Rarer values are pooled, since the test is unreliable on them.
+_WORK = 2e11  # Rows × values², beyond which fewer rows are used.
+_LEVEL = 0.01
+_SMALL_MEAN, _TERMS = 12, 48  # Below that mean, so many terms hold all but 1e-14 of the mass.
+_SUGGESTED, _PAIRED_VALUES = 5, 256
+_PAIRABLE = Categorical, Numeric, Gaussian
+
+
+def measure(sample: Sample, random: np.random.Generator) -> list[Dependence]:
+    """Compare every two columns that are not text, and list the most dependent first."""
+    levels = {name: _levels(column) for name, column in sample.coded.items()}
+    if len(levels) < 2:
+        return []
+    if len(levels) > MOST_COLUMNS:
+        levels = _most_telling(levels, sample.labels)
+    most = int(_WORK / sum(int(codes.max()) + 1 for codes in levels.values()) ** 2)
+    rows = random.permutation(len(sample))[:most]
+    return pairwise({name: codes[rows] for name, codes in levels.items()}, sample.labels[rows])
+
+
+def _levels(column: Coded) -> Array:
+    """Reduce a column to a few values, numbered from 0. A gap is one of them."""
+    counts = np.bincount(column.codes)
+    if column.ordered:
+        # A pair's table then has about five rows a cell in each of two classes, or more.
+        n_bins = int(np.clip(math.sqrt(len(column.codes) / 10), 2, 16))
+        ranks = np.arange(len(counts) - 1.0)
+        groups = np.append(0, quantile_bins(ranks, ranks, 1.0 * counts[1:], n_bins)[1] + 1)
+    else:
+        groups = np.minimum(np.arange(len(counts)), _MOST_VALUES)
+        groups[(counts < _FEWEST_ROWS) & (counts < len(column.codes) / 10)] = _MOST_VALUES
+    return np.unique(groups[column.codes], return_inverse=True)[1].astype(np.uint8)
+
+
+def _most_telling(levels: dict[Name, Array], labels: Array) -> dict[Name, Array]:
+    from sklearn.metrics import mutual_info_score
+
+    kept = set(sorted(levels, key=lambda n: -mutual_info_score(labels, levels[n]))[:MOST_COLUMNS])
+    return {name: codes for name, codes in levels.items() if name in kept}
+
+
+def pairwise(levels: Mapping[Name, Array], labels: Array) -> list[Dependence]:
+    """Measure I(A; B | class), less its mean over all shuffles of B within each class."""
+    from scipy.special import chdtrc
+
+    names, table = list(levels), np.column_stack(list(levels.values()))
+    starts = np.cumsum([0, *(table.max(axis=0).astype(int) + 1)])
+    by_class = (_sums(table[labels == label], starts) for label in np.unique(labels))
+    found, chance, freedom = sum(by_class, np.zeros((3, len(names), len(names))))
+    beyond = np.maximum(found - chance, 0)
+    # A column's information about itself is its entropy.
+    ceiling = np.minimum.outer(found.diagonal(), found.diagonal()) - chance
+    shares = np.divide(beyond, ceiling, out=np.zeros_like(beyond), where=ceiling > 1e-6)
+    # The G test. In thin tables its mean outgrows its degrees of freedom, so take the larger.
+    p_values = chdtrc(np.maximum(np.maximum(freedom, 2 * chance), 1), 2 * np.maximum(found, 0))
+    pairs = np.transpose(np.triu_indices(len(names), 1))
+    return [
+        Dependence(
+            names[a],
+            names[b],
+            bits=float(beyond[a, b] / len(labels) / math.log(2)),
+            share=min(1.0, float(shares[a, b])),
+            significant=bool(p_values[a, b] < _LEVEL / len(pairs)),
+        )
+        for a, b in pairs[np.argsort(-beyond[tuple(pairs.T)].round(6), kind="stable")]
+    ]
+
+
+def _sums(table: Array, starts: Array) -> Floats:
+    """For one class's n rows: each pair's n·I in nats, its mean by chance, and its freedom."""
+    n, together = len(table), np.zeros((starts[-1], starts[-1]))
+    for rows in np.array_split(table, 1 + n // 4096):
+        indicators = np.zeros((len(rows), starts[-1]), np.float32)
+        np.put_along_axis(indicators, rows + starts[:-1], 1, axis=1)
+        together += indicators.T @ indicators
+    counts = together.diagonal().astype(np.intp)
+    distinct, places = np.unique(counts, return_inverse=True)
+    singles = np.add.reduceat(_x_log_x(counts), starts[:-1])
+
+    def information(cells: Floats) -> Floats:
+        blocks: Floats = np.add.reduceat(np.add.reduceat(cells, starts[:-1]), starts[:-1], axis=1)
+        return blocks - np.add.outer(singles, singles) + n * math.log(n)
+
+    expected = _mean_x_log_x(distinct, n)[np.ix_(places, places)]
+    free = np.add.reduceat(counts > 0, starts[:-1], dtype=int) - 1
+    return np.array([information(_x_log_x(together)), information(expected), np.outer(free, free)])
+
+
+def _x_log_x(counts: Array) -> Floats:
+    return np.asarray(counts * np.log(np.maximum(counts, 1)))
+
+
+def _mean_x_log_x(counts: Array, n: int) -> Floats:
+    """E[x ln x] for the overlap x of two random sets of rows, for every two of these sizes."""
+    from scipy.special import gammaln
+
+    a, b = np.meshgrid(counts, counts)
+    mean = a * (b / n)
+    # Taylor's series, whose second term is the hypergeometric variance over twice the mean.
+    result: Floats = _x_log_x(mean) + (1 - a / n) * (n - b) / max(n - 1, 1) / 2
+    small = mean < _SMALL_MEAN
+    a, b, total = a[small], b[small], np.zeros(small.sum())
+    factorials = np.append(gammaln(np.arange(n + 1) + 1), np.inf)  # Logarithms; last, of x < 0.
+    ways = factorials[a] + factorials[n - a] + factorials[b] + factorials[n - b] - factorials[n]
+    for x in range(2, min(n, _TERMS) + 1):
+        parts = (x, a - x, b - x, n - a - b + x)
+        orders = sum(factorials[np.clip(part, -1, n)] for part in parts)
+        total += np.exp(ways - orders) * x * math.log(x)
+    result[small] = total
+    return result
+
+
+def pairs_to_add(sample: Sample, found: Sequence[Dependence], models: list[Model]) -> list[Pair]:
+    """Pick the most dependent pairs that close no loop, which would correct for one link twice."""
+    groups = {name: {name} for name in sample.model.layout.names}
+
+    def link(first: Name, second: Name) -> bool:
+        apart = second not in groups[first]
+        joined = groups[first] | groups[second]
+        groups.update(dict.fromkeys(joined, joined))
+        return apart
+
+    fit = {n for n, c in sample.coded.items() if c.ordered or c.codes.max() <= _PAIRED_VALUES}
+    for model in models:
+        fit -= {name for name in fit if not isinstance(model.settings.kinds[name], _PAIRABLE)}
+        for pair in model.settings.pairs:
+            link(pair.first, pair.second)
+    candidates = [
+        (d.first, d.second) for d in found if d.significant and {d.first, d.second} <= fit
+    ]
+    return [Pair(*names) for names in candidates if link(*names)][:_SUGGESTED]

@@ -1,0 +1,155 @@
+"""The rows under audit: held in memory, one for each unit of weight, with their values numbered."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.display import counted, quoted
+from tallybayes.errors import InputError
+from tallybayes.kinds import vocabulary as words
+from tallybayes.kinds.base import numbers_in
+from tallybayes.kinds.options import Categorical, Ignore, Text
+from tallybayes.model import Model
+from tallybayes.model.counting import Deciding
+from tallybayes.reading.batches import Batch, Examples
+from tallybayes.reading.columns import Array, factorise, mix
+from tallybayes.reading.frames import Frame, Name, column_of
+from tallybayes.reading.labels import class_array, labels_of, places_in, typed, union
+
+MOST_ROWS = 1_000_000
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as whole numbers, with 0 for a gap: numbers by rank, categories commonest first."""
+
+    codes: Array
+    ordered: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows, and a `model` that has learnt them all and so knows their kinds.
+
+    `labels` are places among the model's classes. `n_offered` is more than the length if there
+    were too many rows to keep.
+    """
+
+    batch: Batch
+    labels: Array
+    model: Model
+    n_offered: int
+
+    @classmethod
+    def read(cls, examples: Examples, blank: Model, random: np.random.Generator) -> "Sample":
+        needed = [n for n, kind in blank.settings.kinds.items() if not isinstance(kind, Ignore)]
+        batch, n_offered = _drawn(examples.batches(blank.layout, needed), random)
+        names, codes = labels_of(batch)
+        names = typed(names, len(batch)) if examples.from_file else names
+        classes = union([], names)
+        if len(classes) < 2:
+            raise InputError(
+                f"Every row has the label {quoted(classes[0])}, so there is nothing to audit.",
+                "Give rows of at least two classes.",
+            )
+        labels = places_in(classes, names)[codes].astype(np.intp)
+        batch = replace(batch, labels=column_of(class_array(classes)[labels]))
+        model = blank.emptied()
+        model.learn_stream(Deciding([batch], model.settings))
+        if not model.settings.scored:
+            raise InputError(
+                "Every column is ignored or empty, so there is nothing to audit.",
+                "Give a column a kind, as in kinds={column: 'categorical'}.",
+                "Give a column a kind, as in --kind COLUMN=categorical.",
+            )
+        return cls(batch, labels, model, n_offered)
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @property
+    def columns(self) -> list[Name]:
+        return self.model.settings.scored
+
+    @property
+    def texts(self) -> list[Name]:
+        return [name for name in self.columns if isinstance(self.model.settings.kinds[name], Text)]
+
+    @cached_property
+    def coded(self) -> dict[Name, Coded]:
+        """The columns other than text."""
+        texts = self.texts
+        return {name: self._code(name) for name in self.columns if name not in texts}
+
+    def _code(self, name: Name) -> Coded:
+        if isinstance(self.model.settings.kinds[name], Categorical):
+            ids = self.batch.columns[name].ids(words.Vocabulary(), add=True)
+            ranks = np.argsort(np.argsort(-np.bincount(ids[ids >= 0]), kind="stable"))
+            return Coded(np.append(ranks + 1, 0).astype(np.int32)[ids], ordered=False)
+        values = numbers_in(self.batch, name, None)[0]
+        codes, there = np.zeros(len(self), np.int32), ~np.isnan(values)
+        codes[there] = factorise(values[there])[1] + 1
+        return Coded(codes, ordered=True)
+
+    @cached_property
+    def cells(self) -> Array:
+        """Number the distinct rows of raw values. Bins would hide what the model loses by them."""
+        hashes = np.zeros(len(self), np.uint64)
+        for name in self.columns:
+            coded = self.coded.get(name)
+            values = coded.codes.astype(np.uint64) if coded else self.batch.columns[name].hashes()
+            hashes = mix(mix(hashes) + values)
+        return np.unique(hashes, return_inverse=True)[1]
+
+    def frame(self, rows: Array) -> Frame:
+        layout, columns = self.model.layout, self.batch.columns
+        return Frame(layout.form, list(layout.names), len(rows), lambda n: columns[n].take(rows))
+
+    def targets(self, rows: Array) -> Array:
+        targets: Array = class_array(self.model.classes)[self.labels[rows]]
+        return targets
+
+
+def _drawn(batches: Iterable[Batch], random: np.random.Generator) -> tuple[Batch, int]:
+    """Repeat each row by its weight, keeping a random share if that makes too many."""
+    held: list[tuple[Batch, Array]] = []
+    share, n_offered = 1.0, 0
+    for batch in batches:
+        copies = _copies(batch)
+        n_offered += int(copies.sum(dtype=np.float64))
+        held.append(_thinned(batch, copies, share, random))
+        while (n_held := sum(times.sum(dtype=np.float64) for _, times in held)) > MOST_ROWS:
+            # Well below the limit, so that a long stream is not thinned at every batch.
+            kept = 0.75 * MOST_ROWS / n_held
+            held, share = [_thinned(*each, kept, random) for each in held], share * kept
+    if n_offered < FOLDS:
+        raise InputError(
+            f"The data has {counted(n_offered, 'labelled row')}, too few to audit.",
+            f"Give at least {FOLDS}, one for each fold.",
+        )
+    whole = Batch.concatenate([batch for batch, _ in held])
+    rows = np.repeat(np.arange(len(whole)), np.concatenate([times for _, times in held]))
+    return replace(whole.take(rows), weights=None), n_offered
+
+
+def _thinned(
+    batch: Batch, copies: Array, share: float, random: np.random.Generator
+) -> tuple[Batch, Array]:
+    if share == 1:
+        return batch, copies
+    copies = random.binomial(copies, share)
+    return batch.take(np.flatnonzero(copies)), copies[copies > 0]
+
+
+def _copies(batch: Batch) -> Array:
+    weights = batch.row_weights()
+    for row in np.flatnonzero((weights % 1 != 0) | (weights > 2**53))[:1]:
+        raise InputError(
+            f"Row {batch.numbers[row]} has the weight {weights[row]:g}, but the audit reads a "
+            "weight as how often the row was seen.",
+            "Give whole numbers below 2^53, or no weights.",
+        )
+    return weights.astype(np.int64)
