@@ -1,0 +1,55 @@
+"""The sql command."""
+
+import sys
+
+import click
+
+from tallybayes.cli.options import check_output, model_argument
+from tallybayes.display import printable
+
+
+@click.command()
+@model_argument
+@click.option(
+    "--table", required=True, metavar="NAME", help="The table or view to score, or SCHEMA.NAME."
+)
+@click.option(
+    "--dialect",
+    default="duckdb",
+    show_default=True,
+    metavar="D",
+    help="duckdb, postgres, spark or sqlite; or, not tested on their databases, bigquery, "
+    "databricks, mysql, redshift, snowflake or trino.",
+)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Carry an input column along.")
+@click.option(
+    "--output", "-o", metavar="FILE", type=click.Path(allow_dash=True), help="Write here."
+)
+def sql(
+    model_path: str, table: str, dialect: str, keep: tuple[str, ...], output: str | None
+) -> None:
+    """Write a model as one SELECT, to score a table inside its database.
+
+    The query returns the columns prediction and p_CLASS for each row. Text columns cannot be
+    exported.
+    """
+    from tallybayes.atomic import replacing
+    from tallybayes.model import file
+    from tallybayes.sql import to_sql
+
+    output = None if output == "-" else output
+    check_output(output, [model_path])
+    query = to_sql(file.load(model_path), table, dialect, keep=keep) + "\n"
+    if output is not None:
+        with replacing(output) as written:
+            written.write(query.encode())
+    elif sys.stdout.isatty():
+        # Strings give control characters by number, but SQL has no such way for names.
+        click.echo("\n".join(map(_for_terminal, query.split("\n"))), nl=False)
+    else:
+        # As bytes, since a value that the locale cannot spell must not change.
+        click.echo(query.encode(), nl=False)
+
+
+def _for_terminal(line: str) -> str:
+    return "".join(printable(c) if c < " " or "\x7f" <= c <= "\x9f" else c for c in line)

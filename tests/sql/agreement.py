@@ -1,0 +1,166 @@
+"""What must hold on every database. The SQL tests and the Spark tests both inherit these."""
+
+import datetime as dt
+import functools
+import math
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair
+from tests.support import WEATHER, shared_data
+
+AWKWARD = [
+    "it's",
+    'say "hi"',
+    "back\\slash",
+    "ends\\",
+    "\\'; DROP TABLE rows0; --",
+    "`tick`",
+    "/* not */ a comment",
+    "100%s {x} :name ? $1",
+    "雪 Ωμέγα 🙂",
+]
+VALUES = [*AWKWARD, "", " ", "a", "A", "a ", "NULL", "two\r\nlines\t\x1b[2J", "${spark.app.name}"]
+
+
+@functools.cache
+def adult():
+    options = pyarrow.csv.ConvertOptions(strings_can_be_null=True)
+    return pyarrow.csv.read_csv(shared_data("tables/adult.csv.gz"), convert_options=options)
+
+
+@functools.cache
+def adult_model(tuned):
+    estimator = NaiveBayesCV(max_samples=5000) if tuned else NaiveBayes()
+    return estimator.fit(adult()[:32561], adult().column_names[-1])
+
+
+def mixed(n, seed):
+    """Every kind of column, each related to the class and with gaps; and the classes."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=n)
+    ticks = (rng.normal(y, 1.5) * 1e13 + 1e14).astype(np.int64)
+    columns = {
+        "colour": np.array(["red", "green", "blue", f"pink{seed}"])[y + rng.integers(2, size=n)],
+        "shop": np.char.add("s", (y * 9 + rng.integers(40 + seed, size=n)).astype(str)),
+        "member": rng.random(n) < (y + 1) / 4,
+        "count": rng.poisson(y + 2),
+        "price": np.where(rng.random(n) < 0.1, np.nan, rng.lognormal(y)),
+        "height": np.where(rng.random(n) < 0.1, np.nan, rng.normal(y)),
+        "day": ticks.astype("M8[us]").astype("M8[D]"),
+        "moment": ticks.astype("M8[us]"),
+        "zoned": ticks.astype("M8[us]"),
+        "wait": (ticks // 10**4).astype("m8[us]"),
+    }
+    arrays = {name: pa.array(x, mask=rng.random(n) < 0.1 * y) for name, x in columns.items()}
+    arrays["zoned"] = arrays["zoned"].cast(pa.timestamp("us", "Asia/Kolkata"))
+    return pa.table(arrays), y
+
+
+def each_its_own_share(values):
+    """A model that gives each of these categories a different probability."""
+    weights = [*range(1, len(values) + 1), *[1] * len(values), 1]
+    labels = ["A"] * len(values) + ["B"] * (len(values) + 1)
+    model = NaiveBayes(kinds="categorical", missing="value")
+    return model.fit({"x": [*values, *values, None]}, labels, weights)
+
+
+class Agreement:
+    def test_weather_table_gives_the_textbook_fraction(self, engine):
+        model = NaiveBayes(m=0).fit(pyarrow.csv.read_csv(WEATHER), "play")
+        day = {"outlook": ["sunny"], "temp": ["cool"], "humidity": ["high"], "windy": [True]}
+        names, rows = engine.score(model, pa.table(day))
+        assert names == ["prediction", "p_no", "p_yes"]
+        assert rows == [("no", pytest.approx(486 / 611), pytest.approx(125 / 611))]
+
+    @pytest.mark.parametrize("tuned", [False, True])
+    def test_adult(self, engine, tuned):
+        engine.check(adult_model(tuned), adult())
+
+    @pytest.mark.parametrize("missing", ["ignore", "value"])
+    def test_every_kind_with_gaps_and_unseen_values(self, engine, missing):
+        model = NaiveBayes(
+            kinds={"height": "gaussian", "zoned": "gaussian", "count": Numeric(5, "width")},
+            missing=missing,
+            column_weights={"shop": 0.4, "height": 1.7},
+            class_bias={1: 0.3},
+            pairs=[("shop", "price"), Pair("member", "colour", weight=0.6), ("day", "wait")],
+        )
+        engine.check(model.fit(*mixed(300, 0)), mixed(200, 5)[0])
+
+    def test_extreme_scores_neither_overflow_nor_underflow(self, engine):
+        train = {"x": [-1, 1, 4, 8, 0, 0], "tiny": [1e-90, 2e-90, 5e-90, 9e-90, 0, 0]}
+        model = NaiveBayes(kinds="gaussian", column_weights={"tiny": 1e100})
+        far = [0, 5e-324, 1e-200, 3, 37, 39, 1000, 1e17, 1e200, 1.7e308, math.inf, -math.inf, None]
+        table = pa.table({"x": far * 2, "tiny": [None] * len(far) + far})
+        engine.check(model.fit(train, list("AABBCC")), table)
+
+    def test_zero_counts_and_zero_priors(self, engine):
+        train = {"colour": ["red", "red", "blue", "green", "red"], "size": list("SLSLM")}
+        model = NaiveBayes(m=0, priors={"A": 0.6, "B": 0.4, "C": 0}).fit(train, list("AAABC"))
+        table = pa.table({"colour": ["green", "red", "green", None], "size": list("SSLM")})
+        _, rows = engine.score(model, table)
+        # The first and last rows are impossible in every class, and take the prior.
+        expected = [(0.6, 0.4, 0), (1, 0, 0), (0, 1, 0), (0.6, 0.4, 0)]
+        np.testing.assert_allclose([row[1:] for row in rows], expected, rtol=1e-12)
+
+    def test_a_number_on_an_edge_goes_to_the_bin_above(self, engine):
+        rng = np.random.default_rng(0)
+        x = np.append(rng.normal(size=60) * 10.0 ** rng.integers(-30, 30, 60), [-np.inf, np.inf])
+        x.sort()
+        model = NaiveBayes(kinds=Numeric(100, "quantile")).fit({"x": x}, np.arange(62) % 2)
+        edges = x[:-1] / 2 + x[1:] / 2
+        engine.check(model, pa.table({"x": [*edges, *np.nextafter(edges, -np.inf)]}))
+
+    def test_times_are_read_to_the_microsecond(self, engine):
+        # New York, the sessions' zone, had no 02:30 on this day.
+        start = dt.datetime(2024, 3, 10, 2, 29, 59, 999_990)
+        times = [start + dt.timedelta(microseconds=4 * i) for i in range(6)]
+        table = pa.table({"t": [dt.datetime(1901, 1, 1, 0, 0, 0, 5), *times]})
+        engine.check(NaiveBayes(kinds=Numeric(9, "quantile")).fit(table, list("ABABABA")), table)
+
+    def test_categories_match_by_value_in_any_type(self, engine):
+        numbers = [7, -3, 0, 1.2, 1e-5, 0.1 + 0.2, 12345678.5, 2**53, 2**53 + 1, 1e300]
+        dates = [dt.date(2024, 1, 31), dt.datetime(2024, 2, 1, 9, 30, 0, 250_000)]
+        cases = [
+            (numbers, [7.0, -0.0, 1.2, 1e-5, 0.3, 0.1 + 0.2, 12345678.5, 2.0**53, 1e300, math.nan]),
+            (numbers, [7, -3, 8, 2**53, 2**53 + 1, None]),
+            (numbers, ["7", "7.0", "007", "1.2", "seven", "NaN"]),
+            (numbers, [Decimal("7.00"), Decimal("1.20"), Decimal("1.21")]),
+            ([i / 8 for i in range(99)], [0.125, 12.0, 0.1, math.inf]),
+            ([True, False], [True, False, None]),
+            ([True, False], ["True", "false", "1", "yes"]),
+            ([0, 1], [True, False]),
+            (dates, [dt.date(2024, 1, 31), dt.date(2024, 2, 1)]),
+            (dates, [dt.datetime(2024, 1, 31), dates[1], dt.datetime(2024, 2, 1)]),
+        ]
+        if engine.dialect != "sqlite":  # It has no single precision.
+            cases.append((numbers, np.array([1.2, 7, 1.3], np.float32)))
+        for values, cells in cases:
+            engine.check(each_its_own_share(values), pa.table({"x": cells}))
+
+    def test_awkward_values_stay_data(self, engine):
+        many = [*VALUES, *(f"{value}!" for value in VALUES)]
+        for values in (VALUES, many):  # A CASE, and then a lookup.
+            engine.check(each_its_own_share(values), pa.table({"x": [*many, "\\", "'", None]}))
+
+    def test_awkward_names_and_classes_stay_data(self, engine):
+        table = pa.table({name: AWKWARD for name in [*AWKWARD, "a.b", "select"]})
+        model = NaiveBayes(kinds="categorical").fit(table, AWKWARD)
+        name = AWKWARD[4] + '"`雪'
+        engine.store(name, table)
+        names, rows = engine.run(model.to_sql(name, engine.dialect, keep=[AWKWARD[1], "a.b"]))
+        assert names == [AWKWARD[1], "a.b", "prediction", *(f"p_{c}" for c in sorted(AWKWARD))]
+        assert [row[:3] for row in rows] == [(value,) * 3 for value in AWKWARD]
+
+    def test_many_values_become_a_lookup_and_rows_keep_their_order(self, engine):
+        rng = np.random.default_rng(0)
+        codes = np.char.add("v", rng.integers(6000, size=13_000).astype(str))
+        model = NaiveBayes(kinds="categorical")
+        model.fit({"x": codes[:10_000]}, rng.integers(2, size=10_000))
+        assert model.to_sql("rows", engine.dialect).count("WHEN") < 10
+        engine.check(model, pa.table({"x": codes[10_000:]}))
