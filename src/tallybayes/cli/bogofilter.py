@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 STATUS = {"spam": 0, "ham": 1, "unsure": 2}
 ERROR = 3
 
-_IMITATED = "1.2.5"
+_IMITATED, _HEADER = "1.2.5", "X-Bogosity"
 _NO_OPINION = 0.52  # What bogofilter scores where we score one half.
 _SHORT = "snSNupeMbBvtThVI:O:d:o:" + "CDlqUc:E:k:L:m:x:y:"  # The second group is ignored.
 _LONG = {
@@ -88,10 +88,15 @@ class Options:
             name = _LONG.get(name) or _LONG.get(f"{name}=") or name
             self.flags.append(name)
             if name == "o":
-                cutoffs = zip(("spam", "ham"), value.split(",", 1), strict=False)
+                cutoffs = zip(("spam", "ham"), value.split(","), strict=False)
                 self.values.update((label, text) for label, text in cutoffs if text)
             else:
                 self.values[name] = value
+        self.header = self.values.get("header", _HEADER)
+        # Its -I takes a folder too.
+        if not self.has("bB") and os.path.isdir(self.values.get("I", "")):
+            self.paths.append(self.values["I"])
+            self.flags.append("B")
 
     def has(self, letters: str) -> bool:
         """Say whether any of these flags was given."""
@@ -210,7 +215,7 @@ def _work(
     options: Options, groups: "Iterable[Iterator[Found]]", emit: Callable[[bytes], None]
 ) -> int:
     from tallybayes.mail import MailFilter
-    from tallybayes.mail.mailboxes import batches
+    from tallybayes.mail.mailboxes import in_batches
 
     options.check()
     with MailFilter(options.db(), **options.cutoffs()) as mail:
@@ -223,7 +228,7 @@ def _work(
                 raise InputError(f"There is no store at {mail.db}.", "Learn with -s and -n first.")
             mail.learn([], "ham")
         verdict = "unsure"
-        for batch in (batch for group in groups for batch in batches(group)):
+        for batch in (batch for group in groups for batch in in_batches(group)):
             verdict = _classify(options, mail, batch, emit)
     return 0 if options.has("e") else STATUS[verdict]
 
@@ -235,12 +240,21 @@ def _train(
         for _, message in group:
             if options.has("p"):
                 emit(message)
-            yield message
+            yield _untagged(options, message)
 
     if options.has("sn"):  # Learning moves a message, so -Sn and -Ns need nothing more.
         mail.learn(messages(), "spam" if options.has("s") else "ham")
     else:
         mail.unlearn(messages(), "spam" if options.has("S") else "ham")
+
+
+def _untagged(options: Options, message: bytes) -> bytes:
+    """Remove a verdict that has a name of the user's own, which the filter would take for text."""
+    from tallybayes.mail.headers import split_without
+
+    return (
+        message if options.header == _HEADER else b"".join(split_without(message, options.header))
+    )
 
 
 def _classify(
@@ -249,17 +263,19 @@ def _classify(
     """Answer for some messages, and give the last verdict."""
     from tallybayes.mail.headers import with_field
 
-    verdicts = list(mail.classify([message for _, message in batch]))
-    header = options.values.get("header", "X-Bogosity")
+    verdicts = list(mail.classify([_untagged(options, message) for _, message in batch]))
+    # Bogofilter names each file too, unless -t is all that asks for output.
+    named = options.has("bB") and options.has("vT")
     for (source, message), (_, verdict, probability) in zip(batch, verdicts, strict=True):
         score = _NO_OPINION if probability == 0.5 else probability
         if options.has("u") and verdict != "unsure":
-            mail.learn(message, verdict, move=False)  # The user's own label stands.
+            # The user's own label stands.
+            mail.learn(_untagged(options, message), verdict, move=False)
         if options.has("p"):
-            emit(with_field(message, header, _bogosity(verdict, score)))
+            emit(with_field(message, options.header, _bogosity(verdict, score)))
         elif options.has("vtT"):
-            line = _line(options, header, verdict, score)
-            emit(os.fsencode(f"{_path(source)} {line}\n" if options.has("bB") else f"{line}\n"))
+            line = _line(options, verdict, score)
+            emit(os.fsencode(f"{_path(source)} {line}\n" if named else f"{line}\n"))
     return str(verdicts[-1].verdict)
 
 
@@ -272,12 +288,12 @@ def _bogosity(verdict: str, score: float) -> str:
     return f"{verdict.title()}, tests=bogofilter, spamicity={score:.6f}, version={_IMITATED}"
 
 
-def _line(options: Options, header: str, verdict: str, score: float) -> str:
+def _line(options: Options, verdict: str, score: float) -> str:
     if options.flags.count("T") > 1:
         return f"{score:.16f}"
     if options.has("tT"):
         return f"{verdict[0].upper()} {score:{'g' if options.has('T') else '.6f'}}"
-    return f"{header}: {_bogosity(verdict, score)}"
+    return f"{options.header}: {_bogosity(verdict, score)}"
 
 
 if __name__ == "__main__":

@@ -284,6 +284,8 @@ def say(text: str) -> None:
 def complain(error: BaseException) -> None:
     if isinstance(error, InputError):
         say(f"Error: {error.problem} {error.flags}".rstrip())
+    elif isinstance(error, OSError) and error.strerror:
+        say(f"Error: {error.filename or 'Input or output failed'}: {error.strerror}.")
     else:
         say(f"Error: {type(error).__name__}: {error}")
 

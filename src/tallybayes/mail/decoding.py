@@ -16,10 +16,21 @@ _SUPERSETS = {
     "tis-620": "cp874",
 }
 _ALIASES = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso8859-8"}
-# Mailers put the first three on anything. The rest are Python's own, and some take quadratic time.
-_UNINFORMATIVE = ("ascii", "iso8859-1", "cp1252", "idna", "punycode", "undefined", "charmap")
+# Mailers put the first four on anything. The rest are Python's own, and some take quadratic time.
+_UNINFORMATIVE = (
+    *("ascii", "iso8859-1", "cp1252", "utf-8"),
+    *("idna", "punycode", "undefined", "charmap"),
+)
 _NOT_ASCII = ("iso2022", "utf-7", "utf-16", "utf-32", "hz")
 _ASCII = bytes(range(128))
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+_NOT_BASE64 = bytes(range(256)).translate(None, _BASE64)
+# A line that starts a signature, or has a byte outside ASCII or two short words. Base64 that is
+# merely spaced out comes in fours.
+_PROSE = (
+    rb"(?m)^(?!(?:[A-Za-z0-9+/=]{4} ?)+$)"
+    rb"(?:--|__|.*?(?:[\x80-\xff]|(?<![^ \n])[!-~]{1,15} [!-~]{1,15} ))"
+)
 
 
 def to_utf8(data: bytes, charset: bytes) -> bytes:
@@ -30,7 +41,8 @@ def to_utf8(data: bytes, charset: bytes) -> bytes:
     """
     codec = _codec(charset)
     if codec.startswith(_NOT_ASCII):
-        if b"\0" in data or not codec.startswith(("utf-16", "utf-32")):
+        wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if wide or not codec.startswith(("utf-16", "utf-32")):
             return data.decode(codec, "replace").encode(errors="replace")
         codec = ""
     if data.isascii():
@@ -71,14 +83,18 @@ def from_transfer(data: bytes, encoding: bytes) -> bytes:
     if b"base64" not in encoding:
         return data
     # Mailing lists append plain footers, and archives decode bodies but keep the header.
-    plain = re.search(rb"(?m)^(?:--|__|.*?(?:[\x80-\xff]|(?<![^ ])[!-~]{1,15} [!-~]{1,15} ))", data)
-    end = plain.start() if plain else len(data)
-    return _from_base64(data[:end]) + (b"\n" + data[end:] if plain else b"")
+    prose = re.search(_PROSE, data) if data.translate(None, _BASE64 + b"\n") else None
+    if not prose:
+        return _from_base64(data)
+    encoded, plain = data[: prose.start()], data[prose.start() :]
+    # Mail readers carry on past such a line, so one must not be able to hide the rest.
+    encoded += b"".join(re.findall(rb"(?m)^[A-Za-z0-9+/=]{40,}$", plain))
+    return _from_base64(encoded) + b"\n" + plain
 
 
 def _from_base64(data: bytes) -> bytes:
     decoded = []
-    for run in re.sub(rb"[^A-Za-z0-9+/=]+", b"", data).split(b"="):
+    for run in data.translate(None, _NOT_BASE64).split(b"="):
         if len(run) > 1:
             decoded.append(binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"=="))
     return b"".join(decoded)

@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tallybayes.display import counted, grid, printable
 from tallybayes.errors import InputError, note
@@ -12,9 +13,12 @@ from tallybayes.mail import scoring
 from tallybayes.mail.decoding import header_text
 from tallybayes.mail.filtering import Verdict, read_for_learning
 from tallybayes.mail.headers import digest, normalised
-from tallybayes.mail.mailboxes import Sources, find_messages
+from tallybayes.mail.mailboxes import find_messages
 from tallybayes.mail.mime import Content
 from tallybayes.mail.tokenising import Ids
+
+if TYPE_CHECKING:
+    from tallybayes.mail.mailboxes import Sources
 
 _SPAM_CUTOFFS = (0.9, 0.95, 0.99, 0.995, 0.999, 0.9999, 0.99999, 0.999999, 1.0)
 _HAM_CUTOFFS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.001, 0.0)
@@ -93,7 +97,7 @@ class _Example:
     fold: int = 0
 
 
-def read_messages(paths: Sources) -> Iterator[str]:
+def read_messages(paths: "Sources") -> Iterator[str]:
     r"""Give each message's sender, subject and visible text, decoded, for any text classifier.
 
     >>> list(read_messages(b"Subject: =?utf-8?q?Caf=C3=A9?=\n\nOpen now"))
@@ -111,8 +115,8 @@ def _text(message: bytes) -> str:
 
 
 def evaluate(
-    spam: Sources,
-    ham: Sources,
+    spam: "Sources",
+    ham: "Sources",
     *,
     folds: int = 5,
     spam_cutoff: float = scoring.SPAM_CUTOFF,
@@ -152,7 +156,7 @@ def evaluate(
     )
 
 
-def _examples(spam: Sources, ham: Sources, folds: int) -> list[_Example]:
+def _examples(spam: "Sources", ham: "Sources", folds: int) -> list[_Example]:
     """Read both kinds and deal each out to the folds, in an order that only content decides."""
     found = [
         {

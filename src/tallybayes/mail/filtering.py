@@ -8,7 +8,7 @@ from tallybayes.errors import InputError, note
 from tallybayes.mail import scoring
 from tallybayes.mail.headers import digest, normalised, with_field
 from tallybayes.mail.store import FORMAT, LABELS, Record, Store, default_path
-from tallybayes.mail.tokenising import Ids, Tokens
+from tallybayes.mail.tokenising import Ids, Tokens, token_ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ Explanation.__doc__ = "A verdict and its reasons, strongest first, which add up 
 
 
 class MailFilter:
-    r"""A spam filter whose memory is one file, which many processes may use at once.
+    r"""A spam filter whose memory is one file, which many processes and threads may use at once.
 
     Wherever a method takes `sources`, give one or several of: a path to a message, an mbox,
     a Maildir or a folder of messages; one message as bytes; an open binary file.
@@ -101,9 +101,9 @@ class MailFilter:
 
     def classify(self, sources: "Sources") -> Iterator[Verdict]:
         """Give a verdict for each message, in order, as the messages are read."""
-        from tallybayes.mail.mailboxes import batches, find_messages
+        from tallybayes.mail.mailboxes import find_messages, in_batches
 
-        for batch in batches(find_messages(sources)):
+        for batch in in_batches(find_messages(sources)):
             verdicts = self._judge([message for _, message in batch])
             for (source, _), verdict in zip(batch, verdicts, strict=True):
                 yield Verdict(source, *verdict)
@@ -147,7 +147,7 @@ class MailFilter:
         return import_backup(self._store, file)
 
     def _judge(self, messages: list[bytes]) -> list[tuple[str, float]]:
-        batch = Tokens([normalised(message) for message in messages]).ids()
+        batch = token_ids([normalised(message) for message in messages])
         return self._verdicts(self._scorer(batch), batch)
 
     def _verdicts(self, scorer: scoring.Scorer, batch: list[Ids]) -> list[tuple[str, float]]:
@@ -180,11 +180,11 @@ def tokens(message: bytes) -> list[str]:
 
 def read_for_learning(sources: "Sources") -> Iterator[tuple[str, bytes, Ids]]:
     """Give the source, normalised bytes and token ids of each message that is not empty."""
-    from tallybayes.mail.mailboxes import batches, find_messages
+    from tallybayes.mail.mailboxes import find_messages, in_batches
 
-    for batch in batches(find_messages(sources)):
+    for batch in in_batches(find_messages(sources)):
         found = [(source, text) for source, message in batch if (text := normalised(message))]
-        for (source, text), ids in zip(found, Tokens([t for _, t in found]).ids(), strict=True):
+        for (source, text), ids in zip(found, token_ids([t for _, t in found]), strict=True):
             yield source, text, ids
 
 

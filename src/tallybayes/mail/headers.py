@@ -4,6 +4,7 @@ Everything works on bytes and in linear time, and no input raises. The standard 
 does not give a message back byte for byte, and takes longer than the whole filter may.
 """
 
+import functools
 import re
 
 Field = tuple[bytes, bytes]
@@ -21,13 +22,15 @@ _ADDED = frozenset(
     b"""return-path delivered-to x-delivered-to x-original-to envelope-to x-envelope-to
     x-envelope-from delivery-date status x-status x-keywords x-label x-uid x-uidl x-imap
     x-imapbase content-length lines x-account-key x-gmail-labels x-gm-thrid x-gm-msgid
-    x-gm-labels x-tuid x-offlineimap x-from-line xref x-sieve x-seen x-flags x-folder""".split()
+    x-gm-labels x-tuid x-offlineimap x-from-line xref x-sieve x-seen x-flags x-folder
+    x-apparently-to x-resolved-to x-rcpt-to x-mail-from original-recipient x-pmflags
+    x-yahoofilteredbulk""".split()
 )
 # The same for whole families: clients' notes, then filters' verdicts, which would teach this
 # filter to copy another one, or itself.
 _ADDED_FAMILIES = tuple(
     b"""x-mozilla- x-evolution x-kmail- x-claws- x-sylpheed- x-mutt- x-gnus- x-getmail-
-    x-fetchmail- x-tallybayes x-bogosity x-spam x-rspam x-dspam- x-crm114- x-hammie-
+    x-fetchmail- x-vm- x-rmail- x-tallybayes x-bogosity x-crm114- x-hammie-
     x-text-classification x-junk""".split()
 )
 
@@ -57,11 +60,17 @@ def read_fields(message: bytes, start: int, stop: int) -> tuple[list[Field], int
     limit = min(stop, start + MAX_HEADER)
     end = message.find(b"\n\n", start, limit)
     end, body = (limit, limit) if end < 0 else (end, end + 2)
-    return [
-        (lower, value)
-        for name, value in _FIELD.findall(message, start, end)
-        if (lower := name.lower()) not in _ADDED and not lower.startswith(_ADDED_FAMILIES)
-    ], body
+    found = _FIELD.findall(message, start, end)
+    return [(kept, value) for name, value in found if (kept := _kept(name)) is not None], body
+
+
+@functools.lru_cache(maxsize=4096)
+def _kept(name: bytes) -> bytes | None:
+    """Give a field's name in lower case, unless the field is one of the added."""
+    name = name.lower()
+    # Most filters have the word in their fields' names: X-Spam-Flag, X-Microsoft-Antispam.
+    added = name in _ADDED or name.startswith(_ADDED_FAMILIES) or b"spam" in name
+    return None if added else name
 
 
 def digest(message: bytes) -> bytes:
@@ -81,15 +90,22 @@ def with_field(message: bytes, name: str, value: str) -> bytes:
     >>> with_field(b"X-A: old\\r\\nTo: me\\r\\n\\r\\nX-A: body", "X-A", "new")
     b'To: me\\r\\nX-A: new\\r\\n\\r\\nX-A: body'
     """
-    blank = re.match(rb"\r?\n", message) or re.search(rb"\n(?=\r?\n)", message)
-    end = len(message) if blank is None else blank.end() if blank.start() else 0
-    copies = rb"(?im)^%s[ \t]*:.*(?:\n[ \t].*)*\n?" % re.escape(name.encode())
-    header = re.sub(copies, b"", message[:end])
+    header, rest = split_without(message, name)
     place = _end_of_fields(header)
     # An envelope line may end differently from the message, so the nearest line decides.
     line_end = header[:place] if place else message[: message.find(b"\n") + 1]
     field = f"{name}: {value}".encode() + (b"\r\n" if line_end.endswith(b"\r\n") else b"\n")
-    return b"".join([header[:place], field, header[place:], memoryview(message)[end:]])
+    return b"".join([header[:place], field, header[place:], rest])
+
+
+def split_without(message: bytes, name: str) -> tuple[bytes, memoryview]:
+    """Give the header without its fields of this name, and all that follows the header."""
+    if message.startswith((b"\n", b"\r\n")):
+        return b"", memoryview(message)
+    blank = re.search(rb"\n(?=\r?\n)", message)
+    end = blank.end() if blank else len(message)
+    copies = rb"(?im)^%s[ \t]*:.*(?:\n[ \t].*)*\n?" % re.escape(name.encode())
+    return re.sub(copies, b"", message[:end]), memoryview(message)[end:]
 
 
 def _end_of_fields(header: bytes) -> int:

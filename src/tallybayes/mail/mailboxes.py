@@ -1,21 +1,26 @@
 """Finding messages in files, mboxes, Maildirs and folders."""
 
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator
 
 from tallybayes.errors import InputError, note
+from tallybayes.mail.batching import batches
 from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME
 
-# A path, one whole message as bytes, or an open binary file.
-Source = str | os.PathLike[str] | bytes | io.BufferedIOBase
-Sources = Source | Iterable[Source]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any
+
+    # A path, one whole message as bytes, or an open binary file.
+    Source = str | os.PathLike[str] | bytes | IO[bytes]
+    Sources = Source | Iterable[Source]
 # Where a message was found, and its bytes.
 Found = tuple[str, bytes]
 
 _CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
 _ARCHIVES = (b"\x1f\x8b", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh91AY")
+_OTHER_FORMATS = (b"!BDN", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0")  # Outlook's, and a store.
 _INDEXES = ("dovecot", "cyrus.", "courierimap", "maildirfolder", "maildirsize")
 # Writers do not always quote `From ` in a body, so a separator has to look like one: a time of
 # day, or else a lone word after an empty line, and then a header field.
@@ -25,26 +30,40 @@ _SEPARATOR = (
 )
 
 
-def find_messages(sources: Sources) -> Iterator[Found]:
+class _NotMailError(InputError):
+    """A file is in some other format."""
+
+
+def find_messages(sources: "Sources") -> Iterator[Found]:
     """Give every message of the sources, having first checked that all the paths exist."""
-    if isinstance(sources, str | os.PathLike | bytes | io.BufferedIOBase):
-        sources = [sources]
-    if isinstance(sources, list | tuple):
-        for source in sources:
+    several: Any = [sources] if _is_single(sources) else sources
+    if isinstance(several, list | tuple):
+        for source in several:
             if isinstance(source, str | os.PathLike):
                 _check(os.fspath(source))
-    for source in sources:
+    for source in several:
         if isinstance(source, bytes):
             yield "-", source
-        elif isinstance(source, io.BufferedIOBase):
-            yield from _in_stream("-", source)
-        elif not isinstance(source, str | os.PathLike):
-            raise InputError(
-                f"Cannot read mail from a {type(source).__name__}.",
-                "Give a path, a message as bytes, or a file opened with 'rb'.",
-            )
-        else:
+        elif isinstance(source, str | os.PathLike):
             yield from in_path(os.fspath(source))
+        elif hasattr(source, "read") and source.read(0) == b"":
+            yield from _in_stream("-", source)
+        else:
+            raise InputError(
+                f"Cannot read mail from an object of type {type(source).__name__}.",
+                "Give a path, a file opened with 'rb', or a message as bytes, "
+                "which as_bytes() makes of an EmailMessage.",
+            )
+
+
+def _is_single(sources: object) -> bool:
+    # A file would iterate over its lines, and an EmailMessage over the names of its fields.
+    return (
+        isinstance(sources, str | bytes | bytearray)
+        or not isinstance(sources, Iterable)
+        or hasattr(sources, "read")
+        or hasattr(sources, "as_bytes")
+    )
 
 
 def in_path(path: str, mbox: bool = True) -> Iterator[Found]:
@@ -53,14 +72,14 @@ def in_path(path: str, mbox: bool = True) -> Iterator[Found]:
         if not os.path.isdir(path):
             yield from _in_file(path, mbox)
             return
-        maildir = [
-            part for name in ("cur", "new") if os.path.isdir(part := os.path.join(path, name))
-        ]
+        maildir = _maildir_parts(path)
         for file in _files(path, maildir):
             try:
                 yield from _in_file(file, mbox and not maildir)
             except FileNotFoundError:
                 note(f"{file} was moved or deleted while its folder was read, and was skipped.")
+            except _NotMailError as error:
+                note(f"{error.problem} It was skipped.")
     except OSError as error:
         raise _unreadable(error.filename or path, error) from error
 
@@ -79,6 +98,12 @@ def _unreadable(path: str, error: OSError) -> InputError:
         f"Cannot read {path}: {error.strerror or error}.",
         "Name a message, an mbox, a Maildir or a folder of messages that you may read.",
     )
+
+
+def _maildir_parts(path: str) -> list[str]:
+    """Give `cur` and `new`. Copying may drop an empty one, but any folder may have a `new`."""
+    parts = [part for name in ("cur", "new") if os.path.isdir(part := os.path.join(path, name))]
+    return [] if len(parts) == 1 and any(map(str.isdigit, os.listdir(path))) else parts
 
 
 def _files(path: str, maildir: list[str]) -> list[str]:
@@ -103,14 +128,20 @@ def _in_file(path: str, mbox: bool) -> Iterator[Found]:
         if mbox:
             yield from _in_stream(path, file)
         else:
-            yield path, file.read()
+            yield path, _as_text(path, file.read())
 
 
-def _in_stream(name: str, file: io.RawIOBase | io.BufferedIOBase) -> Iterator[Found]:
-    """Read one message, or an mbox a piece at a time. Its messages are `name:1`, `name:2`…"""
-    data = file.read(_CHUNK) or b""
+def _as_text(name: str, data: bytes) -> bytes:
     if data.startswith(_ARCHIVES):
-        raise InputError(f"{name} is compressed, or is an archive.", "Unpack it first.")
+        raise _NotMailError(f"{name} is compressed, or is an archive.", "Unpack it first.")
+    if data.startswith(_OTHER_FORMATS):
+        raise _NotMailError(f"{name} is not mail as text.", "Export it as an mbox or .eml files.")
+    return data
+
+
+def _in_stream(name: str, file: "IO[bytes]") -> Iterator[Found]:
+    """Read one message, or an mbox a piece at a time. Its messages are `name:1`, `name:2`…"""
+    data = _as_text(name, file.read(_CHUNK) or b"")
     start = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     if not start.startswith(b"From "):
         yield name, data + (file.read() or b"")
@@ -129,14 +160,6 @@ def _in_stream(name: str, file: io.RawIOBase | io.BufferedIOBase) -> Iterator[Fo
     yield f"{name}:{number + 1}" if number else name, bytes(buffer)
 
 
-def batches(messages: Iterable[Found], size: int = 1 << 18) -> Iterator[list[Found]]:
-    """Group messages into about `size` bytes, few enough for their words to stay in cache."""
-    batch, room = [], size
-    for found in messages:
-        batch.append(found)
-        room -= len(found[1]) + 100
-        if room <= 0:
-            yield batch
-            batch, room = [], size
-    if batch:
-        yield batch
+def in_batches(messages: Iterable[Found]) -> Iterator[list[Found]]:
+    """Group messages by the few megabytes, over which the cost of a look in the store is shared."""
+    return batches(messages, lambda found: len(found[1]), 1 << 22)

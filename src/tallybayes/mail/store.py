@@ -11,6 +11,7 @@ import os
 import sqlite3
 import sys
 import time
+from _thread import RLock  # The same as threading's, without the wait to import it.
 from collections.abc import Iterable, Iterator
 
 from tallybayes.errors import InputError
@@ -64,11 +65,13 @@ class Store:
         self._connection: sqlite3.Connection | None = None
         self._whole: tuple[int, Scorer] | None = None
         self._picked = 0
+        self._turn = RLock()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = self._whole = None
+        with self._turn:
+            if self._connection:
+                self._connection.close()
+            self._connection = self._whole = None
 
     def exists(self) -> bool:
         with self._reading() as db:
@@ -130,7 +133,7 @@ class Store:
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection | None]:
-        with self._explaining():
+        with self._turn, self._explaining():
             if not self._connection:
                 try:
                     os.stat(self.path)
@@ -144,7 +147,7 @@ class Store:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator["_Changes"]:
-        with self._explaining():
+        with self._turn, self._explaining():
             if not self.exists():
                 self._create()
             db, self._whole, self._picked = self._connect(), None, 0
@@ -167,7 +170,9 @@ class Store:
                 os.access(os.path.dirname(path), os.W_OK) or os.path.exists(path + "-wal")
             )
             uri += "?mode=ro&immutable=1" if frozen else "?mode=rw"
-            self._connection = sqlite3.connect(uri, _PATIENCE, isolation_level=None, uri=True)
+            self._connection = sqlite3.connect(
+                uri, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            )
         return self._connection
 
     def _create(self) -> None:
@@ -210,15 +215,16 @@ class Store:
             yield
         except InputError:
             raise
-        except (OSError, sqlite3.OperationalError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise StoreError(
-                f"Cannot use the mail store {self.path}: {cause}.",
-                "Check that it is a file that you may write, on a disk with room, "
-                "and that no other program keeps it locked.",
-            ) from error
         # The kernel refuses tables that are out of order, and counts that would go negative.
-        except (sqlite3.DatabaseError, ValueError, IndexError, TypeError) as error:
+        except (OSError, sqlite3.DatabaseError, ValueError, IndexError, TypeError) as error:
+            missing_table = getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR"
+            if isinstance(error, OSError | sqlite3.OperationalError) and not missing_table:
+                cause = getattr(error, "strerror", None) or error
+                raise StoreError(
+                    f"Cannot use the mail store {self.path}: {cause}.",
+                    "Check that it is a file that you may write, on a disk with room, "
+                    "and that no other program keeps it locked.",
+                ) from error
             raise StoreError(
                 f"The mail store {self.path} is damaged, or is not a store: {error}.",
                 "Move it aside, then import a backup or learn your folders again.",
@@ -263,6 +269,7 @@ class _Changes:
             table = loops.count_ids(table, b"".join(bags), spam, ham)
             steps = spam * len(bags), ham * len(bags)
             self._db.execute("UPDATE totals SET spam = spam + ?, ham = ham + ?", steps)
+        _totals(self._db)  # Refuses to commit if they are wrong.
         starts = memoryview(loops.index_table(table)).cast("q")
         rows = [(b, table[starts[b] * _ENTRY_SIZE : starts[b + 1] * _ENTRY_SIZE]) for b in buckets]
         self._db.executemany("REPLACE INTO counts VALUES (?, ?)", [r for r in rows if r[1]])
@@ -272,7 +279,9 @@ class _Changes:
 
 
 def _totals(db: sqlite3.Connection) -> tuple[int, int]:
-    spam, ham = db.execute("SELECT spam, ham FROM totals").fetchone()
+    spam, ham = db.execute("SELECT spam, ham FROM totals").fetchone() or (-1, -1)
+    if min(spam, ham) < 0:
+        raise ValueError("its totals are missing or negative")
     return spam, ham
 
 

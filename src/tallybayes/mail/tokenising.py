@@ -5,11 +5,13 @@ from array import array
 from collections.abc import Iterable, Iterator
 
 from tallybayes.kernel import loops
+from tallybayes.mail.batching import batches
 from tallybayes.mail.decoding import header_text
 from tallybayes.mail.mime import Content
 
 MAX_FIELDS = 1000
 ID_SIZE = 5
+_SHARED_SIZE = 1 << 17  # Bytes of mail to a vocabulary: few enough for it to stay in cache.
 
 # Pairs of words help in these fields. In the others they only made the store larger.
 _PAIRED = {b"subject", b"from", b"received", b"content-type"}
@@ -63,24 +65,33 @@ class Tokens:
         return memoryview(b"".join(numbers)).cast("i")
 
 
+def token_ids(messages: list[bytes]) -> list[Ids]:
+    """Give the ids of any number of normalised messages."""
+    return [ids for few in batches(messages, len, _SHARED_SIZE) for ids in Tokens(few).ids()]
+
+
 def _header(content: Content) -> list[Passage]:
-    passages = []
+    texts: dict[bytes, list[bytes]] = {}
     for name, value in content.fields[:MAX_FIELDS]:
-        if not name or name.endswith(_DATED):
-            continue
         if name == b"received":
             value = value.rpartition(b";")[0] or value
         if not value.isascii() or name in _WRITTEN or value.find(b"=?") >= 0:
             value = header_text(value, content.charset)
-            if name == b"subject":
-                passages.append((_characters([value]), 1, b"subject:"))
-        passages.append(([value], 2 if name in _PAIRED else 1, name + b":"))
+        texts.setdefault(name, []).append(value)
+    passages = [
+        (values, 2 if name in _PAIRED else 1, name + b":")
+        for name, values in texts.items()
+        if name and not name.endswith(_DATED)
+    ]
+    if characters := _characters(texts.get(b"subject", [])):
+        passages.append((characters, 1, b"subject:"))
     return passages
 
 
 def _body(content: Content) -> Iterator[Passage]:
     yield content.texts, 2, b""
-    yield _characters(content.texts), 1, b""
+    if characters := _characters(content.texts):
+        yield characters, 1, b""
     if content.urls:
         yield content.urls, 1, b"url/"
     if content.tags:

@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 enum { ID = 5, COUNT = 3, ENTRY = ID + 2 * COUNT, ID_BITS = 8 * ID, COUNT_BITS = 8 * COUNT };
-enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 13 };
+enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 14 };
 
 INLINE uint64_t read_count(const uint8_t *p)
 {

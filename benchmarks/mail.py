@@ -1,0 +1,254 @@
+"""The mail filter beside bogofilter, on the SpamAssassin public corpus.
+
+Run `python -m benchmarks.mail`, or name some of: accuracy, little, order, speed.
+"""
+
+import contextlib
+import email.utils
+import hashlib
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.timing import DATA, TALLYBAYES, best_times, duration, report
+from tallybayes.errors import TallybayesWarning
+from tallybayes.mail import MailFilter
+from tallybayes.mail.evaluation import auc
+from tallybayes.mail.scoring import verdict
+
+Judgement = tuple[str, float]
+
+
+@dataclass(frozen=True)
+class Message:
+    path: Path
+    label: str
+    fold: int
+
+
+class Ours:
+    def __init__(self, folder: str) -> None:
+        self.filter = MailFilter(Path(folder, "mail.db"))
+
+    def learn(self, paths: list[Path], label: str) -> None:
+        self.filter.learn(paths, label)
+
+    def classify(self, paths: list[Path]) -> list[Judgement]:
+        return [(found.verdict, found.probability) for found in self.filter.classify(paths)]
+
+
+class Bogofilter:
+    """The real program with its own defaults, whatever this machine's configuration says."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def learn(self, paths: list[Path], label: str) -> None:
+        self._run("-s" if label == "spam" else "-n", paths).check_returncode()
+
+    def classify(self, paths: list[Path]) -> list[Judgement]:
+        if not Path(self.folder, "wordlist.db").exists():
+            return [("unsure", 0.52)] * len(paths)
+        # Its other formats round the score sooner, and the ties would cost it AUC.
+        scores = [float(line.split()[-1]) for line in self._run("-TT", paths).stdout.splitlines()]
+        assert len(scores) == len(paths)
+        return [(verdict(score, 0.99, 0.45), score) for score in scores]
+
+    def _run(self, flag: str, paths: list[Path]) -> subprocess.CompletedProcess[str]:
+        command = ["bogofilter", "-C", "-d", self.folder, flag, "-b"]
+        listed = "".join(f"{path}\n" for path in paths)
+        return subprocess.run(command, input=listed, capture_output=True, text=True)
+
+
+@contextlib.contextmanager
+def trained(kind: type, messages: Sequence[Message]) -> Iterator[Ours | Bogofilter]:
+    with tempfile.TemporaryDirectory() as folder:
+        program = kind(folder)
+        for label in {message.label for message in messages}:
+            program.learn([m.path for m in messages if m.label == label], label)
+        yield program
+
+
+def unpack(folder: Path) -> list[Message]:
+    messages = []
+    for archive in sorted((DATA / "mail").glob("*.tar.xz")):
+        with tarfile.open(archive) as tar:
+            for member in filter(tarfile.TarInfo.isfile, tar):
+                data, path = tar.extractfile(member).read(), folder / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+                label = "spam" if archive.name.startswith("spam") else "ham"
+                messages.append(Message(path, label, hashlib.sha256(data).digest()[0] % 3))
+    return sorted(messages, key=lambda message: message.path)
+
+
+def stripped(message: Message, folder: Path) -> Message:
+    """Keep From, Subject, the MIME fields and the body: the rest shows how mail was collected."""
+    header, _, body = message.path.read_bytes().partition(b"\n\n")
+    kept = re.findall(
+        rb"(?im)^(?:from|subject|mime-version|content-[\w-]+):.*(?:\n[ \t].*)*", header
+    )
+    path = folder / f"{message.path.parent.name}-{message.path.name}"
+    path.write_bytes(b"\n".join(kept) + b"\n\n" + body)
+    return Message(path, message.label, message.fold)
+
+
+def arrival(message: Message) -> float:
+    """Give the time of the newest Received field, or failing that of Date."""
+    header = email.message_from_bytes(message.path.read_bytes().partition(b"\n\n")[0])
+    for value in [*header.get_all("Received", []), header.get("Date", "")]:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            return email.utils.mktime_tz(email.utils.parsedate_tz(str(value).rpartition(";")[2]))
+    return 0
+
+
+def errors(messages: Sequence[Message], judged: Sequence[Judgement]) -> tuple[int, int, int]:
+    """Count ham called spam, spam called ham, and unsure."""
+    pairs = [(m.label, said) for m, (said, _) in zip(messages, judged, strict=True)]
+    unsure = sum(said == "unsure" for _, said in pairs)
+    return pairs.count(("ham", "spam")), pairs.count(("spam", "ham")), unsure
+
+
+def misranked(messages: Sequence[Message], judged: Sequence[Judgement]) -> float:
+    return 100 * (1 - auc([score for _, score in judged], [m.label == "spam" for m in messages]))
+
+
+def report_errors(work: str, ours: Sequence[int], peer: Sequence[int], most: Sequence = ()) -> None:
+    for i, name in enumerate(["ham called spam", "spam called ham", "unsure"]):
+        limit = most[i] if most else None
+        report(f"{work}: {name}", ours[i], f"bogofilter {peer[i]}", at_most=limit, unit="")
+
+
+def cross_validate(kind: type, messages: list[Message]) -> list[Judgement]:
+    """Judge messages that are in order of fold, each fold by a filter that learnt the others."""
+    judged = []
+    for fold in range(3):
+        with trained(kind, [m for m in messages if m.fold != fold]) as program:
+            judged += program.classify([m.path for m in messages if m.fold == fold])
+    return judged
+
+
+def accuracy(messages: list[Message], folder: Path) -> None:
+    messages = sorted(messages, key=lambda message: message.fold)
+    bare = [stripped(message, folder) for message in messages]
+    for work, some, target in ("few headers", bare, 0.045), ("whole messages", messages, 0.02):
+        ours, peer = cross_validate(Ours, some), cross_validate(Bogofilter, some)
+        detail = f"bogofilter {misranked(some, peer):.3g}%"
+        report(f"1 − AUC, {work}", misranked(some, ours), detail, at_most=target, unit="%")
+    first = [message for message in messages if message.fold == 0]
+    counts = [errors(first, judged[: len(first)]) for judged in (ours, peer)]
+    report_errors("Fold 0", *counts, most=(0, 2, 70))
+
+
+def little(messages: list[Message], folder: Path) -> None:
+    """Learn a few messages of folds 1 and 2, drawn five times, and judge fold 0."""
+    test = [message for message in messages if message.fold == 0]
+    pools = [[m for m in messages if m.fold and m.label == label] for label in ("spam", "ham")]
+    for sizes in (10, 10), (30, 30), (100, 100), (20, 500), (500, 20):
+        judged: dict[type, list[Judgement]] = {Ours: [], Bogofilter: []}
+        for draw in map(random.Random, range(5)):
+            few = [m for pool, n in zip(pools, sizes, strict=True) for m in draw.sample(pool, n)]
+            for kind, results in judged.items():
+                with trained(kind, few) as program:
+                    results += program.classify([message.path for message in test])
+        work = f"{sizes[0]} spam and {sizes[1]} ham, of {5 * len(test):,}"
+        report_errors(work, *(errors(test * 5, results) for results in judged.values()))
+
+
+def order(messages: list[Message], folder: Path) -> None:
+    """Start with nothing, and judge each message before learning it."""
+    messages, counts = sorted(messages, key=arrival), []
+    for kind in Ours, Bogofilter:
+        judged = []
+        with trained(kind, []) as program, warnings.catch_warnings():
+            warnings.simplefilter("ignore", TallybayesWarning)
+            for message in messages:
+                judged += program.classify([message.path])
+                program.learn([message.path], message.label)
+        counts.append(errors(messages, judged))
+    ours, peer = counts
+    report_errors("Date order", ours, peer, most=(peer[0], None, peer[2] - 1))
+
+
+def speed(messages: list[Message], folder: Path) -> None:
+    """Time whole processes, with Python's bytecode cached as it is after installing."""
+    environment = {**os.environ, "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    spam, ham = ({m.path.parent for m in messages if m.label == x} for x in ("spam", "ham"))
+    ours, peer = (
+        [TALLYBAYES, "mail", "--db", folder / "ours/mail.db"],
+        ["bogofilter", "-C", "-d", folder / "peer"],
+    )
+    typical = sorted(messages, key=lambda m: m.path.stat().st_size)[len(messages) // 2].path
+
+    def run(*command: object) -> None:
+        with typical.open("rb") as message:
+            options = {"stdin": message, "stdout": subprocess.DEVNULL, "env": environment}
+            subprocess.run(list(map(str, command)), check=True, **options)
+
+    def learn(name: str, *commands: list[object]) -> None:
+        shutil.rmtree(folder / name, ignore_errors=True)
+        (folder / name).mkdir()
+        for command in commands:
+            run(*command)
+
+    def compare(work: str, most: float, repeat: int, *works: object) -> None:
+        mine, theirs = best_times(*works, repeat=repeat, clock=_children_time)
+        report(work, mine / theirs, f"{duration(mine)} against {duration(theirs)}", at_most=most)
+
+    compare(
+        "Bulk learn, time over bogofilter's",
+        3,
+        3,
+        lambda: learn(
+            "ours", [*ours, "learn", "--as", "spam", *spam], [*ours, "learn", "--as", "ham", *ham]
+        ),
+        lambda: learn("peer", [*peer, "-s", "-B", *spam], [*peer, "-n", "-B", *ham]),
+    )
+    compare(
+        "Bulk classify, time over bogofilter's",
+        1,
+        5,
+        lambda: run(*ours, "classify", *spam, *ham),
+        lambda: run(*peer, "-e", "-T", "-B", *spam, *ham),
+    )
+    for work, most, command in (
+        (
+            "importing email and sqlite3",
+            1.5,
+            [sys.executable, "-c", "import email.parser, sqlite3"],
+        ),
+        ("bogofilter's", None, [*peer, "-e", "-p"]),
+    ):
+        works = lambda: run(*ours, "filter"), lambda command=command: run(*command)
+        compare(f"One message, time over {work}", most, 20, *works)
+    sizes = [(folder / name).stat().st_size / 1e6 for name in ("ours/mail.db", "peer/wordlist.db")]
+    report("Size of the store", sizes[0], f"bogofilter {sizes[1]:.3g} MB", unit=" MB")
+
+
+def _children_time() -> float:
+    import resource
+
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def main(parts: Sequence[str] = ()) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        messages = unpack(Path(folder, "corpus"))
+        for part in accuracy, little, order, speed:
+            if not parts or part.__name__ in parts:
+                part(messages, Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

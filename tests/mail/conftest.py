@@ -1,0 +1,28 @@
+import pytest
+
+from tallybayes.mail import MailFilter
+from tests.mail.made_up import many
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Keep every test away from the real user's store."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("TALLYBAYES_DB", str(tmp_path / "tallybayes.db"))
+    monkeypatch.delenv("BOGOFILTER_DIR", raising=False)
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+
+
+@pytest.fixture
+def empty(private_home):
+    with MailFilter() as mail:
+        yield mail
+
+
+@pytest.fixture
+def trained(empty):
+    """The default store, with 40 messages of each kind."""
+    for label in "spam", "ham":
+        empty.learn(many(label, range(40)), label)
+    empty.close()
+    return empty

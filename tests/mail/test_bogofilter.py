@@ -1,0 +1,155 @@
+"""The stand-in, beside the real bogofilter and under the calls that mail clients make."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.mail.made_up import BOGOFILTER, HAM, SPAM, STRANGE, bogofilter, maildir, many, mbox
+from tests.support import program
+
+FORGED = b"X-Bogosity: Spam,\n tests=bogofilter\n" + HAM
+CALLS = [
+    *(([flags], SPAM) for flags in ("-v", "-t", "-TT", "-p", "-pe", "--unicode=yes")),
+    *(([flags], HAM) for flags in ("-l", "-e", "-v", "-t")),
+    *(([flags], STRANGE) for flags in ("-e", "-T", "-t", "-v", "-p")),
+    (["-T"], b""),
+    (["-p"], FORGED),
+    (["-p"], SPAM.replace(b"\n", b"\r\n")),
+    (["-p", "--spam-header-name=X-Junk"], SPAM),
+    (["-Mt"], mbox([SPAM, HAM])),
+    (["-Mp"], mbox([SPAM, HAM])),
+    (["-t", "-I", "ham"], b""),
+    (["-t", "-B", "ham", "spam"], b""),
+    (["-v", "-B", "Maildir"], b""),
+    (["-Mtv", "-B", "box"], b""),
+    (["-TTb"], b"spam\nham\n"),
+    (["-v", "-I", "Maildir"], b""),
+    (["-t", "-o", "0.4,0.2"], STRANGE),
+    (["-t", "-o", ",0.9"], STRANGE),
+    (["-t", "-o", "0.9,0"], STRANGE),
+    *((flags, SPAM) for flags in (["-sn"], ["-us"], ["stray"], ["-I", "absent"], ["-d", "absent"])),
+]
+
+
+@pytest.fixture(scope="module")
+def shared_folder(tmp_path_factory):
+    """One folder that both programs have learnt in."""
+    folder = tmp_path_factory.mktemp("both")
+    for command in [program("bogofilter")], BOGOFILTER:
+        for flag, label in ("-s", "spam"), ("-n", "ham"):
+            box = mbox(many(label, range(40)))
+            assert bogofilter("-Cd", folder, flag, input=box, command=command).returncode == 0
+    for name, data in {"spam": SPAM, "ham": HAM, "box": mbox([HAM, SPAM])}.items():
+        (folder / name).write_bytes(data)
+    maildir(folder / "Maildir", [SPAM])
+    return folder
+
+
+@pytest.mark.parametrize(("flags", "message"), CALLS, ids=[" ".join(c[0]) for c in CALLS])
+def test_status_and_output_are_bogofilter_s_but_for_the_digits(shared_folder, flags, message):
+    seen = []
+    for command in [program("bogofilter")], BOGOFILTER:
+        result = bogofilter("-Cd.", *flags, input=message, command=command, cwd=shared_folder)
+        digits_hidden = re.sub(rb"[01]\.\d{6,}", lambda m: b"#" * len(m[0]), result.stdout)
+        seen.append((result.returncode, digits_hidden))
+    assert seen[1] == seen[0]
+
+
+def test_the_store_is_beside_the_word_list_which_is_left_alone(tmp_path, monkeypatch):
+    for name in "flag", "variable":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "wordlist.db").write_bytes(b"theirs")
+    monkeypatch.setenv("BOGOFILTER_DIR", str(tmp_path / "variable"))
+    bogofilter("-s", "-d", tmp_path / "flag", input=SPAM)
+    assert [path.parent.name for path in tmp_path.rglob("tallybayes.db")] == ["flag"]
+    bogofilter("-s", input=SPAM)
+    assert sorted(path.parent.name for path in tmp_path.rglob("tallybayes.db")) == [
+        "flag",
+        "variable",
+    ]
+    assert [path.read_bytes() for path in tmp_path.rglob("wordlist.db")] == [b"theirs"] * 2
+
+
+def test_evolution_learns_one_ham_when_there_is_no_store():
+    large = SPAM + b"filler\n" * 100_000
+    with subprocess.Popen([*BOGOFILTER, "--unicode=yes"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(large)  # This raises if the pipe is closed early.
+    assert process.returncode == 3
+    assert bogofilter("--unicode=yes", "--register-ham", input=HAM).returncode == 0
+    result = bogofilter("-T", input=HAM)
+    assert (result.returncode, result.stdout) == (2, b"U 0.52\n")
+
+
+def test_claws_gets_each_answer_before_it_sends_the_next_path(trained, tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*BOGOFILTER, "-T", "-b"], **pipes) as process:
+        for letter, message in ("S", SPAM), ("H", HAM):
+            path = tmp_path / f"a {letter}:2,"
+            path.write_bytes(message)
+            process.stdin.write(f"{path}\n".encode())
+            answer = process.stdout.read(4096).decode()
+            assert re.fullmatch(rf"{re.escape(str(path))} {letter} [\d.e-]+\n", answer)
+    assert process.returncode == 1
+
+
+def test_retraining_moves_a_message_and_never_goes_below_zero(empty, tmp_path):
+    path = tmp_path / "message"
+    path.write_bytes(SPAM)
+    for flags, spam, ham in [
+        (["-N", "-s", "-I", path], 1, 0),
+        (["-s", "-b"], 1, 0),
+        (["-N", "-I", path], 1, 0),
+        (["-n", "-S", "-I", path], 0, 1),
+        (["-Ns", "-B", path], 1, 0),
+        (["-S", "-I", path], 0, 0),
+    ]:
+        assert bogofilter(*flags, input=f"{path}\n".encode()).returncode == 0
+        assert empty.stats()["messages"] == {"spam": spam, "ham": ham}
+
+
+def test_update_creates_a_store(empty):
+    assert bogofilter("-uep", input=SPAM).returncode == 0
+    assert bogofilter(input=SPAM).returncode == 2
+
+
+def test_update_learns_confident_verdicts_but_never_overrules_the_user(trained):
+    assert [bogofilter("-u", input=m).returncode for m in (SPAM, HAM, b"\nquartz")] == [0, 1, 2]
+    assert trained.stats()["messages"] == {"spam": 41, "ham": 41}
+    trained.learn(SPAM, "ham")
+    assert bogofilter("-u", "-o", "0.5", input=SPAM).returncode == 0
+    assert trained.stats()["messages"] == {"spam": 40, "ham": 42}
+
+
+def test_a_verdict_under_another_name_does_not_make_another_message(trained):
+    tagged = bogofilter("-up", "--spam-header-name=X-Mine", input=SPAM).stdout
+    assert b"\nX-Mine: Spam" in tagged
+    bogofilter("-Sn", "--spam-header-name=X-Mine", input=tagged)
+    assert trained.stats()["messages"] == {"spam": 40, "ham": 41}
+
+
+def test_kmail_finds_a_version_and_no_spam_in_a_ham_header(trained):
+    assert bogofilter("-V").stdout.startswith(b"bogofilter version ")
+    header = re.search(rb"X-Bogosity:.*", bogofilter("-p", "-e", input=HAM).stdout)[0]
+    assert not re.search(rb"(?i)yes|\bspam\b", header)
+
+
+def test_passthrough_can_go_to_a_file(trained, tmp_path):
+    assert bogofilter("-p", "-O", tmp_path / "out", input=SPAM).stdout == b""
+    assert (tmp_path / "out").read_bytes() == bogofilter("-p", input=SPAM).stdout
+
+
+def test_a_missing_path_stops_the_run(trained, tmp_path):
+    (tmp_path / "a").write_bytes(STRANGE)
+    result = bogofilter("-T", "-B", "a", "absent", "a", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (3, b"a U 0.52\n")
+
+
+@pytest.mark.parametrize(
+    "flags", [["-ep"], ["-uep", "-Z"], ["-p", "-o", "x"], ["-uep", "-d", "file"]]
+)
+def test_every_failure_is_3_and_passes_the_message(tmp_path, flags):
+    (tmp_path / "file").touch()
+    result = bogofilter(*flags, input=FORGED, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (3, FORGED)
+    assert result.stderr.startswith(b"Error: ")

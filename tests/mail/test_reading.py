@@ -1,0 +1,195 @@
+"""What is found in a message, however it is packed or broken."""
+
+import base64
+import email.header
+import email.message
+import io
+import tempfile
+
+import pytest
+
+from tallybayes.errors import InputError, TallybayesWarning
+from tallybayes.mail import mailboxes, read_messages, tokens
+from tallybayes.mail.mailboxes import find_messages
+from tests.mail.made_up import maildir, many, mbox
+
+MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
+HTML = b"Content-Type: text/html\n\n"
+BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+HIDING_PLACES = {
+    **{
+        f"charset {name}": b"Content-Type: text/plain; charset=%s\n\ncheap caf\xe9 pills" % name.encode()
+        for name in ("x-nope", "windows-874", "unknown-8bit", "hex", "utf-16", "idna", "utf-8", "gbk", "")
+    },
+    "base64 cut short": BASE64 + b"Y2hlYXAgcGlsbHMgb",
+    "space after base64": b"Content-Transfer-Encoding: base64 \n\nY2hlYXAgcGlsbHMgb",
+    "base64 padded twice": BASE64 + b"Y2hlYXA=\nIHBpbGxz\n",
+    "base64 with spaces": BASE64 + b"Y2hl YXAg cGls bHM=\n",
+    "base64 with a footer": BASE64 + b"Y2hlYXAg\n-- \npills\n",
+    "base64 after a decoy": BASE64 + b"-- \n" + base64.encodebytes(b"cheap pills " * 9),
+    "base64 already decoded": BASE64 + b"Buy these cheap pills, today.\n",
+    "quoted-printable": b"Content-Transfer-Encoding: Quoted-Printable\n\nch=\neap p=69lls =",
+    "boundary never appears": MULTIPART + b"cheap pills",
+    "only the last boundary": MULTIPART + b"cheap pills\n--b--\n",
+    "no boundary given": b"Content-Type: multipart/mixed\n\ncheap pills",
+    "no last boundary": MULTIPART + b"--b\n\ncheap\n--b\n\npills",
+    "part without an empty line": MULTIPART + b"--b\ncheap pills\n--b--",
+    "one boundary starts another": MULTIPART + b"--b\nContent-Type: multipart/mixed; boundary=bb\n\n--bb\n" + BASE64 + b"Y2hlYXAgcGlsbHM=\n--bb--\n--b--",
+    "beside an innocent part": MULTIPART + b"--b\n\nhello\n--b\n" + HTML + b"<p>ch<!-- x -->eap <b>pi</b>lls</p>\n--b--",
+    "invented tags": HTML + b"ch<xyz>eap<br>p&#105;l&#x6C;s&nbsp;<style>p {}</style>",
+    "huge entity": HTML + b"&#" + b"9" * 5000 + b"; cheap pills",
+    "undeclared html": b"Subject: x\n\n<html>ch<i>eap</i> pills",
+    "enclosed message": b"Content-Type: message/rfc822\n\n" + BASE64 + b"Y2hlYXAgcGlsbHM=",
+    "invisible characters": "Subject: x\n\nch\u200beap ＰＩＬＬＳ".encode(),
+    "no header": b"cheap pills",
+    "text that starts like an envelope": b"From now on cheap pills\nand more",
+    "stray line in the header": b"To: a\noops\n" + BASE64 + b"Y2hlYXAgcGlsbHM=",
+    "old Mac line ends": b"To: a\r\rcheap pills\r",
+    "saved as UTF-16": "To: a\r\n\r\ncheap pills".encode("utf-16"),
+    "odd Message-ID": b"Message-ID: <[k9]@example.org>\n\ncheap pills",
+    "open quote": b'To: "\n\ncheap pills',
+    "open parameter": b"Content-Type: text/plain; name*\n\ncheap pills",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("message", HIDING_PLACES.values(), ids=HIDING_PLACES)
+def test_finds_cheap_and_pills(message):
+    assert {"cheap", "pills"} <= set(tokens(message))
+
+
+@pytest.mark.parametrize("transfer", ["base64", "quoted-printable", "8bit"])
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [
+        ("déjà vu", "iso-8859-1"),
+        ("дешёвые таблетки", "koi8-r"),
+        ("代开发票", "gb2312"),
+        ("代開發票", "big5"),
+        ("無料です", "iso-2022-jp"),
+        ("無料です", "shift_jis"),
+        ("무료 광고", "euc-kr"),
+        ("Ωμέγα", "utf-8"),
+    ],
+)
+def test_reads_what_the_standard_library_writes(text, charset, transfer):
+    message = email.message.EmailMessage()
+    message.set_content(text, charset=charset, cte=transfer)
+    message.add_attachment(b"secret words", "application", "pdf", filename="bill.pdf")
+    # EmailMessage's own folding loses spaces between encoded words in some releases of Python.
+    subject = email.header.Header(" ".join([text] * 12), charset).encode().encode()
+    [found] = read_messages(b"Subject: %s\n%s" % (subject, message.as_bytes()))
+    assert found.split() == text.split() * 13
+    assert "part/bill" in tokens(message.as_bytes())
+
+
+@pytest.mark.parametrize("label", [b"", b"us-ascii", b"iso-8859-1", b"utf-8", b"gb2312", b"x-gbk"])
+def test_chinese_is_read_under_any_usual_label(label):
+    text = "朱镕基代开发票".encode("gbk")  # The second character is not in GB2312.
+    message = b"Subject: %s\nContent-Type: text/plain; charset=%s\n\n%s" % (text, label, text)
+    assert {"朱镕", "发票", "票", "subject:发票", "subject:票"} <= set(tokens(message))
+
+
+def test_a_character_may_span_two_encoded_words():
+    first, second = map(base64.b64encode, (b"caf\xc3", b"\xa9"))
+    assert tokens(b"Subject: =?utf-8?b?%s?=\n =?utf-8?b?%s?=" % (first, second)) == ["subject:café"]
+
+
+def test_tokens_say_where_they_stood():
+    message = (
+        b"From a@b Mon Jan  5 10:00:00 2026\nReceived: by relay; Mon, 5 Jan 2026\nDate: Mon\n"
+        b"Status: RO\nX-Spam-Flag: YES\nX-Tallybayes: ham;\n forged\nTo: Me Too\n"
+        + HTML
+        + b'<a href="http://pills.example/">Buy Now</a>'
+    )
+    assert set(tokens(message)) == {
+        *("received:by", "received:relay", "received:by relay", "to:me", "to:too"),
+        *("content-type:text", "content-type:html", "content-type:text html"),
+        *("buy", "now", "buy now", "url/pills", "url/example", "html/a"),
+    }
+
+
+def test_text_after_a_large_attachment_is_read():
+    attachment = b"--b\nContent-Type: image/png\n" + BASE64 + b"QUFB\n" * 1_000_000
+    assert "pills" in tokens(MULTIPART + attachment + b"--b\n\npills\n--b--")
+
+
+def test_text_past_the_stated_limits_is_not_read():
+    def nested(depth):
+        layer = b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n"
+        return b"".join(layer % (i, i) for i in range(depth)) + BASE64 + b"cGlsbHM="
+
+    def after_parts(n, filler=b"x"):
+        return MULTIPART + b"--b\n\n%s\n" % filler * n + b"--b\n\npills"
+
+    for within, past in [
+        (nested(20), nested(21)),
+        (after_parts(199), after_parts(200)),
+        (after_parts(2, b"x " * 250_000), after_parts(3, b"x " * 250_000)),
+        (b"\n" + b"x " * 262_000 + b"pills", b"\n" + b"x " * 262_144 + b"pills"),
+    ]:
+        assert "pills" in tokens(within)
+        assert "pills" not in tokens(past)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("chunk", [7, 100, 2**20])
+def test_an_mbox_is_split_only_at_envelopes(line_end, chunk, monkeypatch):
+    monkeypatch.setattr(mailboxes, "_CHUNK", chunk)
+    parts = [
+        b"From a@b Mon Jan  5 10:00:00 2026\nTo: a\n\nHi\n\nFrom now on cheap pills\nNote: no\n\n",
+        b"From - Mon Jan 05 10:00:00 2026\nTo: b\n\nFrom 9:00 to 10:00\nwe meet\n\n",
+        b"From \nTo: c\n\nBye\n",
+    ]
+    parts = [part.replace(b"\n", line_end) for part in parts]
+    found = list(find_messages(io.BytesIO(b"".join(parts))))
+    assert found == list(zip(["-:1", "-:2", "-:3"], parts, strict=True))
+
+
+def test_a_maildir_gives_cur_and_new_but_not_its_other_folders(tmp_path):
+    messages = many("ham", range(4))
+    inbox = maildir(tmp_path / "Maildir", messages)
+    maildir(inbox / ".Junk", many("spam", range(2)))
+    (inbox / "tmp" / "half").write_bytes(b"To:")
+    assert sorted(message for _, message in find_messages(inbox)) == sorted(messages)
+
+
+def test_a_folder_gives_its_files_and_notes_the_folders_inside(tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / ".mh_sequences").write_bytes(b"cur: 1")
+    (tmp_path / "1").write_bytes(b"To: a")
+    (tmp_path / "box").write_bytes(mbox(many("ham", range(2))))
+    with pytest.warns(TallybayesWarning, match="inner"):
+        sources = [source for source, _ in find_messages(tmp_path)]
+    assert sources == [str(tmp_path / name) for name in ("1", "box:1", "box:2")]
+
+
+def test_one_stray_file_does_not_stop_a_folder_nor_one_called_new_hide_it(tmp_path):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "1").write_bytes(b"To: a")
+    (tmp_path / "0.gz").write_bytes(b"\x1f\x8b\x08")
+    with pytest.warns(TallybayesWarning) as notes:
+        assert list(find_messages(tmp_path)) == [(str(tmp_path / "1"), b"To: a")]
+    assert "0.gz is compressed" in str(notes[1].message)
+
+
+@pytest.mark.parametrize("opener", [tempfile.NamedTemporaryFile, tempfile.SpooledTemporaryFile])
+def test_any_binary_file_is_read_whole_and_not_as_lines(opener):
+    with opener() as file:
+        file.write(b"To: a\n\nHi\n")
+        file.seek(0)
+        assert list(find_messages(file)) == [("-", b"To: a\n\nHi\n")]
+
+
+def test_what_is_not_mail_is_refused_with_the_reason(tmp_path):
+    (tmp_path / "box.gz").write_bytes(b"\x1f\x8b\x08")
+    for source, reason in [
+        (tmp_path / "box.gz", "Unpack"),
+        ([b"To: a", tmp_path / "absent"], "absent: No such file"),
+        ("To: a\n\nHello", "as bytes"),
+        (io.StringIO("To: a"), "'rb'"),
+        (email.message_from_string("To: a"), "as_bytes"),
+        (io.BytesIO(b"!BDN"), "Export it"),
+        (None, "NoneType"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            next(find_messages(source))

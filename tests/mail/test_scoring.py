@@ -1,0 +1,153 @@
+"""Probabilities against the formula in docs/mail.md, and verdicts on little and on Chinese mail."""
+
+import math
+from array import array
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tallybayes.errors import InputError, TallybayesWarning
+from tallybayes.kernel import loops, twin
+from tallybayes.mail import MailFilter, evaluate, tokens
+from tallybayes.mail.evaluation import suggest_cutoffs
+from tallybayes.mail.headers import digest, normalised
+from tests.mail.made_up import HAM, SPAM, STRANGE, chinese, english, many
+
+
+def reference(spam, ham, message):
+    in_spam, in_ham = (Counter(t for m in some for t in tokens(m)) for some in (spam, ham))
+    S, H = len(spam), len(ham)
+    N = 2 * S * H / (S + H)
+    sums, weights = [0, 0], [0, 0]
+    for token in tokens(message):
+        s, h = in_spam[token] * N / S, in_ham[token] * N / H
+        f = (s + 0.025) / (s + h + 0.05)
+        w = (2 * f - 1) ** 6
+        sums[":" in token] += w * (math.log(f / (1 - f)) + 2 * (H - S) / (H + S))
+        weights[":" in token] += w
+    score = (sums[0] / (weights[0] + 4) + sums[1] / (weights[1] + 4)) / (1 + min(1, *weights))
+    return 1 / (1 + math.exp(-score * min(0.45 * math.log(1 + N), 2.8)))
+
+
+@pytest.mark.parametrize(("n_spam", "n_ham"), [(1, 1), (3, 50), (50, 3), (600, 700)])
+def test_probabilities_follow_the_documented_formula(empty, n_spam, n_ham):
+    spam, ham = many("spam", range(n_spam)), many("ham", range(n_ham))
+    empty.learn(spam, "spam")
+    empty.learn(ham, "ham")
+    messages = [SPAM, HAM, STRANGE, SPAM + HAM, b"\ncheap pills agenda"]
+    for message, found in zip(messages, empty.classify(messages), strict=True):
+        assert found.probability == pytest.approx(reference(spam, ham, message), rel=1e-9)
+        _, probability, reasons = empty.explain(message)
+        assert probability == found.probability
+        log_odds = sum(reason.log_odds for reason in reasons)
+        assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(probability, rel=1e-9)
+
+
+def test_with_only_spam_learnt_everything_is_unsure(empty):
+    empty.learn(SPAM, "spam")
+    with pytest.warns(TallybayesWarning, match="No ham has been learnt"):
+        assert list(empty.classify(SPAM)) == [("-", "unsure", 0.5)]
+
+
+@pytest.mark.parametrize(("n_spam", "n_ham"), [(1, 1), (200, 1), (1, 200)])
+def test_one_example_is_not_enough_to_call_anything_spam(empty, n_spam, n_ham):
+    empty.learn(many("spam", range(n_spam)), "spam")
+    empty.learn(many("ham", range(n_ham)), "ham")
+    verdicts = [found.verdict for found in empty.classify([SPAM, HAM, STRANGE])]
+    assert "spam" not in verdicts[1:]
+    assert verdicts[0] != "spam" or n_spam > 1
+
+
+def test_chinese_is_filtered_across_encodings_and_disguises(empty):
+    for label in "spam", "ham":
+        empty.learn(many(label, range(60), chinese), label)
+    for label in "spam", "ham":
+        for form in (
+            {},
+            {"codec": "utf-8", "declared": "utf-8"},
+            {"declared": None},
+            {"between": "*"},
+        ):
+            messages = [chinese(label, number, **form) for number in range(100, 120)]
+            assert {found.verdict for found in empty.classify(messages)} == {label}, form
+
+
+def test_cut_offs_decide_the_verdict(trained):
+    for spam_cutoff, ham_cutoff, verdict in (
+        (0.5, 0.1, "spam"),
+        (0.9, 0.5, "ham"),
+        (0.9, 0.1, "unsure"),
+    ):
+        with MailFilter(spam_cutoff=spam_cutoff, ham_cutoff=ham_cutoff) as mail:
+            assert list(mail.classify(STRANGE)) == [("-", verdict, 0.5)]
+    with pytest.raises(InputError, match="must not be the higher"):
+        MailFilter(spam_cutoff=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The textbook")
+def test_evaluation_equals_learning_the_other_folds():
+    misfiled = english("spam", "misfiled")
+    spam, ham = many("spam", range(60)), [*many("ham", range(60)), misfiled]
+    with pytest.warns(TallybayesWarning, match="1 message given as both"):
+        result = evaluate([*spam, *spam, STRANGE], [*ham, STRANGE], folds=2)
+    assert result.messages == {"spam": 60, "ham": 61}
+    spam, ham = (sorted(some, key=lambda m: digest(normalised(m))) for some in (spam, ham))
+    other = 1 - ham.index(misfiled) % 2
+    expected = reference(spam[other::2], ham[other::2], misfiled)
+    assert result.mistakes == [
+        {"source": "-", "verdict": "spam", "probability": pytest.approx(expected)}
+    ]
+    assert (result.filter.ham_called_spam, result.filter.spam_called_ham) == (1, 0)
+    assert result.suggested.ham_called_spam == 0
+
+
+def test_evaluation_shows_the_textbook_classifier():
+    # The hundred commonest words are dropped, so give it a hundred to drop.
+    common = b" ".join(b"w%d" % i for i in range(100)) + b"\n"
+    spam, ham = ([m + common * 9 for m in many(label, range(20))] for label in ("spam", "ham"))
+    result = evaluate(spam, ham)
+    assert (result.textbook.auc, result.textbook.ham_called_spam) == (1, 0)
+    assert "textbook" in str(result)
+
+
+def test_cut_offs_are_loosened_only_on_plenty_of_ham():
+    for n_ham, expected in (10, (0.99, 0.1)), (1000, (0.95, 0.3)):
+        assert suggest_cutoffs([0.4] + [0.92] * n_ham, [True] + [False] * n_ham) == expected
+
+
+# Few distinct bytes, so that ids repeat and share buckets.
+ids = st.lists(
+    st.lists(st.sampled_from([0, 1, 255]), min_size=5, max_size=5).map(bytes), max_size=150
+)
+
+
+@given(ids.map(b"".join), ids.map(b"".join), st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
+def test_the_compiled_loops_equal_their_twin(spam, ham, hashes):
+    class Evidence(dict):
+        def __missing__(self, counts):
+            return counts / 7, 1 / counts
+
+    results = []
+    for kernel in loops, twin:
+        spam_only = kernel.count_ids(b"", spam, 1, 0)
+        table = kernel.count_ids(spam_only, ham, 0, 300)
+        assert kernel.count_ids(table, ham, 0, -300) == spam_only
+        index = kernel.index_table(table)
+        bags = [spam, b"", ham + b"\x01\x01\x01\x01\x02"]
+        sums = kernel.sum_evidence(table, memoryview(index).cast("q"), bags, Evidence())
+        numbers = array("i", range(len(hashes))) * 2
+        results.append((table, index, sums, kernel.distinct_ids(numbers, array("q", hashes))))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("kernel", [loops, twin])
+def test_the_loops_refuse_bad_tables(kernel):
+    entry = b"aaaaa\xff\xff\xff\0\0\0"
+    for steps in (1, 0), (0, -1):
+        with pytest.raises(IndexError):
+            kernel.count_ids(entry, b"aaaaa", *steps)
+    for table in entry[:-1], entry * 2:
+        with pytest.raises(ValueError, match=r"cut short|out of order|wrong"):
+            kernel.index_table(table)

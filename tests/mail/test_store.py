@@ -1,0 +1,247 @@
+"""Learning, unlearning, backups, and many processes at once."""
+
+import contextlib
+import io
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tallybayes.errors import InputError
+from tallybayes.mail import MailFilter, tokenising, tokens
+from tests.mail.made_up import HAM, SPAM, chinese, english, many, mbox
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def contents(mail):
+    with contextlib.closing(sqlite3.connect(mail.db)) as db:
+        tables = "messages", "counts", "totals"
+        return [db.execute(f"SELECT * FROM {name} ORDER BY 1").fetchall() for name in tables]
+
+
+def backup(mail):
+    file = io.BytesIO()
+    mail.export_backup(file)
+    return file.getvalue()
+
+
+def test_learning_twice_counts_once_and_the_other_label_moves(empty):
+    assert empty.learn([SPAM, SPAM, b"", b"\n"], "spam") == (1, 0, 1)
+    assert empty.learn(SPAM, "ham", move=False) == (0, 0, 1)
+    assert empty.stats()["messages"] == {"spam": 1, "ham": 0}
+    assert empty.learn(SPAM, "ham") == (0, 1, 0)
+    assert empty.unlearn(HAM) == empty.unlearn(SPAM, "spam") == 0
+    assert empty.stats() == {
+        "messages": {"spam": 0, "ham": 1},
+        "tokens": len(tokens(SPAM)),
+        "format": 1,
+    }
+    assert empty.unlearn(SPAM) == 1
+    assert contents(empty) == [[], [], [(0, 0)]]
+
+
+def test_a_message_is_known_after_delivery_and_storage(trained):
+    message = SPAM + b"From here\n>From there\n"
+    added = (
+        b"Return-Path: <a@b>\nDelivered-To: me\nStatus: RO\nX-Keywords: junk\n  more\nX-UID: 7\n"
+        b"Content-Length: 9\nX-Mozilla-Status: 1\nX-Bogosity: Ham\nX-Spam-Status: No\n"
+        b"X-Microsoft-Antispam: BCL:0\n"
+    )
+    copies = [
+        added + message,
+        trained.filter(message),
+        mbox([message]),
+        mbox([added + message]).replace(b"\n", b"\r\n"),
+        b"\xef\xbb\xbf" + message.rstrip(),
+        message.replace(b"Subject: ", b"SUBJECT:\n\t"),
+    ]
+    assert trained.learn([message, *copies], "spam") == (1, 0, len(copies))
+    assert all(tokens(copy) == tokens(message) for copy in copies)
+    others = [message + b".", b"Date: today\n" + message, message.replace(b"<new", b"<old")]
+    assert trained.learn(others, "spam").new == 3
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.lists(st.integers(0, 5)), st.sampled_from(["spam", "ham", None]))))
+def test_the_store_depends_only_on_the_last_label_of_each_message(steps):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        MailFilter(Path(folder, "a")) as roundabout,
+        MailFilter(Path(folder, "b")) as direct,
+    ):
+        labels = {}
+        for numbers, label in [([], "ham"), *steps]:
+            messages = many("spam", numbers)
+            roundabout.learn(messages, label) if label else roundabout.unlearn(messages)
+            labels |= dict.fromkeys(messages, label)
+        for label in "spam", "ham":
+            direct.learn(sorted(m for m in labels if labels[m] == label), label)
+        assert contents(roundabout) == contents(direct)
+
+
+def test_unlearning_is_exact_after_the_tokeniser_changes(trained, monkeypatch):
+    before = contents(trained)
+    trained.learn([SPAM, HAM], "spam")
+    monkeypatch.setattr(tokenising, "_PAIRED", set())
+    assert trained.learn(HAM, "spam").known == 1
+    assert trained.unlearn([SPAM, HAM]) == 2
+    assert contents(trained) == before
+
+
+def test_the_default_store_is_private_and_in_the_data_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("TALLYBAYES_DB")
+    platformdirs = pytest.importorskip("platformdirs")
+    with MailFilter() as mail:
+        mail.learn(SPAM, "spam")
+        folder = platformdirs.user_data_path("tallybayes", appauthor=False)
+        assert Path(mail.db) == folder / "mail.db"
+        assert {file.stat().st_mode & 0o777 for file in folder.iterdir()} == {0o600}
+
+
+def test_an_empty_file_with_an_odd_name_becomes_a_store(tmp_path):
+    path = tmp_path / "a b?c#d%41é.db"
+    path.touch(0o644)
+    with MailFilter(path) as mail:
+        assert mail.learn(SPAM, "spam").new == 1
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("PRAGMA user_version = 2", "format 2.*Upgrade"),
+        ("PRAGMA application_id = 0", "not a tallybayes mail store"),
+        ("UPDATE counts SET entries = x'00'", "damaged"),
+        ("UPDATE counts SET entries = 'text'", "damaged"),
+        ("DELETE FROM totals", "damaged"),
+        ("DROP TABLE counts", "damaged"),
+    ],
+)
+def test_a_store_that_cannot_be_trusted_is_refused_and_left_alone(trained, change, reason):
+    with contextlib.closing(sqlite3.connect(trained.db, isolation_level=None)) as db:
+        db.execute(change)
+    before = Path(trained.db).read_bytes()
+    for use in trained.filter, lambda message: trained.learn(message, "ham"):
+        with pytest.raises(InputError, match=reason):
+            use(SPAM)
+    trained.close()
+    assert Path(trained.db).read_bytes() == before
+
+
+def test_a_backup_restores_the_same_store(trained, tmp_path):
+    assert trained.export_backup(tmp_path / "backup") == 80
+    assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600
+    with MailFilter(tmp_path / "copy") as copy:
+        copy.learn(english("spam", 0), "ham")
+        assert copy.import_backup(tmp_path / "backup") == 80
+        assert copy.import_backup(io.BytesIO(backup(trained).replace(b"\n", b"\r\n"))) == 80
+        assert contents(copy) == contents(trained)
+    with pytest.raises(InputError, match="the store itself"):
+        trained.export_backup(trained.db)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda data: data[:-200], "damaged at line 81"),
+        (lambda data: data[: data.rindex(b"{")], "cut short"),
+        (lambda data: data.replace(b'"ham"', b'"spam"', 1), "altered"),
+        (lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        (lambda data: SPAM, "not a mail backup"),
+    ],
+)
+def test_a_spoilt_backup_changes_nothing(trained, tmp_path, spoil, reason):
+    with MailFilter(tmp_path / "copy") as copy:
+        copy.learn(SPAM, "spam")
+        before = contents(copy)
+        with pytest.raises(InputError, match=reason):
+            copy.import_backup(io.BytesIO(spoil(backup(trained))))
+        assert contents(copy) == before
+
+
+@pytest.mark.parametrize("saved", ["format-1.db", "format-1.jsonl"])
+def test_what_format_1_saved_still_works(empty, saved):
+    # Both files hold these messages. Never make them again: users' files cannot be.
+    learnt = {x: [*many(x, range(3)), chinese(x, 0)] for x in ("spam", "ham")}
+    if saved.endswith(".db"):
+        shutil.copy(SAVED / saved, empty.db)
+    else:
+        empty.import_backup(SAVED / saved)
+    assert empty.stats()["messages"] == {"spam": 4, "ham": 4}
+    counts = {r.token: (r.spam, r.ham) for r in empty.explain(b"\ncheap agenda").reasons}
+    assert counts == {
+        "cheap": (sum(b"cheap" in m.split(b"\n\n")[1] for m in learnt["spam"]), 0),
+        "agenda": (0, sum(b"agenda" in m.split(b"\n\n")[1] for m in learnt["ham"])),
+    }
+    assert empty.unlearn(learnt["spam"] + learnt["ham"]) == 8
+    assert empty.stats()["tokens"] == 0
+
+
+def test_filtering_does_not_wait_for_a_learner(trained):
+    expected = trained.filter(SPAM)
+    trained.close()
+    with contextlib.closing(sqlite3.connect(trained.db, isolation_level=None)) as learner:
+        learner.execute("BEGIN EXCLUSIVE")
+        learner.execute("DELETE FROM counts")
+        assert trained.filter(SPAM) == expected
+
+
+def test_a_long_run_sees_what_others_learn_meanwhile(trained):
+    list(trained.classify(many("ham", range(4000))))  # Enough for it to keep the whole table.
+    with MailFilter() as other:
+        other.learn(SPAM, "ham")
+        assert trained.explain(SPAM) == other.explain(SPAM)
+
+
+def test_a_store_in_a_read_only_folder_can_be_used(trained, tmp_path):
+    tmp_path.chmod(0o500)
+    try:
+        if os.access(tmp_path, os.W_OK):
+            pytest.skip("root may write anywhere")
+        assert b"X-Tallybayes: spam" in trained.filter(SPAM)
+    finally:
+        tmp_path.chmod(0o700)
+
+
+def test_threads_may_share_a_filter(trained):
+    def work(message):
+        return trained.learn(message, "spam").new, b"X-Tallybayes: spam" in trained.filter(message)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, many("spam", range(40, 60)))) == [(1, True)] * 20
+    assert trained.stats()["messages"] == {"spam": 60, "ham": 40}
+
+
+LEARNER = """
+import os, sys
+from tallybayes.mail import MailFilter, store
+from tests.mail.made_up import english
+number, flush = int(sys.argv[1]), store._Changes.flush
+for i in range(10):
+    if (number, i) == (0, 5):  # Die with everything written but not committed.
+        store._Changes.flush = lambda self: (flush(self), os.kill(os.getpid(), 9))
+    MailFilter().learn([english("spam", (number, i)), english("spam", i)], "spam")
+"""
+
+
+def test_eight_learners_at_once_with_one_killed_in_mid_write(empty, tmp_path):
+    root = Path(__file__).parents[2]
+    learners = [
+        subprocess.Popen([sys.executable, "-c", LEARNER, str(n)], cwd=root) for n in range(8)
+    ]
+    assert [learner.wait() for learner in learners] == [-9] + [0] * 7
+    finished = [(n, i) for n in range(8) for i in range(10 if n else 5)]
+    with MailFilter(tmp_path / "alone") as alone:
+        alone.learn(many("spam", [*finished, *range(10)]), "spam")
+        assert contents(empty) == contents(alone)
+    assert empty.learn(SPAM, "spam").new == 1
