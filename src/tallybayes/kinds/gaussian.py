@@ -85,6 +85,13 @@ class GaussianCounts(Counts):
         self._pool(other.moments)
         self.unit = self.unit or other.unit
 
+    def mean_error(self, n: Floats) -> Floats:
+        """How far rounding alone could have moved each class's mean, with `n` values left."""
+        peak_n, peak_mean, peak_squares = self._peaks
+        spread = np.sqrt(peak_squares / np.where(peak_n > 0, peak_n, 1))
+        error: Floats = _ROUNDING * (peak_mean + spread) * peak_n / n
+        return error
+
     def minus(self, other: Self) -> Self:
         (n, mean, squares), (n_b, mean_b, squares_b) = self.moments, other.moments
         n_a = remainder(n, n_b)
@@ -94,15 +101,13 @@ class GaussianCounts(Counts):
         squares_a = squares - squares_b - gap * gap * n * n_b / divisor * left
 
         # How wrong the results could be from rounding alone.
-        peak_n, peak_mean, peak_squares = self._peaks
-        spread = np.sqrt(peak_squares / np.where(peak_n > 0, peak_n, 1))
-        mean_error = _ROUNDING * (peak_mean + spread) * peak_n / divisor
+        peak_n, _, peak_squares = self._peaks
+        mean_error = self.mean_error(divisor)
         squares_error = _ROUNDING * peak_squares + mean_error * np.sqrt(peak_squares * divisor) / 10
         slack = 1e4 * squares_error + mean_error**2 * peak_n
         emptied_wrongly = ~left & ((np.abs(gap) > 1e4 * mean_error) | (squares_a > slack))
-        for c in np.flatnonzero((n_b > 0) & ((n_a < 0) | (squares_a < -slack) | emptied_wrongly))[
-            :1
-        ]:
+        overdrawn = (n_b > 0) & ((n_a < 0) | (squares_a < -slack) | emptied_wrongly)
+        for c in np.flatnonzero(overdrawn)[:1]:
             what = spell_number(float(mean_b[c]), other.unit, 12)
             raise Overdrawn(f"numbers around {what}" if squares_b[c] else what, c)
 
@@ -112,8 +117,6 @@ class GaussianCounts(Counts):
         moments = np.array([n_a, mean_a, np.where(vanished, 0, squares_a)]) * left
         doubt = np.where(vanished & (n_a != 1), np.sqrt(squares_error / divisor), mean_error)
         self._check_precision(moments, doubt * changed)
-        if left.any() and not moments[2].any() and np.ptp(mean_a[left]) <= 2 * mean_error.max():
-            moments[1, left] = mean_a[left][np.argmin((mean_error * changed)[left])]  # A constant.
         result = copy.copy(self)
         result.moments, result._peaks = moments, self._peaks * left
         result.unit = self.unit if left.any() else None
@@ -122,7 +125,8 @@ class GaussianCounts(Counts):
     def _check_precision(self, moments: Floats, doubt: Floats) -> None:
         n, mean, squares = moments
         scale = np.max(np.abs(mean) + np.sqrt(squares / np.where(n > 0, n, 1)), initial=0)
-        if 0 < scale < doubt.max(initial=0):
+        # Where only zeros seem to be left, they must at least be told from ones.
+        if (scale or 1) < doubt.max(initial=0):
             raise InputError(
                 f"Column {quoted(self.name)} is Gaussian, and these values are so much larger "
                 "than the rest that unlearning them would lose all precision.",
@@ -169,7 +173,9 @@ class GaussianTerms(Terms):
         self._means = np.where(seen, means, centre)
         own = np.where(seen, squares / np.where(seen, self._n, 1), variance)
         self._variances = np.maximum(own, VARIANCE_FLOOR * variance)
-        self._constant = variance < 1e-290
+        # Unlearning can leave the means of a constant column a few roundings apart.
+        noise = counts.mean_error(np.where(seen, self._n, np.inf)).max(initial=1e-145)
+        self._constant = math.sqrt(variance) <= noise / 10
 
         self.curves = np.array([self._means, 0 * own, 0 * own])
         if not self._constant:
