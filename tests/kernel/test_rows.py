@@ -1,0 +1,66 @@
+"""The kernel's shortcut for one dict agrees with the path that batches take."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tallybayes.model import Model
+from tallybayes.reading.batches import Examples
+
+gaps = [None, math.nan]
+numbers = st.sampled_from([0, 1, -1, 2.5, np.float64(3), np.float32(4), True, 10**30, *gaps])
+values = st.sampled_from(["a", "b", "", "\ud800", "a long key of a value", 7, 7.0, 2**70, *gaps])
+cells = {
+    "value": values,
+    "flag": st.sampled_from([True, False, np.True_, None]),
+    "number": numbers,
+    # A million deviations out, the order of adding shows in the fourth decimal.
+    "bell": numbers.filter(lambda x: x != 10**30),
+    "text": st.sampled_from(["cheap pills", "team", "", None]),
+}
+KINDS = dict(zip(cells, ["categorical", "categorical", "numeric", "gaussian", "text"], strict=True))
+labelled = st.lists(st.tuples(st.fixed_dictionaries(cells), st.sampled_from("ABC")), min_size=1)
+parameters = st.fixed_dictionaries(
+    {
+        "m": st.sampled_from([None, 0, 2.5]),
+        "p": st.sampled_from(["uniform", "pooled"]),
+        "missing": st.sampled_from(["ignore", "value"]),
+        "priors": st.sampled_from(["rows", "uniform"]),
+        "column_weights": st.sampled_from([None, {"value": 0.5}, {"value": 0}]),
+    }
+)
+
+
+def fit(rows, **parameters):
+    return Model.fit(Examples(*map(list, zip(*rows, strict=True))), **parameters)
+
+
+def assert_row_equals_batch(model, row, reference):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        (expected,) = reference.score([row])
+        assert list(model.probabilities_one(row).values()) == pytest.approx(expected, abs=1e-9)
+
+
+@given(labelled, st.fixed_dictionaries({}, optional=cells), parameters, st.booleans())
+def test_scoring(rows, row, parameters, paired):
+    pairs = [("value", "flag")] * paired
+    model = fit(rows, kinds=KINDS, pairs=pairs, **parameters)
+    assert_row_equals_batch(model, row, model)
+
+
+@given(labelled, parameters, st.sampled_from([("value", "flag"), tuple(cells)]))
+def test_learning_row_by_row(rows, parameters, names):
+    rows = [({name: row[name] for name in names}, label) for row, label in rows]
+    parameters |= {"kinds": {name: KINDS[name] for name in names}}
+    model = fit(rows[:1], **parameters)
+    for n, (row, label) in enumerate(rows[1:], 1):
+        assert_row_equals_batch(model, row, fit(rows[:n], **parameters))
+        model.learn_one(row, label)
+    whole = fit(rows, **parameters)
+    assert model.tally.parts["value"].content() == whole.tally.parts["value"].content()
+    assert_row_equals_batch(model, rows[0][0], whole)
