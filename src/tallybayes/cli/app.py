@@ -23,9 +23,12 @@ _COMMANDS = {
     "show": "showing",
     "explain": "showing",
     "evaluate": "evaluating",
+    "audit": "auditing",
+    "report": "reporting",
     "learn": "training",
     "unlearn": "training",
     "merge": "training",
+    "sql": "exporting",
     "mail": "app",
 }
 
