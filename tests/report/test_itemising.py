@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import sparse
+from sklearn.base import clone
 
 from tallybayes import NaiveBayes, Text, UnseenValueWarning
 from tallybayes.model import as_model
@@ -49,14 +50,13 @@ def test_importance_is_the_mean_move_in_probability():
 
 
 def test_importance_agrees_with_scoring_the_training_rows(mixed):
-    model, X, _ = mixed
-    parts, moves = model.contributions(X), dict.fromkeys(X.columns, 0.0)
+    model, X, y = mixed
+    model = clone(model).set_params(pairs=None).fit(X, y)
+    parts, moves = model.contributions(X), {}
     before = np.exp(parts.baseline) / np.exp(parts.baseline).sum()
     for column in parts.columns:
         after = np.exp(parts.baseline + parts[column])
-        move = np.abs(after / after.sum(axis=1, keepdims=True) - before).sum(axis=1).mean()
-        for name in column if isinstance(column, tuple) else [column] * 2:
-            moves[name] += move
+        moves[column] = np.abs(after / after.sum(axis=1, keepdims=True) - before).sum(axis=1).mean()
     found = dict(zip(X.columns, model.feature_importances_, strict=True))
     assert sum(found.values()) == approx(1)
     # A tally has only the curves of a Gaussian column, and only the average of a class's texts.
@@ -76,6 +76,15 @@ def test_signal_outranks_noise_and_constants_get_nothing(kind):
     assert np.argsort(-importances).tolist() == [1, 2, 0, 3]
     assert importances[3] == 0
     assert not NaiveBayes(kinds=kind).fit(X, 0 * y).feature_importances_.any()
+
+
+def test_a_pair_counts_for_what_it_adds():
+    bits = [[a, b, c] for a in "01" for b in "01" for c in "01"] * 50
+    xor = NaiveBayes(pairs=[(0, 1)]).fit(bits, [a != b for a, b, _ in bits])
+    assert xor.feature_importances_ == approx([0.5, 0.5, 0])
+    # Two copies of one column, whose pair only undoes the double counting.
+    X, y = [[a, a, c] for a, _, c in bits], [row.count("1") > 1 for row in bits]
+    assert NaiveBayes(pairs=[(0, 1)]).fit(X, y).feature_importances_ == approx([1 / 3] * 3)
 
 
 def test_a_sparse_matrix_has_an_importance_for_each_word():

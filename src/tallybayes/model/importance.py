@@ -4,6 +4,7 @@ The distance is total variation, so it stays finite where a zero count or a narr
 makes a log factor enormous, and it reads as percentage points.
 """
 
+import math
 from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
@@ -14,7 +15,8 @@ from tallybayes.kernel import loops
 from tallybayes.kinds.categorical import CategoricalTerms
 from tallybayes.kinds.gaussian import GaussianTerms
 from tallybayes.kinds.numeric import NumericTerms
-from tallybayes.kinds.pairs import PairTerms
+from tallybayes.kinds.options import Pair
+from tallybayes.kinds.pairs import PairCounts, PairTerms
 from tallybayes.kinds.text import TextCounts
 from tallybayes.kinds.text_terms import TextTerms
 from tallybayes.model.contributions import columns_of
@@ -32,25 +34,57 @@ def importances(model: Model) -> Floats:
     if model.layout.form == "counts":
         (name,) = scorer.plan
         part: Any = scorer.tally.parts[name]
-        sways = np.zeros(part.n_words)
+        moves = np.zeros(part.n_words)
         for ids, logs, counts in word_blocks(scorer, name):
-            sways[ids] = counts.sum(axis=1) * _distances(scorer.start, logs)
+            moves[ids] = counts.sum(axis=1) * _distances(scorer.start, logs)
     else:
-        by_column = dict.fromkeys(model.layout.names, 0.0)
-        for key in scorer.plan:
-            names = columns_of(key)
-            share = sway(scorer, key) / len(names)
-            for name in names:
-                by_column[name] += share
-        sways = np.array(list(by_column.values()))
-    return sways / (sways.sum() or 1)
+        moves = np.array(list(column_sways(model, sways(scorer)).values()))
+    return moves / (moves.sum() or 1)
 
 
-def sway(scorer: Scorer, key: Name) -> float:
-    """The mean distance between the baseline probabilities and those after this one term."""
-    moved = sum(rows @ _distances(scorer.start, logs) for logs, rows in _outcomes(scorer, key))
+def sways(scorer: Scorer) -> dict[Name, float]:
+    """For each term, the mean distance that it alone moves the baseline probabilities."""
+    return {key: _sway(scorer, key) for key in scorer.plan}
+
+
+def column_sways(model: Model, by_term: dict[Name, float]) -> dict[Name, float]:
+    """Give each input column its own sway, and half of that of each pair that it is in."""
+    by_column = dict.fromkeys(model.layout.names, 0.0)
+    for key, sway in by_term.items():
+        for name in (names := columns_of(key)):
+            by_column[name] += sway / len(names)
+    return by_column
+
+
+def _sway(scorer: Scorer, key: Name) -> float:
+    if isinstance(key, Pair):
+        moved = _added_by_pair(scorer, key)
+    else:
+        outcomes = _outcomes(scorer, key)
+        moved = math.fsum(rows @ _distances(scorer.start, logs) for logs, rows in outcomes)
     mean = float(moved / scorer.tally.class_counts.sum())
     return mean if mean > 1e-12 else 0.0
+
+
+def _added_by_pair(scorer: Scorer, pair: Pair) -> float:
+    """How much further two columns move the rows with their pair's term than without it.
+
+    Many pairs only undo double counting. Their terms are large, but they add no information.
+    """
+    terms, part = scorer.terms(pair), scorer.tally.parts[pair]
+    assert isinstance(terms, PairTerms)
+    assert isinstance(part, PairCounts)
+    first = int(scorer.settings.missing == "ignore")
+    counts, apart = part.counts[first:, first:], np.zeros(1)
+    for name, axis in zip(columns_of(pair), (1, 0), strict=True):
+        # The columns' own terms are on finer bins, so these stand in for them.
+        margin = counts.sum(axis=axis, keepdims=True) + 0.5
+        apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=(0, 1)))
+    before, after = (
+        _distances(scorer.start, logs.reshape(-1, len(scorer.start)))
+        for logs in (apart, apart + terms.table[first:-1, first:-1])
+    )
+    return float(counts.sum(axis=2).ravel() @ (after - before))
 
 
 def word_blocks(scorer: Scorer, name: Name) -> Iterator[tuple[Array, Floats, Floats]]:
@@ -64,6 +98,13 @@ def word_blocks(scorer: Scorer, name: Name) -> Iterator[tuple[Array, Floats, Flo
     for first in range(0, len(ids), size):
         block = ids[first : first + size]
         yield block, terms.word_logs(block), part.table.take(block).dense(n_classes)
+
+
+def gaussian_points(terms: GaussianTerms) -> tuple[Floats, Floats]:
+    """Points that stand for each class's curve, and their rows; both (classes × points)."""
+    statistics = terms.summary(None).statistics
+    n, mean, std = (statistics[name][:, None] for name in ("count", "mean", "std"))
+    return mean + std * _QUANTILES, np.tile(n / len(_QUANTILES), len(_QUANTILES))
 
 
 def gaussian_logs(terms: GaussianTerms, values: Floats) -> Floats:
@@ -84,12 +125,9 @@ def _outcomes(scorer: Scorer, key: Name) -> Iterator[tuple[Floats, Floats]]:
         case NumericTerms():
             rows = terms.summary(None).counts.sum(axis=1)
             yield terms.table[: len(rows)], rows
-        case PairTerms():
-            yield terms.table[:-1, :-1].reshape(-1, len(class_counts)), part.counts.sum(2).ravel()
         case GaussianTerms():
-            for n, mean, std in zip(*terms.summary(None).statistics.values(), strict=True):
-                points = mean + std * _QUANTILES
-                yield gaussian_logs(terms, points), np.full(len(points), n / len(points))
+            for points, rows in zip(*gaussian_points(terms), strict=True):
+                yield gaussian_logs(terms, points), rows
             if terms.missing is not None:
                 yield terms.missing[None], gaps
         case TextTerms():

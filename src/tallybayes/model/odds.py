@@ -21,6 +21,13 @@ def evidence(logs: Floats, start: Floats, c: int) -> Floats:
     return np.where(np.isnan(moves), 0.0, moves)
 
 
+def focus(class_counts: Floats) -> int:
+    """The class to show unless asked: the commonest, or of two the rarer, which is sought."""
+    if len(class_counts) == 2:
+        return int(class_counts[1] <= class_counts[0])
+    return int(class_counts.argmax())
+
+
 def factor(log: float) -> str:
     """Write what a move in log odds multiplies or divides the odds by.
 

@@ -12,6 +12,7 @@ from tallybayes.kinds.text_terms import TextTerms
 from tallybayes.model.contributions import columns_of
 from tallybayes.model.model import Model
 from tallybayes.model.odds import factor
+from tallybayes.model.profiles import worded
 from tallybayes.model.scorer import Scorer
 from tallybayes.reading.batches import Batch
 from tallybayes.reading.cells import key_of
@@ -99,7 +100,7 @@ def _strongest(parts: list[_Candidates], k: int) -> tuple[_Candidates, Array]:
 def _subjects(scorer: Scorer, key: Name, batch: Batch, rows: Array, words: Array) -> list[str]:
     terms = scorer.terms(key)
     if isinstance(terms, TextTerms):
-        return [f"{key} has {word}" for word in terms.spelled(words)]
+        return [f"{key} has {word}" for word in worded(terms, words)]
     sides = [
         [
             f"{name} is missing" if value is None else f"{name} = {value}"
