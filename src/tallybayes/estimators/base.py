@@ -4,7 +4,6 @@ import contextlib
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -163,7 +162,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_sql(self, table: str, dialect: str = "duckdb", *, keep: Sequence[str] | str = ()) -> str:
         """Write a SELECT that scores `table` inside a database, carrying the `keep` columns."""
-        return str(import_module("tallybayes.sql").to_sql(self._fitted, table, dialect, keep=keep))
+        from tallybayes.sql import to_sql
+
+        return to_sql(self._fitted, table, dialect, keep=keep)
 
     # Showing the work -------------------------------------------------------------------------
 
@@ -196,8 +197,8 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Floats:
         """How far each column alone moves the probabilities, as shares that add up to one.
 
-        Shaped (n_features_in_,). A pair's part is split between its columns. All are zero if
-        no column moves anything.
+        Shaped (n_features_in_,). What a pair adds is split between its columns. All are zero
+        if no column moves anything.
         """
         return importances(self._fitted)
 

@@ -1,0 +1,119 @@
+"""One prediction, step by step."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tallybayes.display import printable
+from tallybayes.errors import InputError
+from tallybayes.kinds.options import check_number
+from tallybayes.model import as_model
+from tallybayes.model.decisions import place_of
+from tallybayes.model.explanation import Explanation, Term, explain
+from tallybayes.model.odds import evidence, factor, log_odds, percent
+from tallybayes.plot import canvas
+from tallybayes.reading.columns import Floats
+from tallybayes.reading.labels import Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def waterfall(
+    model: Any, row: Any = None, *, label: Label = None, limit: int = 12, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw how a row's values move one class from its prior to its probability.
+
+    Parameters
+    ----------
+    model : fitted model or Explanation
+    row
+        As for `explain`. Leave it out with an Explanation.
+    label : optional
+        The class to follow; by default the prediction.
+    limit : int
+        The most bars to draw. The weakest terms share the last.
+    ax : Axes, optional
+    """
+    check_number("limit", limit, 1, whole=True)
+    if row is None and not isinstance(model, Explanation):
+        raise InputError("A waterfall needs a row.", "Pass a model and a row, or an Explanation.")
+    worked = model if isinstance(model, Explanation) else explain(as_model(model), row)
+    c = place_of(worked.prediction if label is None else label, worked.classes)
+    names, odds = _steps(worked, c, limit)
+    chances = np.exp(-np.logaddexp(0, -odds))
+    name = printable(worked.classes[c], 30)
+    title = f"Why the chance of {name} is {percent(chances[-1])}"
+    ax = canvas.prepared(ax, title, 8.5, 1.4 + 0.4 * len(names))
+
+    ends, rows = canvas.drawable(odds), np.arange(len(names))
+    with np.errstate(invalid="ignore"):
+        moves = np.nan_to_num(np.diff(odds), posinf=np.inf, neginf=-np.inf)
+    colours = [canvas.FOR if move >= 0 else canvas.AGAINST for move in moves]
+    ax.barh(rows[1:], np.diff(ends), 0.62, ends[:-1], color=colours)
+    ax.vlines(ends, rows - 0.31, np.minimum(rows + 1.31, rows[-1] + 0.31), canvas.QUIET, lw=1)
+    for i, (move, colour) in enumerate(zip(moves, colours, strict=True), 1):
+        if move or np.isfinite(odds[i]):  # Once it is certain, further terms change nothing.
+            canvas.annotate(ax, factor(move), (ends[i - 1 : i + 1].max(), i), (4, 0), color=colour)
+    margin = {"xycoords": ("axes fraction", "data"), "ha": "right", "annotation_clip": False}
+    for i, chance in enumerate(chances):
+        weight = "bold" if i == rows[-1] else "normal"
+        canvas.annotate(ax, percent(chance), (1, i), (42, 0), fontweight=weight, **margin)
+    canvas.name_rows(ax, names)
+    _chance_axis(ax, odds, name)
+    return ax
+
+
+def _steps(worked: Explanation, c: int, limit: int) -> tuple[list[str], Floats]:
+    """The baseline and then the strongest terms, with the class's log odds after each."""
+    every = [worked.prior, *worked.terms]
+    logs = np.array([[term.log_factors[k] for k in worked.classes] for term in every])
+    baseline = np.array([term.column is None for term in every])  # The prior and the class bias.
+    start, logs = logs[baseline].sum(axis=0), logs[~baseline]
+    names = [_name(term) for term in every if term.column is not None]
+    # Among many classes, a term may matter by thinning the field or by beating the last rival.
+    finals = [worked.log_scores[k] for k in worked.classes]
+    rival = max(range(len(start)), key=lambda k: (k != c, finals[k]))
+    with np.errstate(invalid="ignore"):
+        duel = np.abs(logs[:, c] - logs[:, rival])
+    order = np.argsort(-np.fmax(np.abs(evidence(logs, start, c)), duel), kind="stable")
+    names, logs = [names[i] for i in order], logs[order]
+    if len(names) > limit:
+        names[limit - 1 :] = [f"{len(names) - limit + 1:,} weaker terms"]
+        logs = np.vstack([logs[: limit - 1], logs[limit - 1 :].sum(axis=0)])
+    scores = np.vstack([start, logs]).cumsum(axis=0)
+    scores[np.isneginf(scores).all(axis=1)] = start  # As the scorer does.
+    return ["before any evidence", *names], log_odds(scores, c)
+
+
+def _name(term: Term) -> str:
+    # A weighted count such as ×0.236 would be mistaken for the bar's own factor.
+    label = replace(term, count=1).label
+    if term.count > 1 and term.count % 1 == 0:
+        label += f" ({term.count:.0f} times)"
+    return label if len(label) <= 36 else label.replace(" = ", " =\n", 1)
+
+
+def _chance_axis(ax: "Axes", odds: Floats, name: str) -> None:
+    ends, finite = canvas.drawable(odds), odds[np.isfinite(odds)]
+    low, high = ends.min(initial=-0.3), ends.max(initial=0.3)
+    width = high - low
+    ax.set_xlim(low - 0.05 * width, high + 0.16 * width)
+    low, high = finite.min(initial=-0.3) - 0.05 * width, finite.max(initial=0.3) + 0.05 * width
+    if max(-low, high) < 16:
+        ticks: dict[float, str] = {}
+        for chance in (50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 99.999, 0.001, 60, 40):
+            at = math.log(chance / (100 - chance))
+            if low < at < high and all(abs(at - other) > width / 7 for other in ticks):
+                ticks[at] = f"{chance}%"
+        places, labels, measure = list(ticks), list(ticks.values()), "Chance"
+    else:
+        places, factors = canvas.odds_ticks(low, high)
+        labels = [f"{f[1:]} : 1" if f[0] == "×" else f"1 : {f[1:]}" for f in factors]
+        measure = "Odds"
+    certain = {end: "100%" if end > 0 else "0%" for end in ends[np.isinf(odds)].tolist()}
+    ax.set_xticks([*places, *certain], [*labels, *certain.values()])
+    ax.set_xlabel(f"{measure} of {name}, on a scale of log odds", **canvas.LITERAL)
+    ax.grid(axis="x", color=canvas.LINE, linewidth=0.6)

@@ -1,0 +1,166 @@
+"""How good a model is: its calibration, its mistakes, and the dependence that it ignores."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tallybayes.display import amount, printable
+from tallybayes.errors import InputError
+from tallybayes.evaluation import Metrics, assess
+from tallybayes.kinds.options import check_number
+from tallybayes.model import as_model
+from tallybayes.model.odds import percent
+from tallybayes.plot import canvas
+from tallybayes.reading.batches import Examples
+from tallybayes.reading.columns import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from tallybayes.optimality.findings import Audit
+
+_MOST_FIGURES = 30  # With more rows than this, figures do not fit in a map's cells.
+_MOST_NAMES = 60
+
+
+def _metrics(model: Any, X: Any, y: Any) -> Metrics:
+    if isinstance(model, Metrics):
+        return model
+    fitted = as_model(model)
+    if X is None:
+        raise InputError(
+            "This figure needs labelled rows.", "Pass a model, X and y, or the result of evaluate."
+        )
+    return assess(fitted, Examples(X, y, form=fitted.layout.form))
+
+
+def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw how often predictions were right against how sure they were.
+
+    Parameters
+    ----------
+    model : fitted model or Evaluation
+    X, y
+        Labelled rows that the model has not learnt. Leave them out with an Evaluation.
+    ax : Axes, optional
+    """
+    metrics = _metrics(model, X, y)
+    rows, said, right = np.array(
+        [(b.rows, b.confidence, b.accuracy) for b in metrics.reliability]
+    ).T
+    title = f"The probabilities are off by {100 * metrics.calibration_error:.1f} points on average"
+    ax = canvas.prepared(ax, title, 6.4, 5.6)
+    low = np.floor(10 * min(said.min(), right.min(), 0.5)) / 10
+    ax.plot(said, right, color=canvas.FOR, linewidth=1.2)
+    sizes = 15 + 350 * rows / rows.sum()
+    label = "this model; larger dots hold more rows"
+    ax.scatter(said, right, sizes, canvas.FOR, zorder=3, edgecolors="white", label=label)
+    ax.plot([low, 1], [low, 1], "--", color=canvas.QUIET, linewidth=1, label="perfect calibration")
+    corner: dict[str, Any] = {"transform": ax.transAxes, "color": canvas.QUIET, "style": "italic"}
+    ax.text(0.04, 0.94, "too cautious", **corner)
+    ax.text(0.96, 0.04, "too sure", ha="right", **corner)
+    limits = low - 0.02, 1.03
+    ax.set(xlim=limits, ylim=limits, xlabel="How sure it was", ylabel="How often it was right")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    ax.grid(color=canvas.LINE, linewidth=0.6)
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.11), "ncols": 2}
+    ax.legend(frameon=False, fontsize="small", markerscale=0.6, **place)
+    return ax
+
+
+def confusion_matrix(
+    model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the rows of each true class by predicted class, shaded by their share of the former.
+
+    Parameters
+    ----------
+    model : fitted model or Evaluation
+    X, y
+        Labelled rows that the model has not learnt. Leave them out with an Evaluation.
+    ax : Axes, optional
+    """
+    metrics = _metrics(model, X, y)
+    counts = np.array(metrics.confusion_matrix)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals > 0, totals, 1)
+    figures = [[amount(n) if n or len(row) <= 6 else "" for n in row] for row in counts]
+    title = f"Right in {percent(metrics.accuracy)} of {amount(metrics.rows)} rows"
+    ax = _map(
+        ax, title, metrics.classes, metrics.classes, shares, figures, "Share of the true class"
+    )
+    ax.set(xlabel="Predicted class", ylabel="True class")
+    return ax
+
+
+def dependence_map(audit: "Audit", *, limit: int = 20, ax: "Axes | None" = None) -> "Axes":
+    """Draw how much each two columns repeat each other once the class is known.
+
+    Only the pairs that are dependent beyond chance are given a figure.
+
+    Parameters
+    ----------
+    audit : Audit
+        From `tallybayes.optimality.audit`.
+    limit : int
+        The most columns to draw; those in the most dependent pairs are kept.
+    ax : Axes, optional
+    """
+    check_number("limit", limit, 2, whole=True)
+    if not hasattr(audit, "dependence"):
+        raise InputError(
+            f"This {type(audit).__name__} is not an audit.",
+            "Pass the result of tallybayes.optimality.audit(X, y).",
+        )
+    every = list(dict.fromkeys(n for pair in audit.dependence for n in (pair.first, pair.second)))
+    if not every:
+        raise InputError("The audit compared no two columns.", "Audit a table that has several.")
+    places = {name: i for i, name in enumerate(every[:limit])}
+    shares = np.full((len(places) - 1, len(places) - 1), np.nan)
+    figures = [[""] * len(shares) for _ in shares]
+    for pair in audit.dependence:
+        if pair.first in places and pair.second in places:
+            column, row = sorted((places[pair.first], places[pair.second]))
+            shares[row - 1, column] = pair.share
+            figures[row - 1][column] = f"{pair.share:.0%}" if pair.significant else ""
+    title = "How much columns repeat each other"
+    title += f"\n({limit} of {len(every):,} columns)" * (len(every) > limit)
+    names, legend = list(places), "Dependence within a class (100% is a copy)"
+    return _map(ax, title, names[1:], names[:-1], shares, figures, legend)
+
+
+def _map(
+    ax: "Axes | None",
+    title: str,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    shares: Floats,
+    figures: list[list[str]],
+    legend: str,
+) -> "Axes":
+    """Draw a square of shares from 0 to 1, with a figure in each cell if there is room."""
+    n = len(rows)
+    left, below = ([printable(name, 24) for name in names] for names in (rows, columns))
+    side = min(max(3.2, 0.42 * n), 10)
+    upright = max(map(len, below)) * 0.085 > side / n
+    width = side + 2 + 0.08 * max(map(len, left))
+    ax = canvas.prepared(ax, title, width, side + 1 + 0.06 * max(map(len, below)) * upright)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label=legend, format="{x:.0%}", aspect=30, pad=0.03)
+    step, size = -(-n // _MOST_NAMES), 10 if n <= 12 else 8
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    style = {"fontsize": size, **canvas.LITERAL}
+    ax.set_xticks(range(0, n, step), below[::step], **style, **(slant if upright else {}))
+    ax.set_yticks(range(0, n, step), left[::step], **style)
+    if n <= _MOST_NAMES:
+        for lines in (ax.hlines, ax.vlines):
+            lines(np.arange(1, n) - 0.5, -0.5, n - 0.5, "white", linewidth=1.5)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    for y, x in np.argwhere(~np.isnan(shares)).tolist() if n <= _MOST_FIGURES else ():
+        if figures[y][x]:
+            colour = "white" if shares[y, x] > 0.55 else "black"
+            ax.text(x, y, figures[y][x], ha="center", va="center", color=colour, **style)
+    return ax
