@@ -1,0 +1,56 @@
+"""The report command."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from tallybayes.cli.options import check_output, model_argument, weight_option
+from tallybayes.cli.reading import reading_options
+
+if TYPE_CHECKING:
+    from tallybayes.reading.files import ReadOptions
+
+
+@click.command()
+@model_argument
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(allow_dash=True))
+@click.option(
+    "--output", "-o", required=True, metavar="PAGE.html", type=click.Path(), help="Write here."
+)
+@click.option("--target", metavar="COLUMN", help="FILE's label column, if not as in training.")
+@weight_option
+@click.option("--no-audit", is_flag=True, help="Skip the optimality verdict, the slow part.")
+@reading_options
+def report(
+    model_path: str,
+    files: tuple[str, ...],
+    output: str,
+    target: str | None,
+    weight: str | None,
+    no_audit: bool,
+    read: "ReadOptions",
+) -> None:
+    """Write one web page that explains a model and lets its reader try it.
+
+    With a labelled FILE, the page also gives accuracy, calibration and the optimality verdict.
+    It holds values and words from the training data.
+    """
+    from tallybayes.cli.inputs import model_examples
+    from tallybayes.display import printable
+    from tallybayes.model import file
+    from tallybayes.reading.files import open_tables
+    from tallybayes.report.page import write_page
+
+    if not files and (target or weight):
+        raise click.UsageError("--target and --weight describe a FILE, and none was given.")
+    if output == "-":
+        raise click.UsageError("The page is written to a file. Give -o a name, such as page.html.")
+    check_output(output, [model_path, *files])
+    model = file.load(model_path)
+    if files:
+        with open_tables(files, read) as tables:
+            write_page(model, output, model_examples(tables, model, target, weight), not no_audit)
+    else:
+        write_page(model, output, None, audit=False)
+    print(f"Wrote {printable(output)}. Open it in a web browser.", file=sys.stderr)

@@ -1,0 +1,120 @@
+// A card for each column: what its values say for and against one class.
+
+const SHOWN_CARDS = 12;
+const SHOWN_VALUES = 8;
+const CURVE_POINTS = 160;
+const STRONGEST_DRAWN = Math.log(1000);
+
+// The move that fills a card. It has a floor, so that a weak column does not look strong.
+function reachOf(moves) {
+  const finite = moves.filter(Number.isFinite).map(Math.abs);
+  const room = finite.length < moves.length ? 2 : 1;
+  return clamp(room * Math.max(0, ...finite), Math.log(3), STRONGEST_DRAWN);
+}
+
+function evidenceBars(items, zero = 0.5) {
+  const reach = zero ? reachOf(items.map((item) => item.move)) : items[0].move;
+  const rows = items.map(({ label, move, title }) => {
+    const end = zero + (1 - zero) * clamp(move / reach, -1, 1);
+    return make(
+      "li",
+      { title: title ?? label },
+      text("span.name", label),
+      make("span.track", {}, mark("span.rule", zero), bar(zero, end, move >= 0)),
+      text(`span.figure.${move >= 0 ? "for" : "against"}`, factor(move)),
+    );
+  });
+  return make("ul.bars", {}, ...rows);
+}
+
+function valuesCard(term, c) {
+  const items = term.values.slice(0, SHOWN_VALUES).map((label, i) => ({
+    label,
+    move: evidence(rowOf(term.logs, i), c),
+    title: `${label}: ${counted(term.rows[i], "row")}`,
+  }));
+  const noun = term.kind === "pair" ? "combination" : "value";
+  const notes = [];
+  if (term.count > items.length) {
+    notes.push(`The ${items.length} commonest of ${counted(term.count, noun)}.`);
+  }
+  if (term.kind === "pair") notes.push("A correction, on top of what each column says alone.");
+  items.sort((a, b) => b.move - a.move || 0);
+  if (term.missing) items.push({ label: "(not known)", move: evidence(term.missing, c) });
+  const bars = evidenceBars(items);
+  bars.classList.toggle("stacked", items.some((item) => item.label.length > 36));
+  return [bars, text("small", notes.join(" "))];
+}
+
+function wordsCard(term, c) {
+  const items = term.words[c].map(([label, move]) => ({ label, move }));
+  if (!items.length) return [text("small", "No word points to this outcome.")];
+  return [evidenceBars(items, 0), text("small", "The words that point to it most strongly, each taken alone.")];
+}
+
+function shape(tag, attributes) {
+  const element = document.createElementNS(byId("logo").namespaceURI, tag);
+  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
+  return element;
+}
+
+function curveCard(term, c) {
+  const gap = term.missing ? ` Not known: ${factor(evidence(term.missing, c))}.` : "";
+  const [low, high] = term.range ?? [0, 0];
+  if (!(low < high)) return [text("small", `It did not vary in the rows learnt.${gap}`)];
+  const at = (share) => low * (1 - share) + high * share;
+  const xs = Array.from({ length: CURVE_POINTS + 1 }, (_, i) => at(i / CURVE_POINTS));
+  const moves = xs.map((x) => evidence(columnLogs(term, x), c));
+  const reach = reachOf(moves);
+  const svg = shape("svg", {
+    viewBox: `0 -1 ${CURVE_POINTS} 2`,
+    preserveAspectRatio: "none",
+    "aria-hidden": true,
+  });
+  for (const [side, least, most] of [["for", 0, 1], ["against", -1, 0]]) {
+    const points = moves.map((move, i) => `${i},${-clamp(move / reach, least, most).toFixed(3)}`);
+    svg.append(shape("polygon", { class: side, points: `0,0 ${points.join(" ")} ${CURVE_POINTS},0` }));
+  }
+  const size = Math.max(Math.abs(low), Math.abs(high));
+  const digits = clamp(3 + Math.floor(Math.log10(size / (high - low))), 3, 15);
+  const labels = (term.input === "number" ? [0, 0.5, 1] : [0, 1]).map((s) => spell(term, at(s), digits));
+  const seen = term.stops.map((stop) => stop * term.scale).filter((x) => low <= x && x <= high);
+  const extreme = (pick, word) => {
+    const places = seen.length ? seen : [low, high];
+    const heights = places.map((x) => evidence(columnLogs(term, x), c));
+    const move = pick(...heights);
+    return `${word} near ${spell(term, places[heights.indexOf(move)])} (${factor(move)}).`;
+  };
+  const scale = [factor(reach), "×1", factor(-reach)];
+  return [
+    make(
+      "div.curve",
+      {},
+      make("div.heights", {}, ...scale.map((label) => text("span", label))),
+      svg,
+      make("div.places", {}, ...labels.map((label) => text("span", label))),
+    ),
+    text("small", `${extreme(Math.max, "Highest")} ${extreme(Math.min, "Lowest")}${gap}`),
+  ];
+}
+
+function startCards() {
+  const kinds = { category: valuesCard, pair: valuesCard, text: wordsCard };
+  const terms = model.terms.filter((term) => !term.silent);
+  const cards = terms.map(() => make("article.card"));
+  const focus = byId("focus");
+  const draw = () =>
+    terms.forEach((term, i) => {
+      if (cards[i].hidden) return;
+      const parts = (kinds[term.kind] ?? curveCard)(term, Number(focus.value));
+      cards[i].replaceChildren(text("h3", term.name), ...parts);
+    });
+  focus.append(...classOptions());
+  focus.value = model.focus;
+  focus.addEventListener("input", draw);
+  byId("cards").append(...cards);
+  const names = terms.map((term) => term.name);
+  shortlist(cards, names, SHOWN_CARDS, byId("more-cards"), byId("find-card"), draw);
+}
+
+if (model.terms.length) startCards();
