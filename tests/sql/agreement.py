@@ -149,7 +149,7 @@ class Agreement:
             engine.check(each_its_own_share(values), pa.table({"x": [*many, "\\", "'", None]}))
 
     def test_awkward_names_and_classes_stay_data(self, engine):
-        table = pa.table({name: AWKWARD for name in [*AWKWARD, "a.b", "select"]})
+        table = pa.table(dict.fromkeys([*AWKWARD, "a.b", "select"], AWKWARD))
         model = NaiveBayes(kinds="categorical").fit(table, AWKWARD)
         name = AWKWARD[4] + '"`雪'
         engine.store(name, table)

@@ -24,7 +24,7 @@ def spellings(vocabulary: words.Vocabulary, writer: Writer) -> dict[str, int]:
 
 def _timestamps(ids: dict[str, int]) -> dict[str, int]:
     """If every value is a date or a time, spell them as SQL does: with a space for the T."""
-    found = {}
+    found: dict[str, int] = {}
     for key, i in ids.items():
         try:
             moment = dt.datetime.fromisoformat(key)
