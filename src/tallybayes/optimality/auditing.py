@@ -1,7 +1,6 @@
 """The audit of a user's data: out-of-fold predictions, and what they show."""
 
 import numbers
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,24 +9,17 @@ import numpy as np
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation import calibration_error
-from tallybayes.kinds.options import Ignore, Pair, Undecided
+from tallybayes.kinds.options import Ignore, Undecided
 from tallybayes.model import Model, as_model
-from tallybayes.model.scorer import Remarks
-from tallybayes.optimality import bounds, challengers, dependence, wording
-from tallybayes.optimality.challengers import Fold
+from tallybayes.optimality import bounds, challengers, dependence, folding, pairing, wording
 from tallybayes.optimality.combinations import check_combinations
 from tallybayes.optimality.findings import Audit, Interval
-from tallybayes.optimality.sample import FOLDS, Sample
+from tallybayes.optimality.sample import Sample
 from tallybayes.reading.batches import Examples
 from tallybayes.reading.columns import Array, Floats
-from tallybayes.reading.frames import Frame
-from tallybayes.reading.labels import places_in
-
-Trainer = Callable[[Frame, Array], Model]
 
 _CALIBRATION_LIMIT = 0.05
 _SIMULATIONS = 100
-_WORTH_A_PAIR = 0.001
 
 
 def audit(
@@ -83,11 +75,12 @@ def audit_examples(
         )
     random = np.random.default_rng(random_state)
     sample = Sample.read(examples, _blank(examples, model), random)
-    folds = _folds(len(sample), random)
-    refits = model is not None and not _is_fitted(model)
-    train = _refitting(model, sample.model) if refits else _recounting(sample.model)
-    models = [train(sample.frame(rows), sample.targets(rows)) for rows, _ in folds]
-    predicted, confidence = _out_of_fold(sample, folds, models)
+    folds = folding.split(len(sample), random)
+    if model is None or _is_fitted(model):
+        models = [folding.recounted(sample.model, sample, rows) for rows, _ in folds]
+    else:
+        models = [folding.refitted(model, sample, rows) for rows, _ in folds]
+    predicted, confidence = folding.out_of_fold(sample, folds, models)
     right = predicted == sample.labels
 
     challenger = challengers.choose(sample)
@@ -98,9 +91,10 @@ def audit_examples(
     high = max(low, bounds.most_excess(sample.cells, sample.labels, right))
     verdict, reason = _verdict(sample, (low, high), tolerance)
 
-    found = dependence.measure(sample, random)
-    candidates = [] if verdict == "optimal" else dependence.pairs_to_add(sample, found, models)
-    pairs, pairs_gain = _try_pairs(sample, folds, models, candidates, right)
+    coarse = dependence.coarsened(sample, random)
+    found = dependence.pairwise(*coarse)
+    ranked = [] if verdict == "optimal" else pairing.ranked(found, *coarse)
+    pairs, pairs_gain = pairing.suggest(ranked, sample, folds, models, float(right.mean()))
     shares, worst = check_combinations(sample, predicted)
     calibration, error, noise = _calibration(confidence, right, random)
     result = Audit(
@@ -120,7 +114,7 @@ def audit_examples(
         condition_2=shares,
         worst_combinations=worst,
         dependence=found,
-        suggested_pairs=[(pair.first, pair.second) for pair in pairs],
+        suggested_pairs=pairs,
         suggested_pairs_gain=pairs_gain,
         calibration=calibration,
         calibration_error=error,
@@ -149,46 +143,6 @@ def _blank(examples: Examples, model: Any) -> Model:
     return Model.blank(examples, kinds=model.kinds)
 
 
-def _recounting(model: Model) -> Trainer:
-    def train(X: Frame, y: Array) -> Model:
-        fold = model.emptied()
-        fold.learn(Examples(X, y))
-        return fold
-
-    return train
-
-
-def _refitting(estimator: Any, whole: Model) -> Trainer:
-    from sklearn.base import clone
-
-    # A fold may have too few rows to recognise an identifier, or may repeat the note about it.
-    if ignored := [name for name, kind in whole.settings.kinds.items() if isinstance(kind, Ignore)]:
-        kinds = {**(estimator.kinds or {}), **dict.fromkeys(ignored, "ignore")}
-        estimator = clone(estimator).set_params(kinds=kinds)
-    return lambda X, y: as_model(clone(estimator).fit(X, y))
-
-
-def _folds(n_rows: int, random: np.random.Generator) -> list[Fold]:
-    """Split at random. The bounds take held-out rows to be fresh draws, so there are no strata."""
-    parts = np.array_split(random.permutation(n_rows), FOLDS)
-    return [(np.concatenate(parts[:i] + parts[i + 1 :]), part) for i, part in enumerate(parts)]
-
-
-def _out_of_fold(
-    sample: Sample, folds: Sequence[Fold], models: Iterable[Model]
-) -> tuple[Array, Floats]:
-    """Give each row's predicted class and its probability, from the model that did not learn it."""
-    predicted, confidence = np.empty(len(sample), np.intp), np.empty(len(sample))
-    for (_, unseen), model in zip(folds, models, strict=True):
-        places = places_in(sample.model.classes, model.classes)
-        for rows in np.array_split(unseen, 1 + len(unseen) * len(places) // 2**22):
-            # Values that only the held-out rows have are to be expected, and need no warning.
-            probabilities = model.score(sample.frame(rows), remarks=Remarks())
-            predicted[rows] = places[probabilities.argmax(axis=1)]
-            confidence[rows] = probabilities.max(axis=1)
-    return predicted, confidence
-
-
 def _verdict(sample: Sample, interval: Interval, tolerance: float) -> tuple[str, str | None]:
     if interval[1] < tolerance:
         return "optimal", None
@@ -197,25 +151,6 @@ def _verdict(sample: Sample, interval: Interval, tolerance: float) -> tuple[str,
     if len(sample) < bounds.fewest_rows(tolerance) or challengers.cells_repeat(sample):
         return "undecided", "too few rows"
     return "undecided", "too few repeated combinations"
-
-
-def _try_pairs(
-    sample: Sample, folds: Sequence[Fold], models: list[Model], pairs: list[Pair], right: Array
-) -> tuple[list[Pair], float | None]:
-    """Add the pairs one after another, and keep the run of them that gains most."""
-
-    def paired(model: Model, fold: Fold, n: int) -> Model:
-        settings = replace(model.settings, pairs=(*model.settings.pairs, *pairs[:n]))
-        train = _recounting(replace(model, settings=settings))
-        return train(sample.frame(fold[0]), sample.targets(fold[0]))
-
-    best: tuple[list[Pair], float | None] = [], None
-    for n in range(1, len(pairs) + 1):
-        predicted, _ = _out_of_fold(sample, folds, map(paired, models, folds, [n] * FOLDS))
-        gain, _ = bounds.gain(right, predicted == sample.labels)
-        if gain > (best[1] or 0) + _WORTH_A_PAIR:
-            best = pairs[:n], gain
-    return best
 
 
 def _calibration(

@@ -9,12 +9,12 @@ from tallybayes.kinds import vocabulary as words
 from tallybayes.kinds.options import Text
 from tallybayes.kinds.text import TextCounts
 from tallybayes.optimality.bounds import CellCounts
+from tallybayes.optimality.folding import Fold
 from tallybayes.optimality.sample import Sample
 from tallybayes.reading.columns import Array
 from tallybayes.reading.frames import Name
 
 LOOKUP, FOREST, BOOSTING = "lookup table", "forest", "boosted model"
-Fold = tuple[Array, Array]  # Training rows in random order, and held-out rows.
 
 _FREQUENT = 10  # Rows in a cell, for its majority to mean something.
 _TREES = 100

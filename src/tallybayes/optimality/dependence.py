@@ -1,38 +1,34 @@
 """Conditional mutual information between pairs of columns, corrected for chance."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from tallybayes.kinds.grid import quantile_bins
-from tallybayes.kinds.options import Categorical, Gaussian, Numeric, Pair
-from tallybayes.model import Model
 from tallybayes.optimality.findings import Dependence
 from tallybayes.optimality.sample import Coded, Sample
 from tallybayes.reading.columns import Array, Floats
 from tallybayes.reading.frames import Name
 
+Levels = Mapping[Name, Array]
+
 MOST_COLUMNS = 200
 _MOST_VALUES = 32
 _FEWEST_ROWS = 5  # Rarer values are pooled, since the test is unreliable on them.
-_WORK = 2e11  # Rows × values², beyond which fewer rows are used.
+_WORK = 2 * 10**11  # Rows × values², beyond which fewer rows are used.
 _LEVEL = 0.01
 _SMALL_MEAN, _TERMS = 12, 48  # Below that mean, so many terms hold all but 1e-14 of the mass.
-_SUGGESTED, _PAIRED_VALUES = 5, 256
-_PAIRABLE = Categorical, Numeric, Gaussian
 
 
-def measure(sample: Sample, random: np.random.Generator) -> list[Dependence]:
-    """Compare every two columns that are not text, and list the most dependent first."""
+def coarsened(sample: Sample, random: np.random.Generator) -> tuple[Levels, Array]:
+    """Give the columns that are not text, with a few values each, and their rows' labels."""
     levels = {name: _levels(column) for name, column in sample.coded.items()}
-    if len(levels) < 2:
-        return []
     if len(levels) > MOST_COLUMNS:
         levels = _most_telling(levels, sample.labels)
-    most = int(_WORK / sum(int(codes.max()) + 1 for codes in levels.values()) ** 2)
-    rows = random.permutation(len(sample))[:most]
-    return pairwise({name: codes[rows] for name, codes in levels.items()}, sample.labels[rows])
+    n_values = sum(int(codes.max()) + 1 for codes in levels.values())
+    rows = random.permutation(len(sample))[: _WORK // max(n_values, 1) ** 2]
+    return {name: codes[rows] for name, codes in levels.items()}, sample.labels[rows]
 
 
 def _levels(column: Coded) -> Array:
@@ -42,7 +38,8 @@ def _levels(column: Coded) -> Array:
         # A pair's table then has about five rows a cell in each of two classes, or more.
         n_bins = int(np.clip(math.sqrt(len(column.codes) / 10), 2, 16))
         ranks = np.arange(len(counts) - 1.0)
-        groups = np.append(0, quantile_bins(ranks, ranks, 1.0 * counts[1:], n_bins)[1] + 1)
+        _, bins = quantile_bins(ranks, ranks, counts[1:].astype(float), n_bins)
+        groups = np.append(0, bins + 1)
     else:
         groups = np.minimum(np.arange(len(counts)), _MOST_VALUES)
         groups[(counts < _FEWEST_ROWS) & (counts < len(column.codes) / 10)] = _MOST_VALUES
@@ -56,10 +53,15 @@ def _most_telling(levels: dict[Name, Array], labels: Array) -> dict[Name, Array]
     return {name: codes for name, codes in levels.items() if name in kept}
 
 
-def pairwise(levels: Mapping[Name, Array], labels: Array) -> list[Dependence]:
-    """Measure I(A; B | class), less its mean over all shuffles of B within each class."""
+def pairwise(levels: Levels, labels: Array) -> list[Dependence]:
+    """Compare every two columns, and list the most dependent first.
+
+    The measure is I(A; B | class), less its mean over all shuffles of B within each class.
+    """
     from scipy.special import chdtrc
 
+    if len(levels) < 2:
+        return []
     names, table = list(levels), np.column_stack(list(levels.values()))
     starts = np.cumsum([0, *(table.max(axis=0).astype(int) + 1)])
     by_class = (_sums(table[labels == label], starts) for label in np.unique(labels))
@@ -125,24 +127,3 @@ def _mean_x_log_x(counts: Array, n: int) -> Floats:
         total += np.exp(ways - orders) * x * math.log(x)
     result[small] = total
     return result
-
-
-def pairs_to_add(sample: Sample, found: Sequence[Dependence], models: list[Model]) -> list[Pair]:
-    """Pick the most dependent pairs that close no loop, which would correct for one link twice."""
-    groups = {name: {name} for name in sample.model.layout.names}
-
-    def link(first: Name, second: Name) -> bool:
-        apart = second not in groups[first]
-        joined = groups[first] | groups[second]
-        groups.update(dict.fromkeys(joined, joined))
-        return apart
-
-    fit = {n for n, c in sample.coded.items() if c.ordered or c.codes.max() <= _PAIRED_VALUES}
-    for model in models:
-        fit -= {name for name in fit if not isinstance(model.settings.kinds[name], _PAIRABLE)}
-        for pair in model.settings.pairs:
-            link(pair.first, pair.second)
-    candidates = [
-        (d.first, d.second) for d in found if d.significant and {d.first, d.second} <= fit
-    ]
-    return [Pair(*names) for names in candidates if link(*names)][:_SUGGESTED]

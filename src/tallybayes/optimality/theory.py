@@ -54,6 +54,13 @@ def is_optimal(p: Any, r: Any, s: Any) -> Any:
     [True, True, False]
     """
     p, r, s = _within("p", p, 1), _within("r", r, math.inf), _within("s", s, math.inf)
+    try:
+        np.broadcast(p, r, s)
+    except ValueError:
+        raise InputError(
+            f"p, r and s have the shapes {p.shape}, {r.shape} and {s.shape}.",
+            "Give each one number, or one for every example.",
+        ) from None
     holds = ((p >= 0.5) & (r >= s)) | ((p <= 0.5) & (r <= s))
     return holds if np.ndim(holds) else bool(holds)
 

@@ -1,0 +1,57 @@
+"""Fitting a model in each fold, and predicting the rows that it did not learn."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kinds.options import Ignore
+from tallybayes.model import Model, as_model
+from tallybayes.model.scorer import Remarks
+from tallybayes.optimality.sample import FOLDS, Sample
+from tallybayes.reading.batches import Examples
+from tallybayes.reading.columns import Array, Floats
+from tallybayes.reading.labels import places_in
+
+Fold = tuple[Array, Array]  # Training rows in random order, and held-out rows.
+
+_SCORES_AT_ONCE = 2**22
+
+
+def split(n_rows: int, random: np.random.Generator) -> list[Fold]:
+    """Split at random. The bounds take held-out rows to be fresh draws, so there are no strata."""
+    parts = np.array_split(random.permutation(n_rows), FOLDS)
+    return [(np.concatenate(parts[:i] + parts[i + 1 :]), part) for i, part in enumerate(parts)]
+
+
+def recounted(model: Model, sample: Sample, rows: Array) -> Model:
+    """A model with the same settings, and the counts of these rows alone."""
+    fold = model.emptied()
+    fold.learn(Examples(sample.frame(rows), sample.targets(rows)))
+    return fold
+
+
+def refitted(estimator: Any, sample: Sample, rows: Array) -> Model:
+    """Fit a copy of an estimator to these rows, with any tuning that it does."""
+    from sklearn.base import clone
+
+    estimator, kinds = clone(estimator), sample.model.settings.kinds
+    # A fold may have too few rows to recognise an identifier, or may repeat the note about it.
+    if ignored := [name for name, kind in kinds.items() if isinstance(kind, Ignore)]:
+        estimator.set_params(kinds={**(estimator.kinds or {}), **dict.fromkeys(ignored, "ignore")})
+    return as_model(estimator.fit(sample.frame(rows), sample.targets(rows)))
+
+
+def out_of_fold(
+    sample: Sample, folds: Sequence[Fold], models: Iterable[Model]
+) -> tuple[Array, Floats]:
+    """Give each row's predicted class and its probability, from the model that did not learn it."""
+    predicted, confidence = np.empty(len(sample), np.intp), np.empty(len(sample))
+    for (_, unseen), model in zip(folds, models, strict=True):
+        places = places_in(sample.model.classes, model.classes)
+        for rows in np.array_split(unseen, 1 + len(unseen) * len(places) // _SCORES_AT_ONCE):
+            # Values that only the held-out rows have are to be expected, and need no warning.
+            probabilities = model.score(sample.frame(rows), remarks=Remarks())
+            predicted[rows] = places[probabilities.argmax(axis=1)]
+            confidence[rows] = probabilities.max(axis=1)
+    return predicted, confidence

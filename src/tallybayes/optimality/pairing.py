@@ -1,0 +1,89 @@
+"""Finding pairs of columns that would win back some of the lost accuracy."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tallybayes.kinds.options import Categorical, Gaussian, Numeric, Pair
+from tallybayes.model import Model
+from tallybayes.optimality import dependence, folding
+from tallybayes.optimality.findings import Dependence
+from tallybayes.optimality.sample import Sample
+from tallybayes.reading.columns import Array
+from tallybayes.reading.frames import Name
+
+Names = tuple[Name, Name]
+
+_TRIED = 5
+_MOST_VALUES = 256
+_WORTH_A_PAIR = 0.001
+
+
+def ranked(found: Sequence[Dependence], levels: dependence.Levels, labels: Array) -> list[Names]:
+    """Order the dependent pairs by how far the class changes their dependence.
+
+    I(A; B | class) − I(A; B) is positive where two columns say more together than apart, and
+    negative where the model counts their evidence twice. Two copies of an idle column are as
+    dependent as can be, yet score 0, and cost nothing.
+    """
+    bits = {(each.first, each.second): each.bits for each in found if each.significant}
+    if len(bits) < 2:
+        return list(bits)
+    pooled = dependence.pairwise(levels, np.zeros_like(labels))
+    regardless = {(each.first, each.second): each.bits for each in pooled}
+    return sorted(bits, key=lambda pair: -round(abs(bits[pair] - regardless[pair]), 9))
+
+
+def suggest(
+    pairs: Sequence[Names],
+    sample: Sample,
+    folds: Sequence[folding.Fold],
+    models: Sequence[Model],
+    accuracy: float,
+) -> tuple[list[Names], float | None]:
+    """Try the first few pairs out of fold. Give those that help, and what they add together."""
+
+    @functools.cache
+    def merit(added: tuple[Names, ...]) -> float:
+        if not added:
+            return 0.0
+        paired = (
+            folding.recounted(_with_pairs(model, added), sample, rows)
+            for model, (rows, _) in zip(models, folds, strict=True)
+        )
+        right = folding.out_of_fold(sample, folds, paired)[0] == sample.labels
+        return float(right.mean()) - accuracy - _WORTH_A_PAIR * len(added)
+
+    # Adding one at a time would stop short: among three copies, one pair may change no decision.
+    tried = tuple(itertools.islice(_addable(pairs, sample, models), _TRIED))
+    best = max((tried[:n] for n in range(len(tried) + 1)), key=merit)
+    for pair in best[:-1]:
+        best = max(tuple(other for other in best if other != pair), best, key=merit)
+    return list(best), merit(best) + _WORTH_A_PAIR * len(best) if best else None
+
+
+def _with_pairs(model: Model, added: Sequence[Names]) -> Model:
+    pairs = (*model.settings.pairs, *itertools.starmap(Pair, added))
+    return replace(model, settings=replace(model.settings, pairs=pairs))
+
+
+def _addable(pairs: Sequence[Names], sample: Sample, models: Sequence[Model]) -> Iterator[Names]:
+    """Skip pairs that would close a loop, and so correct for one link twice."""
+    groups = {name: {name} for name in sample.model.layout.names}
+
+    def link(first: Name, second: Name) -> bool:
+        apart = second not in groups[first]
+        joined = groups[first] | groups[second]
+        groups.update(dict.fromkeys(joined, joined))
+        return apart
+
+    fit = {n for n, c in sample.coded.items() if c.ordered or c.codes.max() <= _MOST_VALUES}
+    for model in models:
+        kinds = model.settings.kinds
+        fit = {name for name in fit if isinstance(kinds[name], Categorical | Numeric | Gaussian)}
+        for pair in model.settings.pairs:
+            link(pair.first, pair.second)
+    return (pair for pair in pairs if set(pair) <= fit and link(*pair))
