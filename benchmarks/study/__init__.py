@@ -1,0 +1,1 @@
+"""Domingos and Pazzani's comparison of classifiers, re-run on 28 small UCI data sets."""
