@@ -69,13 +69,14 @@ def test_a_row_with_no_label_is_skipped_and_counted(save, train, predict):
 
 def test_what_is_amiss_far_down_is_reported(save, train):
     rows = ["1.5,red,A"] * 600_010
-    rows[600_000] = "oops,RED,A"
+    rows[600_000] = "oops,RED,a"
     with pytest.warns(TallybayesWarning) as notes:
         model = train(save("\n".join(["x,colour,y", *rows])))
-    stray, alike = (str(note.message) for note in notes)
+    stray, alike, labels = (str(note.message) for note in notes)
     assert "Column 'x' holds numbers" in stray
     assert stray.endswith("line 600,002.")
     assert "'red' and 'RED'" in alike
+    assert "'A' and 'a'" in labels
     assert load(model).kinds_["x"] == "numeric"
 
 

@@ -49,6 +49,7 @@ NOTED = {
     "padded titles": ("Towns,,\nMade:,2024-01-31,\n,,\n" + CLEAN, "line 4 .* 2 title rows"),
     "title with commas": ("Towns, big, small, and tiny\n\n" + CLEAN, "1 title row"),
     "comments": ("# made by a, b\n" + CLEAN, "1 title row"),
+    "labelled rows": ("By:,Jo,Oslo\nFor:,Al,Lima\n\n" + CLEAN, "line 4 .* 2 title rows"),
     "rows of separators": (CLEAN.replace("B\n", "B\n,,\n") + ",,\n", "2 blank rows .* line 4"),
     "header again": (CLEAN.replace("B\n", f"B\n{HEADER}\n"), "1 repeated header .* line 4"),
     "totals": (CLEAN + "Total,21.5,\n", "row of totals .* line 5"),
@@ -87,6 +88,10 @@ def test_encodings_that_are_mixed_named_or_of_another_script(read):
     words = ["Сегодня хорошая погода в Москве", "Завтра будет сильный дождь и ветер"] * 3
     with pytest.warns(TallybayesWarning, match="cp1251"):
         assert read("\n".join(["x", *words]).encode("cp1251")) == {"x": words}
+    with pytest.warns(TallybayesWarning, match="Windows-1252"):
+        assert read("x\n€€€\n€€€€\n".encode("cp1252")) == {"x": ["€€€", "€€€€"]}
+    with pytest.warns(TallybayesWarning, match="not UTF-8"):
+        assert list(read("x,y\n東京,a\n大阪,b\n".encode("shift_jis"))) == ["x", "y"]
     with pytest.raises(InputError, match="not valid utf-8"):
         read(b"x\ncaf\xe9\n", encoding="utf-8")
 
@@ -127,6 +132,35 @@ def test_a_last_line_of_words_is_ragged_unless_it_is_set_apart(read):
 def test_dashes_for_units(read):
     with pytest.warns(TallybayesWarning, match="units"):
         assert read("a,b,c\n,-,-\n" + "x,1,2\n" * 3)["a"] == ["x"] * 3
+
+
+def test_brackets_above_words_are_not_units(read):
+    assert read("a,b,c\n(none),,\n" + "x,1,2\n" * 3)["a"] == ["(none)", "x", "x", "x"]
+
+
+def test_the_unnamed_index_of_a_single_column_is_no_title(read):
+    assert read(",x\n0,a\n1,b\n2,c\n") == {"Unnamed: 0": [0, 1, 2], "x": ["a", "b", "c"]}
+
+
+@pytest.mark.parametrize("title", ["Survey", "Survey,,"])
+def test_a_name_under_a_title_may_also_be_a_value(read, title):
+    with pytest.warns(TallybayesWarning, match="1 title row"):
+        found = read(f"{title}\nsex,smoker,class\nF,smoker,a\nM,no,b\n")
+    assert found["smoker"] == ["smoker", "no"]
+
+
+@pytest.mark.parametrize("top", ["Client,Acme\nYear,2024\n\nx,y", "Title\n\n\ny"])
+def test_a_header_that_was_not_found_is_pointed_out(save, top):
+    rows = "\na,b" if "," in top else "\nb"
+    with open_tables(save(top + rows * 3)) as tables, pytest.raises(InputError) as error:
+        tables.match("Y")
+    assert "--skip-lines 3" in error.value.flags
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r\r\n", "\r"])
+def test_line_ends_that_straddle_blocks_add_no_rows(read, small_blocks, end):
+    cells = ["a" * (i % 11 + 1) for i in range(1500)]
+    assert read(end.join(["x", *cells, ""])) == {"x": cells}
 
 
 def test_a_short_header_is_not_taken_for_a_title(read):

@@ -50,6 +50,11 @@ def test_json_by_columns(read, whole):
         assert read(json.dumps(whole)) == {"x": ["a", "b"], "y": [1, None]}
 
 
+def test_a_single_line_of_json_lines_is_a_single_row(read):
+    found = read('{"a": ["x", "y"], "b": ["p", "q"]}', "rows.jsonl")
+    assert found == {"a": [["x", "y"]], "b": [["p", "q"]]}
+
+
 def test_nested_json(read):
     found = read('{"a": {"b": 1}, "words": ["x", "y z"]}\n{"a": {"b": 2}}')
     assert found == {"a.b": [1, 2], "words": [["x", "y z"], None]}

@@ -10,6 +10,7 @@ from tallybayes.errors import InputError, TallybayesWarning
     ("cells", "values"),
     [
         (["1", "?", "NA", "NaN", "null", "#N/A", "-", "", "2"], [1, *[None] * 7, 2]),
+        (["1", "N/a", "-NaN", "-1.#IND"], [1, None, None, None]),
         (["NA", "None", "?", "", " a "], ["NA", "None", None, None, "a"]),
         (["NA", "None"], ["NA", "None"]),
         (["007", "07", "7"], ["007", "07", "7"]),
@@ -64,6 +65,7 @@ def test_an_assumed_point_that_is_disproved_is_an_error(column, small_blocks):
     [
         *["2024-01-31", "2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31-Jan-24"],
         *["January 31st, 2024", "Wed, 31 Jan 2024 00:00:00 GMT", "1/31/2024 12:00 AM"],
+        "31st of January 2024",
         *["2024-01-31T02:00:00+02:00", "2024-01-31 00:00:00.000000000", "2024年1月31日"],
     ],
 )
@@ -84,6 +86,20 @@ def test_a_doubtful_date_is_asked_about(column):
     assert "--date-order" in error.value.flags
     assert column(["01/02/03"], date_order="mdy") == [datetime(2003, 1, 2)]
     assert column(["01/02/03"], date_order="ymd") == [datetime(2001, 2, 3)]
+
+
+def test_short_years(column):
+    assert column(["25/12/65", "25/12/31"]) == [datetime(1965, 12, 25), datetime(2031, 12, 25)]
+    assert column(["31-01-24", "15-02-24"]) == [datetime(2024, 1, 31), datetime(2024, 2, 15)]
+    with pytest.raises(InputError, match="may well start with the year"):
+        column(["24-01-31", "24-02-15", "24-03-01"])
+
+
+def test_columns_with_different_marks_keep_them_far_down(read, small_blocks):
+    found = read("a;b;c\n" + "0,5;0.5;7\n" * 60 + "1.234;1.234;2,5\n" + "1,234;1,234;7\n" * 60)
+    assert found["a"] == [0.5] * 60 + [1234] + [1.234] * 60
+    assert found["b"] == [0.5] * 60 + [1.234] + [1234] * 60
+    assert found["c"] == [7] * 60 + [2.5] + [7] * 60
 
 
 def test_cells_are_read_as_expected_and_not_as_they_look(column):

@@ -15,10 +15,8 @@ from tallybayes.reading.arrow import ArrowColumn
 from tallybayes.reading.batches import Examples
 from tallybayes.reading.cells import key_of
 from tallybayes.reading.files import Expect, TableStream
-from tallybayes.reading.files.categories import Lookalikes
+from tallybayes.reading.files.categories import WATCHED_ROWS, Lookalikes
 from tallybayes.reading.frames import Frame, Name
-
-_MOST_COMPARED = 50_000
 
 
 def _expect(kind: Kind | None, counts: Any = None) -> Expect:
@@ -112,10 +110,14 @@ def model_examples(
 
 def note_lookalikes(model: Model) -> None:
     """Report values that differ only in form. The readers watch just a file's first rows."""
-    for name, counts in model.tally.parts.items():
-        if isinstance(counts, CategoricalCounts) and len(counts.vocabulary) <= _MOST_COMPARED:
-            values = arrays.strings(words.spelled(counts.vocabulary))
-            Lookalikes(str(name), _MOST_COMPARED).watch(values)
+    columns: dict[Any, Sequence[str | None]] = {
+        name: words.spelled(counts.vocabulary)
+        for name, counts in model.tally.parts.items()
+        if isinstance(counts, CategoricalCounts) and len(counts.vocabulary) <= WATCHED_ROWS
+    }
+    columns[model.target] = [key_of(label) for label in model.classes]
+    for name, values in columns.items():
+        Lookalikes(str(name), WATCHED_ROWS).watch(arrays.strings(values))
 
 
 def _examples(

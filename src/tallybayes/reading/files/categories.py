@@ -19,6 +19,8 @@ from tallybayes.reading.files.names import fold
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Finding the distinct values of every batch would add a third to the cost of a CSV.
+WATCHED_ROWS = 50_000
 _MOST_WATCHED = 2000
 _LONGEST_WATCHED = 60
 
@@ -114,28 +116,30 @@ def new_key(text: str, typed: bool, mark: str | None) -> str | None:
 
 
 class Lookalikes:
-    """Reports values of a column that differ only in letter case or Unicode form."""
+    """Reports values in a column's first rows that differ only in letter case or Unicode form."""
 
     def __init__(self, name: str, most: int = _MOST_WATCHED) -> None:
         self._name = name
         self._most = most
         self._seen: dict[str, str] = {}
-        self._done = False
+        self._rows_left = WATCHED_ROWS
 
     def watch(self, cells: pa.Array) -> None:
-        if self._done:
+        if self._rows_left <= 0:
             return
-        values = cells.unique().drop_null()
+        values = cells.slice(0, self._rows_left).unique().drop_null()
+        self._rows_left -= len(cells)
         # Prose and identifiers are not categories, and would fill memory.
         if len(values) > self._most or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
-            self._done = True
+            self._rows_left = 0
             return
         pairs = [
             (earlier, value)
             for value in values.to_pylist()
             if (earlier := self._seen.setdefault(fold(value), value)) != value
         ]
-        self._done = bool(pairs) or len(self._seen) > self._most
+        if pairs or len(self._seen) > self._most:
+            self._rows_left = 0
         if pairs:
             shown = "; ".join(_contrast(*pair) for pair in pairs[:3])
             note(

@@ -1,7 +1,7 @@
 """Cells as text: trimming them, telling gaps from values, and spelling typed values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,12 @@ from tallybayes.reading.cells import key_of
 
 _GAP_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "NULL", "None", "nil", "missing", "unknown")
 _SHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+_PROGRAM_GAPS = ("<NA>", "\\N", "(null)", "-nan", "-NaN", "1.#QNAN", "-1.#IND", "0000-00-00")
+_CASES: list[Callable[[str], str]] = [str, str.lower, str.upper, str.title, str.capitalize]
 # What stands for a gap among numbers, dates or booleans. Among strings most of these are values.
 NUMBER_GAPS = frozenset(
-    {form for word in _GAP_WORDS for form in (word, word.lower(), word.upper(), word.title())}
-    | {*_SHEET_ERRORS, "?", "-", "--", "–", "—", ".", "<NA>", "\\N", "(null)", "-nan"}
+    {form(word) for word in _GAP_WORDS for form in _CASES}
+    | {*_SHEET_ERRORS, *_PROGRAM_GAPS, "?", "-", "--", "–", "—", "."}
 )
 _NUMBER_GAPS = arrays.strings(list(NUMBER_GAPS))
 

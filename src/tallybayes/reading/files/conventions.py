@@ -118,6 +118,13 @@ class Conventions:
         """Give the order in which to read `values`, which are among `cells`."""
         if given := self.source.options.date_order:
             return given
+        if not self._proofs and dates.may_start_with_year(values):
+            raise InputError(
+                f"{self._holds(cells, arrays.first(arrays.present(cells)), chunk)}, "
+                "and its dates may well start with the year.",
+                "Pass date_order='ymd', or else 'dmy' or 'mdy'.",
+                "Pass --date-order ymd, or else dmy or mdy.",
+            )
         self._proofs = dates.proofs_of_order(values) | self._proofs
         doubtful = None if self._proofs else next(filter(dates.needs_order, values), None)
         if doubtful:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -37,7 +37,7 @@ _SPELLINGS = (
     # With full stops and a short year, only padding tells 01.02.24 from version 1.2.24.
     rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)"
     rf"(?P<first>\d\d?)(?P<by>[-/.]) ?(?P<next>\d\d?)(?P=by) ?{_YEAR}",
-    rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
+    rf"{_WEEKDAY}{_DAY}(?: of |[-/ ])?{_MONTH},?[-/ ]?{_YEAR}",
     rf"{_WEEKDAY}{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
@@ -76,7 +76,7 @@ def parse_date(text: str, order: str) -> datetime | None:
         parts |= {"year": fields["y"], "month": fields["m"], "day": fields["d"]}
     year, month = int(parts["year"]), parts["month"]
     if len(parts["year"]) <= 2:
-        year += 2000 if year < 69 else 1900
+        year += 2000 if year < 50 else 1900  # 65 is far more often a birth than a due date.
     try:
         number = int(month) if month.isdigit() else _MONTHS.get(month.lower(), 0)
         return datetime(year, number, int(parts["day"])) + _time_of_day(parts)
@@ -123,6 +123,14 @@ def proofs_of_order(values: Iterable[str]) -> dict[str, str]:
         if len(possible) == 1:
             proofs.setdefault(possible[0], text)
     return proofs
+
+
+def may_start_with_year(values: Sequence[str]) -> bool:
+    """Tell whether dates like 24-01-31 lie much closer together if the year comes first."""
+    if not all(re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", text) for text in values):
+        return False
+    firsts, lasts = ({text[part] for text in values} for part in (slice(2), slice(-2, None)))
+    return 2 * len(firsts) < len(lasts) and all(parse_date(text, "ymd") for text in values)
 
 
 def iso_dates(cells: pa.Array) -> pa.Array | None:

@@ -20,6 +20,8 @@ _MARKS = (
 _WINDOWS = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
 }
+# What Windows saves in, around the world. Among all encodings, a detector finds absurd ones.
+_CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)), "gb18030"]
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
@@ -103,15 +105,17 @@ def _other_script(block: bytes) -> str | None:
 
     Detectors often mistake a few Western accents for another code page, so they are not asked.
     """
-    high = np.frombuffer(block, np.uint8) > 127
-    in_runs = np.count_nonzero(high[2:] & high[1:-1] & high[:-2])
+    data = np.frombuffer(block, np.uint8)
+    high = data > 127
+    varied = data[2:] != data[1:-1]  # Unlike €€€.
+    in_runs = np.count_nonzero(high[2:] & high[1:-1] & high[:-2] & varied)
     as_utf8 = block.decode(errors="replace")
     if in_runs * 5 <= high.sum() or as_utf8.count("\ufffd") * 5 < high.sum():
         return None
     from charset_normalizer import from_bytes
 
     lines = [line for line in block.splitlines()[:-1] or [block] if not line.isascii()]
-    best = from_bytes(b"\n".join(lines[:2000]) or block).best()
+    best = from_bytes(b"\n".join(lines[:2000]) or block, cp_isolation=_CODE_PAGES).best()
     return best.encoding if best else None
 
 
@@ -125,21 +129,20 @@ def text_blocks(
             "Give CSV, TSV, JSON, Parquet, Arrow, xlsx or ARFF.",
         )
     decoder = Decoder(data.label, data.head, encoding, tell)
-    started = after_return = final = False
+    started = final = False
+    returns = b""  # Those that end a block, which may be the start of a line end.
     while not final:
-        raw = data.read(source.BLOCK_BYTES)
+        raw = data.read_lines(source.BLOCK_BYTES)
         final = len(raw) < source.BLOCK_BYTES
-        block = decoder.decode(raw, final)
+        block = returns + decoder.decode(raw, final)
         while not started and block.startswith(codecs.BOM_UTF8):
             block = block[3:]
         if not block:
             continue
         started = True
-        if after_return:
-            block = block.removeprefix(b"\n")
-        after_return = block.endswith(b"\r")
         if b"\r" in block:
-            block = _line_feeds(block)
+            whole = block if final else block.removesuffix(b"\r").removesuffix(b"\r")
+            block, returns = _line_feeds(whole), block[len(whole) :]
         # DOS programs end a file with Ctrl-Z.
         yield block.removesuffix(b"\x1a") if final else block
 
@@ -149,7 +152,8 @@ def _line_feeds(block: bytes) -> bytes:
     returns = data == ord("\r")
     if np.count_nonzero(returns) == np.count_nonzero(returns[:-1] & (data[1:] == ord("\n"))):
         return block.replace(b"\r", b"")  # Much faster than replacing the pair.
-    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # On Windows, a program that writes CRLF to a file opened as text doubles the return.
+    return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def is_binary(head: bytes) -> bool:

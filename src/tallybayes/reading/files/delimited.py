@@ -18,17 +18,14 @@ from tallybayes.reading.files import limits, source
 from tallybayes.reading.files.cells import NUMBER_GAPS
 from tallybayes.reading.files.decoding import count_lines, text_blocks
 from tallybayes.reading.files.grid import Grid
-from tallybayes.reading.files.layout import (
-    LAYOUT_ROWS,
-    find_delimiter,
-    usual_width,
-)
+from tallybayes.reading.files.layout import LAYOUT_ROWS, find_delimiter, usual_width
 from tallybayes.reading.files.options import ReadOptions
 from tallybayes.reading.files.source import CHUNK_CELLS, Chunk
 from tallybayes.reading.files.splitting import Splitter, regular_rows_end
 from tallybayes.reading.files.unpacking import Bytes
 
 _HEAD_BYTES = 256 * 1024
+_PIECE_BYTES = 640 * 1024
 _FOOTER_LINES = 20
 _EXCEL_HINT = re.compile(rb'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 
@@ -187,12 +184,14 @@ class Delimited(Grid):
     def _arrow(self, end: int, types: dict[int, pa.DataType]) -> dict[int, pa.Array] | None:
         jobs = self.options.jobs
         quoting = b'"' in self._text  # Arrow is about 8% faster when it need not look for quotes.
+        # Pieces that stay in the cache parse an eighth faster, unless quotes make them hard to cut.
+        piece = end if quoting else max(_PIECE_BYTES, 2**14 * self.width)
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(self._text).slice(0, end)),
                 pyarrow.csv.ReadOptions(
                     use_threads=jobs > 1,
-                    block_size=end // max(jobs, 1) + 65536,
+                    block_size=min(piece, end // max(jobs, 1)) + 65536,
                     column_names=[str(i) for i in range(self._parsed_width)],
                 ),
                 pyarrow.csv.ParseOptions(
@@ -206,6 +205,7 @@ class Delimited(Grid):
                     column_types={str(i): kind for i, kind in types.items()},
                     include_columns=[str(i) for i in types],
                     null_values=["", *NUMBER_GAPS],
+                    decimal_point=self.plain_mark,
                 ),
             )
         except pa.ArrowInvalid:

@@ -40,7 +40,7 @@ def _detect(data: Bytes) -> str:
     named = EXTENSIONS.get(suffixes(data.path)[0], "csv")
     text = data.head.decode(wide_encoding(data.head) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
     if re.match(r'(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:', text):
-        return "json"
+        return "jsonl" if named == "jsonl" else "json"
     if re.match(r"(?:%[^\r\n]*+\s*+)*+@relation\b", text, re.IGNORECASE):
         return "arff"
     if re.match(r"<(?:!doctype|html|\?xml|table)\b", text, re.IGNORECASE):
@@ -69,10 +69,10 @@ def open_source(path: str, options: ReadOptions, stack: ExitStack) -> Source:
             from tallybayes.reading.files.columnar import Arrow
 
             return Arrow(data, options)
-        case "json" | "jsonl":
+        case "json" | "jsonl" as name:
             from tallybayes.reading.files.records import Records
 
-            return Records(data, options)
+            return Records(data, options, may_be_wrapped=name == "json")
         case "xlsx":
             from tallybayes.reading.files.workbook import Sheet
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from tallybayes.display import counted
 from tallybayes.reading import arrays
-from tallybayes.reading.files.layout import Layout, filled, find_layout, trimmed
+from tallybayes.reading.files.layout import TITLE_ROWS, Layout, filled, find_layout, trimmed
+from tallybayes.reading.files.names import match_names
 from tallybayes.reading.files.source import Chunk, Source, numbered
 from tallybayes.reading.files.splitting import Row
 
@@ -31,6 +32,15 @@ class Grid(Source):
         whole = (row.cells for row in head[layout.start :] if len(row.cells) >= self.width)
         self.sample = list(zip(*whole, strict=False))
         self._last_sampled = head[-1].line
+        self._top = head[layout.start :][:TITLE_ROWS]
+
+    def later_header(self, names: Sequence[str]) -> int | None:
+        for row in self._top:
+            # Under the wrong header, the delimiter may be wrong too.
+            parts = [part.strip('" ') for cell in row.cells for part in re.split("[,;\t|]", cell)]
+            if any(len(match_names(names, cells)) == len(names) for cells in (row.cells, parts)):
+                return row.line
+        return None
 
     def without_footer(self, rows: Sequence[Row]) -> Sequence[Row]:
         """Drop any totals and footnotes from a file's last rows, and count them as left out."""

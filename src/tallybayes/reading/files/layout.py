@@ -16,7 +16,7 @@ from tallybayes.reading.files.source import empty_file
 from tallybayes.reading.files.splitting import Row, Splitter
 
 LAYOUT_ROWS = 1000
-_TITLE_ROWS = 50
+TITLE_ROWS = 50
 _FIGURE = re.compile(r"\s*[-+]?\d[\d.,/: -]*")
 
 
@@ -67,7 +67,7 @@ def find_delimiter(text: str, likely: str, titled: bool) -> str:
     # A comma is the likeliest to be part of the cells, so it loses a tie.
     for delimiter in "\t;|,":
         if delimiter in text:
-            rows = list(islice(Splitter(text, delimiter), 2 * _TITLE_ROWS))
+            rows = list(islice(Splitter(text, delimiter), 2 * TITLE_ROWS))
             score = (_fit(rows, titled), delimiter == likely)
             if score[0] and score > best_score:
                 best, best_score = delimiter, score
@@ -95,7 +95,7 @@ def _fit(rows: Sequence[Row], titled: bool) -> float:
 
 def _find_header(rows: Sequence[Row]) -> int | None:
     """Give the index of the first row that is not blank, nor a title above a fuller row."""
-    counts = [filled(row.cells) for row in rows[: 2 * _TITLE_ROWS]]
+    counts = [filled(row.cells) for row in rows[: 2 * TITLE_ROWS]]
     used = [i for i, count in enumerate(counts) if count]
     if not used:
         return None
@@ -103,15 +103,26 @@ def _find_header(rows: Sequence[Row]) -> int | None:
     full = max((counts[i] for i in used if len(rows[i].cells) == width), default=1)
     first_full = next((i for i in used if counts[i] == full), 0)
 
+    def is_in_preamble(i: int) -> bool:
+        """Know "Author:,Jo" from a header as wide by the blank row that ends such rows."""
+        below = (rows[j].cells for j in range(i + 1, len(counts)))
+        after = next((c for c in below if not "".join(c[:1]).rstrip().endswith(":")), None)
+        return after is not None and not filled(after)
+
     def is_title(i: int) -> bool:
         cells = rows[i].cells
         set_apart = 0 in counts[i:first_full]
         if len(cells) != width and (set_apart or cells[0].startswith("#")):
             return True
-        labelled = cells[0].rstrip().endswith(":") or any(map(_FIGURE.fullmatch, cells))
-        return counts[i] < full and (counts[i] * 2 <= full or set_apart or labelled)
+        if full == len(cells) == filled(cells[1:]) + 1 and not cells[0] and not set_apart:
+            return False  # pandas gives its index no name.
+        labelled = cells[0].rstrip().endswith(":")
+        if counts[i] >= full:
+            return labelled and is_in_preamble(i)
+        dated = any(map(_FIGURE.fullmatch, cells))
+        return counts[i] * 2 <= full or set_apart or labelled or dated
 
-    found = next((i for i in used[:_TITLE_ROWS] if not is_title(i)), used[0])
+    found = next((i for i in used[:TITLE_ROWS] if not is_title(i)), used[0])
     if found == used[0] or _could_be_header(rows, found):
         return found
     return max((i for i in used if i < found), key=counts.__getitem__)
@@ -120,14 +131,18 @@ def _find_header(rows: Sequence[Row]) -> int | None:
 def _could_be_header(rows: Sequence[Row], index: int) -> bool:
     cells, below = rows[index].cells, rows[index + 1 : index + 100]
     figures = sum(1 for cell in cells if _FIGURE.fullmatch(cell))
-    if not below or figures == filled(cells) or (figures and filled(rows[index - 1].cells) > 1):
+    under_names = filled(rows[index - 1].cells) > 1
+    if not below or figures == filled(cells) or (figures and under_names):
         return False
-    return not any(
-        cell.strip() and cell == other
+    recurring = {
+        i
         for row in below
         if row.cells != cells
-        for cell, other in zip(cells, row.cells, strict=False)
-    )
+        for i, (cell, other) in enumerate(zip(cells, row.cells, strict=False))
+        if cell.strip() and cell == other
+    }
+    # A column may be named for one of its values, as smoker is.
+    return not recurring or (not under_names and len(recurring) * 2 < filled(cells))
 
 
 def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str) -> Layout:
@@ -202,12 +217,14 @@ def _has_units(body: Sequence[Row]) -> bool:
     bare = {i for i, cell in units.items() if cell[0] + cell[-1] not in ("()", "[]")}
     if not units or (len(units) == 1 and bare and len(body[0].cells) < 3):
         return False
-    for i in bare:
-        below = [row.cells[i].strip() for row in body[1:20] if i < len(row.cells)]
-        values = [cell for cell in below if cell and cell not in NUMBER_GAPS]
-        if not values or not all(map(_FIGURE.fullmatch, values)):
-            return False
-    return any(_FIGURE.fullmatch(cell) for cell in body[1].cells)
+    over_figures = {i for i in units if _holds_figures(body[1:20], i)}
+    return bool(over_figures) and bare <= over_figures
+
+
+def _holds_figures(rows: Sequence[Row], position: int) -> bool:
+    cells = {row.cells[position].strip() for row in rows if position < len(row.cells)}
+    values = cells - NUMBER_GAPS - {""}
+    return bool(values) and all(map(_FIGURE.fullmatch, values))
 
 
 def _note_doubts(rows: Sequence[Row], start: int, label: str, unit: str) -> None:

@@ -25,8 +25,6 @@ from tallybayes.reading.files.inference import booleans, infer_quantity, infer_t
 from tallybayes.reading.files.options import Expect, ReadOptions
 from tallybayes.reading.files.source import Chunk
 
-# Finding the distinct values of every batch would add a third to the cost of a CSV.
-_WATCHED_ROWS = 50_000
 _TYPES = {
     "boolean": pa.bool_(),
     "date": dates.TIMESTAMP,
@@ -58,8 +56,13 @@ class Reader:
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         return cells
 
-    def plain_type(self) -> pa.DataType | None:
-        """Give the type that later cells of this file may be parsed as directly, if any."""
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark of this column in the present file, once it is settled."""
+        return self._current.mark if self._current else None
+
+    def plain_type(self, mark: str) -> pa.DataType | None:
+        """Give the type that later cells of this file may be parsed as with `mark`, if any."""
         return None
 
     def report(self) -> None:
@@ -116,7 +119,6 @@ class TypedReader(Reader):
         self._strays = 0
         self._first_stray = ""
         self._lookalikes = Lookalikes(name)
-        self._rows = 0
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         declared = pa.types.is_dictionary(cells.type)
@@ -131,9 +133,7 @@ class TypedReader(Reader):
             return self._numbers(cells, chunk)
         if self._kind in ("string", "declared"):
             cells = as_strings(self._without_sentinels(cells))
-            if self._rows < _WATCHED_ROWS:
-                self._lookalikes.watch(cells.slice(0, _WATCHED_ROWS - self._rows))
-            self._rows += len(cells)
+            self._lookalikes.watch(cells)
             return cells.dictionary_encode() if self._kind == "declared" else cells
         return cells if cells.type == _TYPES[self._kind] else self._parse(cells, chunk)
 
@@ -185,12 +185,11 @@ class TypedReader(Reader):
             self._strays += strays
         return values
 
-    def plain_type(self) -> pa.DataType | None:
-        if self._kind != "number" or self._current is None or self._current.mark == ",":
+    def plain_type(self, mark: str) -> pa.DataType | None:
+        if self._kind != "number" or self._current is None or self.mark not in (None, mark):
             return None
-        if self._current.mark == "." and self._floating:
-            return pa.float64()
-        return pa.int64()  # A point would need settling, and fails as this type.
+        # A mark that would need settling fails as int64.
+        return pa.float64() if self.mark and self._floating else pa.int64()
 
     def report(self) -> None:
         if self._strays:

@@ -120,13 +120,14 @@ def _too_deep(label: str, line: int) -> InputError:
 class Records(Source):
     """Each object is a row. The keys of nested objects are joined by full stops."""
 
-    def __init__(self, data: Bytes, options: ReadOptions) -> None:
+    def __init__(self, data: Bytes, options: ReadOptions, may_be_wrapped: bool) -> None:
         super().__init__(data.label, options)
         self._data = data
         self._columns: dict[str, str] = {}  # Each key met, and the column that it feeds.
         self._folded: dict[str, str] = {}
         self._plain: set[str] = set()  # The keys that are their column's name.
-        values = map(self._record, self._unwrapped(iter(_Scanner(data, options))))
+        scanned = iter(_Scanner(data, options))
+        values = map(self._record, self._unwrapped(scanned) if may_be_wrapped else scanned)
         head = _take(values, source.SAMPLE_ROWS, source.SAMPLE_BYTES // 2)
         self.names = list(dict.fromkeys(self._columns.values()))
         if not self.names:
@@ -188,7 +189,8 @@ class Records(Source):
         return bool(value.fault)
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        most = min(source.CHUNK_ROWS, source.CHUNK_CELLS // len(self.names) + 1)
+        # Fewer than other formats take, since records that have left the cache are slow to pick.
+        most = source.CHUNK_CELLS // 8 // len(self.names) + 100
         while values := _take(self._values, most, 2 * source.BLOCK_BYTES):
             kept: list[_Value] = []
             skipped = []

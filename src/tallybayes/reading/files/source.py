@@ -56,12 +56,15 @@ class Source(ABC):
         Whether results will be laid beside the rows, so that one of bare separators counts.
     plain_numbers : dict
         Columns that the format may parse as these types, where that is faster for it.
+    plain_mark : str
+        The decimal mark of those columns.
     """
 
     names: list[str]
     extras: Sequence[str] = ()
     typed = False
     in_step = False
+    plain_mark = "."
     delimiter: str | None = None
     weight_column: str | None = None
 
@@ -80,6 +83,10 @@ class Source(ABC):
     @abstractmethod
     def progress(self) -> float | None:
         """Give the fraction read, where that can be known."""
+
+    def later_header(self, names: Sequence[str]) -> int | None:
+        """Give the number of a line, below the one taken as the header, with all these names."""
+        return None
 
     @cached_property
     def sample_mark(self) -> str | None:

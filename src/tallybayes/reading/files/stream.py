@@ -126,7 +126,7 @@ class TableStream:
         if not found and not self._options.header and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
-            raise absent_columns([name], self.names, self._label)
+            raise _absent([name], self._source)
         return found[name]
 
     def progress(self) -> float | None:
@@ -204,7 +204,7 @@ class TableStream:
                 "Give just those columns, in that order, or add a header.",
             )
         if absent:
-            raise absent_columns(absent, table.names, table.label)
+            raise _absent(absent, table)
         return found
 
     def _pieces(
@@ -233,6 +233,16 @@ class TableStream:
         self._index = len(self._paths)
 
 
+def _absent(names: Sequence[str], table: Source) -> InputError:
+    if line := table.later_header(names):
+        return InputError(
+            f"{table.label} has no column {listing(names)} in the row taken as its header.",
+            f"If the header is on line {line}, pass skip_lines={line - 1}.",
+            f"If the header is on line {line}, pass --skip-lines {line - 1}.",
+        )
+    return absent_columns(names, table.names, table.label)
+
+
 def _typed(
     queue: _Queue, expect: Mapping[str, Expect], keep: Sequence[str], options: ReadOptions
 ) -> Iterator[tuple[Chunk, pa.RecordBatch]]:
@@ -246,13 +256,14 @@ def _typed(
         reader.report()
 
 
-def _allow_plain_numbers(piece: _Piece, readers: Iterable[Reader], keep: Sequence[str]) -> None:
-    as_written = {piece.names[name] for name in keep}
-    piece.chunk.source.plain_numbers = {
+def _allow_plain_numbers(piece: _Piece, readers: Sequence[Reader], keep: Sequence[str]) -> None:
+    table, as_written = piece.chunk.source, {piece.names[name] for name in keep}
+    table.plain_mark = "," if any(reader.mark == "," for reader in readers) else "."
+    table.plain_numbers = {
         name: kind
         for reader in readers
         if (name := piece.names.get(reader.name)) and name not in as_written
-        if (kind := reader.plain_type())
+        if (kind := reader.plain_type(table.plain_mark))
     }
 
 

@@ -118,6 +118,17 @@ class Bytes:
         except self._faults as error:
             raise self._unreadable(error) from error
 
+    def read_lines(self, size: int) -> bytes:
+        """Read at least `size` bytes, and on to the line's end if that is near and easily found.
+
+        It spares the caller a copy of every block, to join it to the start of its first line.
+        """
+        if self._size and not self._compression and (at := self._file.tell()) > _HEAD_BYTES:
+            self._file.seek(at + size)
+            size += len(self._file.readline(size // 64))
+            self._file.seek(at)
+        return self.read(size)
+
     def progress(self) -> float | None:
         return min(self._file.tell() / self._size, 1.0) if self._size else None
 
