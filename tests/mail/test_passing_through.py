@@ -40,14 +40,15 @@ def check(trained, message):
 
 
 PIECES = [
-    *(b"\n", b"\n", b"\n\n", b"\r\n", b"\r", b" ", b"\t", b":", b"\0", b"\xff\xfe", b"\xef\xbb\xbf"),
+    *(b"\n", b"\n", b"\n\n", b"\r\n", b"\r", b" ", b"\t", b":", b"\0", b"\xff\xfe"),
+    *(b"\xef\xbb\xbf", b"=?\0?b?QQ?=", b"\xa4\x40\xa4\x41\xa5\x42", b"-->"),
     *(b"From a Mon 10:00\n", b">From ", b"To: a\n", b"Subject: ", b"cheap", b"\xb7\xa2\xc6\xb1"),
     *(b"X-Tallybayes: ham\n", b"x-tallybayes :", b"X-Tallybayes-Other: 1\n", b"Received: ;"),
     *(b"Content-Type: multipart/mixed; boundary=b\n", b"\n--b\n", b"\n--b--\n"),
     *(b"Content-Type: message/rfc822\n", b"Content-Type: text/html\n", b"Content-Type: text/x;"),
     *(b" charset=", b"utf-7", b"utf-16", b"utf-32", b"iso-2022-jp", b"hz", b"big5", b"rot13"),
     *(b"Content-Transfer-Encoding: base64\n", b"Content-Transfer-Encoding: quoted-printable\n"),
-    *(b"=?", b"?B?", b"?q?", b"?=", b"=", b"+2AA-", b"\x1b$B", b"=?utf-7?q?+2AA-?=", b"=?\0?b?QQ?="),
+    *(b"=?", b"?B?", b"?q?", b"?=", b"=", b"+2AA-", b"\x1b$B", b"=?utf-7?q?+2AA-?="),
     *(b"<", b">", b"<!--", b"<style", b"<html>", b"&#", b"&#xD800;", b"&#0;", b"&amp", b"http://"),
 ]  # fmt: skip
 
@@ -116,6 +117,7 @@ for message in [
     *(piece * M for piece in (b"a", b"a:b\\n", b"X-Tallybayes: a\\n", b"From ", b"1:1", b"\\r")),
     b"\\n" + b">" * M + b" >From ",
     *(multipart + piece * M for piece in (b"--b\\n", b"--bx\\n")),
+    b"".join(b"A: \\xa4@\\xa5A\\xa6%c\\n" % (64 + i % 60) * 9 for i in range(M // 9)),
     b"Content-Type: message/rfc822\\n\\n" * 1200,
     b"".join(b"Content-Type: multipart/mixed; boundary=%d\\n\\n--%d\\n" % (i, i) for i in range(1200)),
     multipart + b"--b\\nContent-Type: image/png\\n\\n" + (b"A" * 99 + b"\\n") * M,

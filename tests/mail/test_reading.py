@@ -14,12 +14,13 @@ from tallybayes.mail.mailboxes import find_messages
 from tests.mail.made_up import maildir, many, mbox
 
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
+PLAIN = b"Content-Type: text/plain; charset=%s\n\n"
 HTML = b"Content-Type: text/html\n\n"
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
 HIDING_PLACES = {
     **{
-        f"charset {name}": b"Content-Type: text/plain; charset=%s\n\ncheap caf\xe9 pills" % name.encode()
-        for name in ("x-nope", "windows-874", "unknown-8bit", "hex", "utf-16", "idna", "utf-8", "gbk", "")
+        f"charset {name}": PLAIN % name + b"cheap caf\xe9 pills"
+        for name in b"x-nope windows-874 unknown-8bit hex utf-16 idna utf-8 gbk ".split(b" ")
     },
     "base64 cut short": BASE64 + b"Y2hlYXAgcGlsbHMgb",
     "space after base64": b"Content-Transfer-Encoding: base64 \n\nY2hlYXAgcGlsbHMgb",
@@ -34,9 +35,17 @@ HIDING_PLACES = {
     "no boundary given": b"Content-Type: multipart/mixed\n\ncheap pills",
     "no last boundary": MULTIPART + b"--b\n\ncheap\n--b\n\npills",
     "part without an empty line": MULTIPART + b"--b\ncheap pills\n--b--",
-    "one boundary starts another": MULTIPART + b"--b\nContent-Type: multipart/mixed; boundary=bb\n\n--bb\n" + BASE64 + b"Y2hlYXAgcGlsbHM=\n--bb--\n--b--",
-    "beside an innocent part": MULTIPART + b"--b\n\nhello\n--b\n" + HTML + b"<p>ch<!-- x -->eap <b>pi</b>lls</p>\n--b--",
+    "one boundary starts another": MULTIPART
+    + b"--b\nContent-Type: multipart/mixed; boundary=bb\n\n--bb\n"
+    + BASE64
+    + b"Y2hlYXAgcGlsbHM=\n--bb--\n--b--",
+    "beside an innocent part": MULTIPART
+    + b"--b\n\nhello\n--b\n"
+    + HTML
+    + b"<p>ch<!-- x -->eap <b>pi</b>lls</p>\n--b--",
     "invented tags": HTML + b"ch<xyz>eap<br>p&#105;l&#x6C;s&nbsp;<style>p {}</style>",
+    "comments closed oddly": HTML + b"<!-->cheap <!-- x --!>pi<!--->lls",
+    "tag that starts like style": HTML + b"<style-x>cheap pills",
     "huge entity": HTML + b"&#" + b"9" * 5000 + b"; cheap pills",
     "undeclared html": b"Subject: x\n\n<html>ch<i>eap</i> pills",
     "enclosed message": b"Content-Type: message/rfc822\n\n" + BASE64 + b"Y2hlYXAgcGlsbHM=",
@@ -49,7 +58,7 @@ HIDING_PLACES = {
     "odd Message-ID": b"Message-ID: <[k9]@example.org>\n\ncheap pills",
     "open quote": b'To: "\n\ncheap pills',
     "open parameter": b"Content-Type: text/plain; name*\n\ncheap pills",
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("message", HIDING_PLACES.values(), ids=HIDING_PLACES)
@@ -87,6 +96,32 @@ def test_chinese_is_read_under_any_usual_label(label):
     text = "朱镕基代开发票".encode("gbk")  # The second character is not in GB2312.
     message = b"Subject: %s\nContent-Type: text/plain; charset=%s\n\n%s" % (text, label, text)
     assert {"朱镕", "发票", "票", "subject:发票", "subject:票"} <= set(tokens(message))
+
+
+UNLABELLED = [
+    ("gbk", "本公司有少量发票可以对外代开，如有需要请来电与我们联系，税率优惠。"),
+    ("big5", "本公司提供各種辦公室出租，交通方便，價格優惠，歡迎來電與我們聯絡。"),
+    ("shift_jis", "ただいま無料でご登録いただけます。くわしくはこちらをご覧ください。"),
+    ("euc_kr", "지금 가입하시면 무료로 이용하실 수 있습니다. 자세한 내용은 문의하세요."),
+    ("cp1251", "Только сегодня мы предлагаем дешёвые таблетки с доставкой по всей стране."),
+    ("koi8_r", "Только сегодня мы предлагаем дешёвые таблетки с доставкой по всей стране."),
+    ("cp1252", "Découvrez dès aujourd’hui nos éléments préférés à 5 € ·········· déjà là."),
+]
+
+
+@pytest.mark.parametrize(("codec", "text"), UNLABELLED, ids=dict(UNLABELLED))
+@pytest.mark.parametrize("label", [b"", b"iso-8859-1", b"iso-2022-jp"])
+@pytest.mark.parametrize("lines", [3, 300])
+def test_text_with_no_label_or_a_wrong_one_is_recognised(codec, text, label, lines):
+    # The subject is too short to tell anything from, so it has to follow the body.
+    subject, body = text[:6], f"{text}\n" * lines
+    message = b"Subject: %s\n" % subject.encode(codec) + PLAIN % label + body.encode(codec)
+    assert list(read_messages(message)) == [f"{subject}\n{body.rstrip()}"]
+
+
+def test_a_label_for_the_body_does_not_garble_an_ascii_subject():
+    message = b"Subject: C+pills\n" + PLAIN % b"utf-7" + b"caf+AOk-"
+    assert {"subject:pills", "café"} <= set(tokens(message))
 
 
 def test_a_character_may_span_two_encoded_words():
@@ -137,12 +172,20 @@ def test_an_mbox_is_split_only_at_envelopes(line_end, chunk, monkeypatch):
     monkeypatch.setattr(mailboxes, "_CHUNK", chunk)
     parts = [
         b"From a@b Mon Jan  5 10:00:00 2026\nTo: a\n\nHi\n\nFrom now on cheap pills\nNote: no\n\n",
-        b"From - Mon Jan 05 10:00:00 2026\nTo: b\n\nFrom 9:00 to 10:00\nwe meet\n\n",
+        b"From - Mon Jan 05 10:00:00 2026\nTo: b\n\nFrom 9:00 to 10:00\nAgenda: none\n\n",
+        b"From a@b Mon Jan  5 10:00 EST 2026\nTo: d\n\nNo empty line follows\n",
+        b"From 17@xxx Mon Jan 05 10:00:00 +0000 2026\nTo: e\n\nHi\n\n",
         b"From \nTo: c\n\nBye\n",
     ]
     parts = [part.replace(b"\n", line_end) for part in parts]
     found = list(find_messages(io.BytesIO(b"".join(parts))))
-    assert found == list(zip(["-:1", "-:2", "-:3"], parts, strict=True))
+    assert found == list(zip(["-:1", "-:2", "-:3", "-:4", "-:5"], parts, strict=True))
+
+
+def test_an_mbox_from_an_old_mac_is_split_too():
+    box = mbox(many("ham", range(3)))
+    old = box.replace(b"\n", b"\r")
+    assert list(find_messages(io.BytesIO(old))) == list(find_messages(io.BytesIO(box)))
 
 
 def test_a_maildir_gives_cur_and_new_but_not_its_other_folders(tmp_path):

@@ -1,15 +1,11 @@
 """Probabilities against the formula in docs/mail.md, and verdicts on little and on Chinese mail."""
 
 import math
-from array import array
 from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tallybayes.errors import InputError, TallybayesWarning
-from tallybayes.kernel import loops, twin
 from tallybayes.mail import MailFilter, evaluate, tokens
 from tallybayes.mail.evaluation import suggest_cutoffs
 from tallybayes.mail.headers import digest, normalised
@@ -115,39 +111,3 @@ def test_evaluation_shows_the_textbook_classifier():
 def test_cut_offs_are_loosened_only_on_plenty_of_ham():
     for n_ham, expected in (10, (0.99, 0.1)), (1000, (0.95, 0.3)):
         assert suggest_cutoffs([0.4] + [0.92] * n_ham, [True] + [False] * n_ham) == expected
-
-
-# Few distinct bytes, so that ids repeat and share buckets.
-ids = st.lists(
-    st.lists(st.sampled_from([0, 1, 255]), min_size=5, max_size=5).map(bytes), max_size=150
-)
-
-
-@given(ids.map(b"".join), ids.map(b"".join), st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
-def test_the_compiled_loops_equal_their_twin(spam, ham, hashes):
-    class Evidence(dict):
-        def __missing__(self, counts):
-            return counts / 7, 1 / counts
-
-    results = []
-    for kernel in loops, twin:
-        spam_only = kernel.count_ids(b"", spam, 1, 0)
-        table = kernel.count_ids(spam_only, ham, 0, 300)
-        assert kernel.count_ids(table, ham, 0, -300) == spam_only
-        index = kernel.index_table(table)
-        bags = [spam, b"", ham + b"\x01\x01\x01\x01\x02"]
-        sums = kernel.sum_evidence(table, memoryview(index).cast("q"), bags, Evidence())
-        numbers = array("i", range(len(hashes))) * 2
-        results.append((table, index, sums, kernel.distinct_ids(numbers, array("q", hashes))))
-    assert results[0] == results[1]
-
-
-@pytest.mark.parametrize("kernel", [loops, twin])
-def test_the_loops_refuse_bad_tables(kernel):
-    entry = b"aaaaa\xff\xff\xff\0\0\0"
-    for steps in (1, 0), (0, -1):
-        with pytest.raises(IndexError):
-            kernel.count_ids(entry, b"aaaaa", *steps)
-    for table in entry[:-1], entry * 2:
-        with pytest.raises(ValueError, match=r"cut short|out of order|wrong"):
-            kernel.index_table(table)

@@ -1,6 +1,7 @@
 """Learning, unlearning, backups, and many processes at once."""
 
 import contextlib
+import hashlib
 import io
 import os
 import shutil
@@ -17,9 +18,18 @@ from hypothesis import strategies as st
 
 from tallybayes.errors import InputError
 from tallybayes.mail import MailFilter, tokenising, tokens
-from tests.mail.made_up import HAM, SPAM, chinese, english, many, mbox
+from tallybayes.mail.headers import digest, normalised
+from tests.mail.made_up import HAM, SPAM, english, many, mbox
 
 SAVED = Path(__file__).parent / "saved"
+# In how many of the saved spam and ham each token stands, as can be read from the mboxes.
+SAVED_COUNTS = {
+    **dict.fromkeys(["cheap pills", "发票", "票", "subject:发票", "url/pills", "html/p"], (1, 0)),
+    "received:from relay": (1, 0),
+    "cheap": (2, 1),
+    "café": (0, 1),
+    "subject:agenda": (0, 2),
+}
 
 
 def contents(mail):
@@ -171,20 +181,25 @@ def test_a_spoilt_backup_changes_nothing(trained, tmp_path, spoil, reason):
 
 @pytest.mark.parametrize("saved", ["format-1.db", "format-1.jsonl"])
 def test_what_format_1_saved_still_works(empty, saved):
-    # Both files hold these messages. Never make them again: users' files cannot be.
-    learnt = {x: [*many(x, range(3)), chinese(x, 0)] for x in ("spam", "ham")}
+    # Both files hold the two mboxes. Never make them again: users' files cannot be.
     if saved.endswith(".db"):
         shutil.copy(SAVED / saved, empty.db)
     else:
         empty.import_backup(SAVED / saved)
-    assert empty.stats()["messages"] == {"spam": 4, "ham": 4}
-    counts = {r.token: (r.spam, r.ham) for r in empty.explain(b"\ncheap agenda").reasons}
-    assert counts == {
-        "cheap": (sum(b"cheap" in m.split(b"\n\n")[1] for m in learnt["spam"]), 0),
-        "agenda": (0, sum(b"agenda" in m.split(b"\n\n")[1] for m in learnt["ham"])),
-    }
-    assert empty.unlearn(learnt["spam"] + learnt["ham"]) == 8
+    assert empty.stats()["messages"] == {"spam": 2, "ham": 2}
+    message = (
+        "Subject: agenda 发票\nReceived: from relay\nContent-Type: text/html\n\n"
+        "<p>cheap pills café 发票 http://pills.example"
+    )
+    counts = {r.token: (r.spam, r.ham) for r in empty.explain(message.encode()).reasons}
+    assert SAVED_COUNTS.items() <= counts.items()
+    assert empty.unlearn(sorted(SAVED.glob("format-1-*.mbox"))) == 4
     assert empty.stats()["tokens"] == 0
+
+
+def test_the_digest_is_of_the_tidied_fields_and_the_body():
+    message = b"From a 10:00\r\nStatus: RO\r\nSubject:  a\r\n\tb\r\n\r\nc\r\n>From d\r\n\r\n"
+    assert digest(normalised(message)) == hashlib.sha256(b"subject:a b\n\nc\nFrom d").digest()[:16]
 
 
 def test_filtering_does_not_wait_for_a_learner(trained):

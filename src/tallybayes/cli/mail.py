@@ -261,10 +261,9 @@ def write(output: str | bytes) -> None:
     if isinstance(output, str):
         output = output.encode(sys.stdout.encoding, "backslashreplace")
     # Going around sys.stdout's buffer leaves nothing for Python to fail on again as it exits.
-    with open(sys.stdout.fileno(), "wb", buffering=0, closefd=False) as out:
-        rest = memoryview(output)
-        while rest:
-            rest = rest[out.write(rest) :]
+    rest = memoryview(output)
+    while rest:
+        rest = rest[os.write(sys.stdout.fileno(), rest) :]
 
 
 def pass_through(message: bytes | None) -> None:

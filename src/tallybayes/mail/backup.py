@@ -62,7 +62,7 @@ def _import(store: Store, file: BinaryIO, name: str) -> int:
     try:
         fields = json.loads(heading)
         version = int(fields["format"]) if fields["kind"] == _KIND else None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         version = None
     if version is None:
         raise InputError(f"{name} is not a mail backup.", "Give what `mail export` wrote.")

@@ -10,7 +10,6 @@ from tallybayes.display import counted, grid, printable
 from tallybayes.errors import InputError, note
 from tallybayes.kernel import loops
 from tallybayes.mail import scoring
-from tallybayes.mail.decoding import header_text
 from tallybayes.mail.filtering import Verdict, read_for_learning
 from tallybayes.mail.headers import digest, normalised
 from tallybayes.mail.mailboxes import find_messages
@@ -110,7 +109,7 @@ def read_messages(paths: "Sources") -> Iterator[str]:
 def _text(message: bytes) -> str:
     content = Content(message)
     written = [value for name, value in content.fields if name in (b"from", b"subject")]
-    lines = [b" ".join(header_text(value, content.charset).split()) for value in written]
+    lines = [b" ".join(content.recoder.field(value).split()) for value in written]
     return b"\n".join(lines + content.texts).decode(errors="replace")
 
 

@@ -18,6 +18,7 @@ _FIELD = re.compile(rb"(?:(" + NAME + rb")[ \t]*:|(?=.))(.*(?:\n[ \t].*)*)")
 _ENVELOPE = re.compile(rb"(?:>?From (?! *:)(?:.{0,300}\d:\d\d.*\n|.*\n(?=%s:))){1,3}" % NAME)
 
 # Added on the way to the mailbox or afterwards, so two copies of one message may differ in them.
+# Stores hold digests made without these, so a name added here would orphan learnt messages.
 _ADDED = frozenset(
     b"""return-path delivered-to x-delivered-to x-original-to envelope-to x-envelope-to
     x-envelope-from delivery-date status x-status x-keywords x-label x-uid x-uidl x-imap

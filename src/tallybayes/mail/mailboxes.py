@@ -22,11 +22,12 @@ _CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
 _ARCHIVES = (b"\x1f\x8b", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 _OTHER_FORMATS = (b"!BDN", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0")  # Outlook's, and a store.
 _INDEXES = ("dovecot", "cyrus.", "courierimap", "maildirfolder", "maildirsize")
-# Writers do not always quote `From ` in a body, so a separator has to look like one: a time of
-# day, or else a lone word after an empty line, and then a header field.
+# Writers do not always quote `From ` in a body, so a separator has to look like one: a
+# timestamp, or else a lone word after an empty line, and then a header field.
+_TIMESTAMP = rb"(?:\d:\d\d:\d\d|[A-Z][a-z][a-z] {1,2}(?:\d\d?|\d{4}) \d\d:\d\d)"
 _SEPARATOR = (
-    rb"\nFrom (?:.{0,300}\d:\d\d.{0,60}|(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))\S{0,300} ?\r?)"
-    rb"\n(?=>From |%s:)" % NAME
+    rb"\nFrom (?:.{0,300}%s.{0,60}|(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))\S{0,300} ?\r?)"
+    rb"\n(?=>From |%s:)" % (_TIMESTAMP, NAME)
 )
 
 
@@ -146,7 +147,9 @@ def _in_stream(name: str, file: "IO[bytes]") -> Iterator[Found]:
     if not start.startswith(b"From "):
         yield name, data + (file.read() or b"")
         return
-    separator, buffer, searched, number = re.compile(_SEPARATOR), bytearray(start), 0, 0
+    line_end = b"\r" if re.match(rb"[^\r\n]*\r[^\r\n]", start) else b"\n"  # As old Macs wrote.
+    buffer = bytearray(start.replace(line_end, b"\n"))
+    separator, searched, number = re.compile(_SEPARATOR), 0, 0
     while True:
         while found := separator.search(buffer, searched):
             number += 1
@@ -156,7 +159,7 @@ def _in_stream(name: str, file: "IO[bytes]") -> Iterator[Found]:
         searched = max(0, len(buffer) - _LONGEST_SEPARATOR)
         if not (data := file.read(_CHUNK) or b""):
             break
-        buffer += data
+        buffer += data.replace(line_end, b"\n")
     yield f"{name}:{number + 1}" if number else name, bytes(buffer)
 
 

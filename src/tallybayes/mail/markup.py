@@ -11,7 +11,10 @@ _BREAKS = dict.fromkeys(
     table tbody td textarea th title tr ul""".split(),
     b" ",
 )
-_UNSEEN = re.compile(rb"(?is)<(?:!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1[^<>]*>|\Z))")
+# Comments end where browsers end them, `<!-->` and `--!>` too, or text could hide behind one.
+_UNSEEN = re.compile(
+    rb"(?is)<(?:!--(?:-?>|.*?(?:--!?>|\Z))|(style|script)[\s/>].*?(?:</\1[^<>]*>|\Z))"
+)
 _TAG = re.compile(rb"<(?:/?([A-Za-z][A-Za-z0-9]{0,20}+)|[!?/])[^<>]*+>")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,12}|#[Xx][0-9A-Fa-f]{1,12}|[A-Za-z][A-Za-z0-9]{1,31});?")
 

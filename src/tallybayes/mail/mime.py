@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from tallybayes.mail.decoding import from_transfer, to_utf8
+from tallybayes.mail.charsets import Recoder
+from tallybayes.mail.decoding import from_transfer
 from tallybayes.mail.headers import Field, read_fields
 
 MAX_PART_TEXT = 512 * 1024
@@ -23,15 +24,15 @@ class Content:
     ----------
     fields, part_fields : list of (name, value)
         The message's own header, and those of its parts, still encoded.
-    charset : bytes
-        The first character set that a part declares.
+    recoder : Recoder
+        Decodes those fields, by what the parts have shown of the message's character set.
     texts, urls, tags
         The visible text of each part, the addresses linked to and the HTML tags used.
     """
 
     def __init__(self, message: bytes) -> None:
         self.part_fields: list[Field] = []
-        self.charset = b""
+        self.recoder = Recoder()
         self.texts: list[bytes] = []
         self.urls: list[bytes] = []
         self.tags: set[bytes] = set()
@@ -88,9 +89,7 @@ class Content:
             not kind.startswith(b"text/") and b"<html" in data[:2048].lower()
         )
         label = _CHARSET.search(declared) or (_CHARSET.search(data, 0, 2048) if is_html else None)
-        charset = label[1] if label else b""
-        self.charset = self.charset or charset
-        text = to_utf8(data, charset or self.charset)
+        text = self.recoder.text(data, label[1] if label else b"")
         self.urls += _URL.findall(text)
         if is_html:
             from tallybayes.mail.markup import read_html

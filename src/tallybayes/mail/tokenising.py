@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from tallybayes.kernel import loops
 from tallybayes.mail.batching import batches
-from tallybayes.mail.decoding import header_text
 from tallybayes.mail.mime import Content
 
 MAX_FIELDS = 1000
@@ -76,7 +75,7 @@ def _header(content: Content) -> list[Passage]:
         if name == b"received":
             value = value.rpartition(b";")[0] or value
         if not value.isascii() or name in _WRITTEN or value.find(b"=?") >= 0:
-            value = header_text(value, content.charset)
+            value = content.recoder.field(value)
         texts.setdefault(name, []).append(value)
     passages = [
         (values, 2 if name in _PAIRED else 1, name + b":")
@@ -98,7 +97,7 @@ def _body(content: Content) -> Iterator[Passage]:
         yield [b" ".join(sorted(content.tags))], 1, b"html/"
     for name, value in content.part_fields[:MAX_FIELDS]:
         if name in _PART_FIELDS or name in _WRITTEN:
-            yield [header_text(value, content.charset)], 1, b"part/"
+            yield [content.recoder.field(value)], 1, b"part/"
 
 
 def _characters(texts: list[bytes]) -> list[bytes]:
