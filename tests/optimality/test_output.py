@@ -92,21 +92,22 @@ def test_a_mistake_gets_no_traceback():
 
 
 @pytest.mark.parametrize(
-    ("gain", "most", "sentence"),
+    ("gain", "interval", "sentence"),
     [
-        (0.006, 0.033, "A forest gained 0.6 points, and at most 3.3; this does not prove"),
-        (-0.006, 0.02, "A forest lost 0.6 points, and would gain at most 2.0; this does not"),
-        (-0.03, -0.02, "A forest lost 3.0 points, and at least 2.0; this does not prove"),
+        (0.006, (-0.02, 0.033), "A forest gained 0.6 points, and at most 3.3; this does not prove"),
+        (0.02, (0.005, 0.035), "A forest gained 2.0 points, and at most 3.5; the gain is real"),
+        (-0.006, (-0.03, 0.02), "A forest lost 0.6 points, and would gain at most 2.0; this"),
+        (-0.03, (-0.04, -0.02), "A forest lost 3.0 points, and at least 2.0; this does not"),
     ],
 )
-def test_an_undecided_audit_leads_with_the_challenger(result, gain, most, sentence):
+def test_an_undecided_audit_leads_with_the_challenger(result, gain, interval, sentence):
     undecided = dataclasses.replace(
         result,
         verdict="undecided",
         reason="too few rows",
         challenger="forest",
         challenger_gain=gain,
-        challenger_gain_interval=(-0.05, most),
+        challenger_gain_interval=interval,
     )
     assert wording.answers(undecided, tuned=False)[wording.ACCURACY].startswith(sentence)
 

@@ -190,7 +190,7 @@ class _Joint:
     def possible(self) -> "_Joint":
         """Leave out the examples and classes of probability 0."""
         rows, columns = (self.weights > 0).any(axis=1), (self.weights > 0).any(axis=0)
-        classes = [self.classes[c] for c in np.flatnonzero(columns)]
+        classes = [self.classes[c] for c in np.flatnonzero(columns).tolist()]
         return _Joint(self.values, self.codes[:, rows], classes, self.weights[rows][:, columns])
 
     def example(self, i: int) -> tuple[Any, ...]:
@@ -226,8 +226,9 @@ def _check_size(entries: int) -> None:
 def _whole(probabilities: list[Any]) -> Array:
     """Scale probabilities to whole numbers."""
     for value in probabilities:
-        number = float(value) if isinstance(value, Decimal) else value
-        if not isinstance(number, float | int | numbers.Real) or not 0 <= number < math.inf:
+        number: Any = float(value) if isinstance(value, Decimal) else value
+        real = isinstance(number, float | int | numbers.Real)
+        if not (real and 0 <= number < math.inf):
             raise InputError(
                 f"The distribution holds {quoted(value)}.", "Give finite numbers of at least 0."
             )

@@ -17,6 +17,7 @@ CALIBRATION = "Can the probabilities be trusted?"
 ADVICE = "What next?"
 
 _SHOWN = 5
+_UNPROVED = "this does not prove optimality"
 _WIDTH = 88
 _TUNING = "NaiveBayesCV, or tallybayes train"
 
@@ -65,17 +66,18 @@ def _dependence(audit: "Audit") -> str:
 
 def _accuracy(audit: "Audit") -> str:
     (low, high), gain = audit.excess_error_interval, audit.challenger_gain
-    at_most = audit.challenger_gain_interval[1]
+    at_least, at_most = audit.challenger_gain_interval
     if audit.verdict == "optimal":
         return (
-            f"No. The model is optimal to within {_tolerance(audit)}: no classifier on "
-            f"these columns would gain more than {_points(high)}."
+            f"No. The model is optimal to within {_tolerance(audit)}: with 95% confidence, no "
+            f"classifier on these columns would gain more than {_points(max(high, 0.0001))}."
         )
     if audit.verdict == "not optimal":
         return (
             f"Yes. A {audit.challenger} gained {_points(gain)}. The best possible classifier "
             f"would gain between {_number(low)} and {_points(high)}."
         )
+    moral = "the gain is real, but may be small" if at_least > 0 else _UNPROVED
     if gain >= 0:
         lead = f"gained {_points(gain)}, and at most {_number(at_most)}"
     elif at_most > 0:
@@ -83,7 +85,7 @@ def _accuracy(audit: "Audit") -> str:
     else:
         lead = f"lost {_points(-gain)}, and at least {_number(-at_most or 0.0)}"
     return (
-        f"A {audit.challenger} {lead}; this does not prove optimality. There are {audit.reason} "
+        f"A {audit.challenger} {lead}; {moral}. There are {audit.reason} "
         f"to tell whether the best possible classifier is within {_tolerance(audit)}."
     )
 
