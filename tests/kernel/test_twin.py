@@ -176,6 +176,15 @@ def test_scoring_tables(r):
     assert_alike("add_gaussian", r.scores, r.values(np.inf), curves, -2.0, 2.0, rtol=1e-13)
 
 
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=20), st.lists(st.floats()))
+def test_bins_with_edges_however_uneven(edges, others):
+    edges = np.unique(edges)
+    with np.errstate(all="ignore"):
+        near = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
+    values = np.resize(np.append(near, others), 600)
+    assert_alike("find_bins", values, edges, np.zeros(600, np.int32))
+
+
 @given(rows, st.sampled_from([1, 30, 1000, 1e300]))
 def test_softmax(r, scale):
     scores = r.scores * scale

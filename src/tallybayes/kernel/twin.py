@@ -259,16 +259,17 @@ def softmax(scores: Buffer, /) -> None:
 class RowPlan:
     """A shortcut for one dict: it does the plain cells, and returns the names of the others.
 
-    Columns are registered with `values`, `bins` and `gaussian`. The compiled plan reads the
-    same arrays as a batch does. This one has nothing to gain, so it hands every name back.
+    Columns are registered with `values`, `bins` and `gaussian`; `values` again, as a vocabulary
+    grows. The compiled plan reads the same arrays as a batch does. This one has nothing to
+    gain, so it hands every name back.
     """
 
     def __init__(self, classes: tuple[Any, ...], /) -> None:
         self._classes = classes
-        self._names: list[Hashable] = []
+        self._names: dict[Hashable, None] = {}
 
     def _register(self, name: Hashable, skip_missing: bool, /, *arrays: Any) -> None:
-        self._names.append(name)
+        self._names[name] = None
 
     values: Callable[..., None] = _register
     bins: Callable[..., None] = _register

@@ -28,7 +28,7 @@ from tallybayes.kinds.base import (
     remainder,
 )
 from tallybayes.reading.batches import Batch
-from tallybayes.reading.columns import Array, Floats, Ids
+from tallybayes.reading.columns import Array, Floats, Ids, ObjectColumn
 from tallybayes.reading.frames import Name
 
 MAX_COUNTS = 250_000_000  # Values × classes in one table: 2 GB.
@@ -71,6 +71,15 @@ class CategoricalCounts(Counts):
         self._make_room()
         loops.count_values(self._room, ids, classes, batch.weights)
         self._totals = None
+
+    def count_one(self, cell: Any, c: int) -> None:
+        """Count one cell in the class at place `c`, at a cost that does not grow with the table."""
+        totals = self.observed
+        (value,) = ObjectColumn([cell]).ids(self.vocabulary, add=True).tolist()
+        if value != MISSING:
+            self._make_room()
+            self._room[value, c] += 1
+            totals[c] += 1
 
     def add(self, other: Self) -> None:
         totals = self.observed + other.observed

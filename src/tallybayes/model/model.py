@@ -120,11 +120,8 @@ class Model:
             row = rows.as_dict(row, self.layout)
         if (shortcut := self._shortcut) and shortcut.counts_all and type(row) is dict:
             c = shortcut.place_of(label)
-            # A weight of zero first tries whether the kernel can take every cell.
-            if c is not None and not shortcut.kernel.count(row, c, 0.0):
-                shortcut.kernel.count(row, c, 1.0)
-                self.tally.class_counts[c] += 1
-                self._scorer = None
+            if c is not None:
+                self._scorer = shortcut.count(self.tally, self.settings, row, c)
                 return
         self.learn(Examples(rows.as_table(row), [label], form=self.layout.form))
 

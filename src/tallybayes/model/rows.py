@@ -1,13 +1,16 @@
 """Single rows. The kernel takes a dict's plain cells; the rest go the way of any batch."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from tallybayes.display import counted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
+from tallybayes.kinds.categorical import CategoricalCounts
 from tallybayes.kinds.options import Categorical, Ignore, Pair
 from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally
 from tallybayes.reading.batches import Batch, Layout, check_names
 from tallybayes.reading.columns import ObjectColumn
 from tallybayes.reading.frames import Name, frames_of
@@ -66,15 +69,15 @@ def cells_batch(row: Row, parts: Iterable[Name]) -> Batch:
 class Shortcut:
     """A model's columns as the kernel's RowPlan knows them.
 
-    The plan reads categorical counts in place, so it outlives the learning of a row whose
-    values and class are all known. Any other change needs a new one.
+    The plan reads categorical counts in place. So if `counts_all`, it can learn a row of a known
+    class without rebuilding anything. Any other change to the model needs a new one.
     """
 
     def __init__(self, scorer: Scorer, layout: Layout) -> None:
         classes, kinds = scorer.tally.classes, scorer.settings.kinds
         self._layout = layout
-        self.kernel = loops.RowPlan(tuple(classes))
-        self._others = [name for name in scorer.plan if not scorer.terms(name).join(self.kernel)]
+        self._kernel = loops.RowPlan(tuple(classes))
+        self._others = [name for name in scorer.plan if not scorer.terms(name).join(self._kernel)]
         self._places = {(type(label), label): c for c, label in enumerate(classes)}
         self._skips_gaps = scorer.settings.missing == "ignore"
         self.counts_all = not self._others and all(
@@ -83,7 +86,7 @@ class Shortcut:
 
     def probabilities(self, scorer: Scorer, row: Row) -> dict[Label, float]:
         scores = scorer.start.copy()
-        rest = self.kernel.score(row, scores) + self._others
+        rest = self._kernel.score(row, scores) + self._others
         remarks = None
         if rest:
             batch, remarks = cells_batch(row, rest), Remarks()
@@ -95,7 +98,20 @@ class Shortcut:
             scorer.rescue(scores[None], remarks := remarks or Remarks())
         if remarks:
             remarks.warn()
-        return self.kernel.probabilities(scores)
+        return self._kernel.probabilities(scores)
+
+    def count(self, tally: Tally, settings: Settings, row: Row, c: int) -> Scorer:
+        """Learn a row of the class at place `c`, and give the tally's new scorer."""
+        if not row.keys() >= tally.parts.keys():
+            check_names(tally.parts, row, self._layout.names, records=True)
+        rest = self._kernel.count(row, c, 1.0)
+        tally.class_counts[c] += 1
+        scorer = Scorer(tally, settings)
+        for name in rest:
+            if name in row or not self._skips_gaps:
+                cast(CategoricalCounts, tally.parts[name]).count_one(row.get(name), c)
+                scorer.terms(name).join(self._kernel)
+        return scorer
 
     def place_of(self, label: Label) -> int | None:
         """The label's place among the classes, if it is plainly one of them."""

@@ -91,15 +91,27 @@ void strings_open(Loans *loans, PyObject *object, Strings *strings);
 void strings_close(Strings *strings);
 bool span_of(PyObject *object, Span *span, PyObject *owners);
 
-INLINE Span string_at(const Strings *strings, Py_ssize_t i)
+INLINE bool is_present(const Strings *strings, Py_ssize_t i)
+{
+    size_t bit = (size_t)(strings->first_bit + i);
+    if (strings->spans)
+        return strings->spans[i].data != NULL;
+    return !strings->valid || (strings->valid[bit >> 3] >> (bit & 7) & 1);
+}
+
+/* Arrow may hold any bytes for a missing string. */
+INLINE Span bytes_at(const Strings *strings, Py_ssize_t i)
 {
     if (strings->spans)
         return strings->spans[i];
     int64_t start = strings->wide ? strings->wide[i] : strings->narrow[i];
     int64_t stop = strings->wide ? strings->wide[i + 1] : strings->narrow[i + 1];
-    size_t bit = (size_t)(strings->first_bit + i);
-    bool valid = !strings->valid || (strings->valid[bit >> 3] >> (bit & 7) & 1);
-    return (Span){valid ? strings->data + start : NULL, (size_t)(stop - start)};
+    return (Span){strings->data + start, (size_t)(stop - start)};
+}
+
+INLINE Span string_at(const Strings *strings, Py_ssize_t i)
+{
+    return is_present(strings, i) ? bytes_at(strings, i) : (Span){NULL, 0};
 }
 
 /* Documents as word numbers: document d is ids[starts[d]:starts[d + 1]], each with an amount. */
@@ -125,7 +137,7 @@ bool all_below(const int32_t *ids, Py_ssize_t n, int64_t low, int64_t limit);
 /* Keys of up to 11 bytes live in the slot, so that most look-ups touch one cache line. */
 typedef struct {
     uint64_t head;   /* the first 8 bytes, or a hash of a longer key */
-    uint32_t tail;   /* 3 more bytes and the length */
+    uint32_t tail;   /* 3 more bytes and the length + 1, or UINT32_MAX */
     uint32_t number; /* id + 1, or 0 in an empty slot */
 } Slot;
 
@@ -173,7 +185,7 @@ PyObject *add_rows(PyObject *, PyObject *);
 PyObject *find_bins(PyObject *, PyObject *);
 PyObject *add_gaussian(PyObject *, PyObject *);
 PyObject *softmax(PyObject *, PyObject *);
-void softmax_row(double *scores, Py_ssize_t n_classes);
+void softmax_rows(double *scores, Py_ssize_t n_rows, Py_ssize_t n_classes);
 extern PyType_Spec row_plan_spec;
 
 /* How many of the sorted edges are at most x. */

@@ -32,6 +32,22 @@ static void release(Entry *entry)
     while (entry->loans->n)
         PyBuffer_Release(&entry->loans->views[--entry->loans->n]);
     free(entry->loans);
+    Py_DECREF(entry->name);
+    Py_XDECREF((PyObject *)entry->vocabulary);
+}
+
+/* Keep the entry, in place of any that has the very same vocabulary. */
+static bool keep(RowPlan *self, Entry entry)
+{
+    for (Py_ssize_t i = 0; entry.vocabulary && i < n_entries(self); i++) {
+        Entry *held = (Entry *)self->entries.data + i, old = *held;
+        if (old.vocabulary == entry.vocabulary) {
+            *held = entry;
+            release(&old);
+            return true;
+        }
+    }
+    return block_append(&self->entries, &entry, sizeof entry);
 }
 
 static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *vector,
@@ -40,6 +56,8 @@ static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *v
     Loans *loans = entry.loans = calloc(1, sizeof(Loans));
     if (!loans)
         return PyErr_NoMemory();
+    Py_INCREF(entry.name);
+    Py_XINCREF((PyObject *)entry.vocabulary);
     int writable = entry.shape == VALUES ? WRITABLE : 0;
     entry.table = borrow(loans, table, 'd', MATRIX | writable);
     if (vector)
@@ -50,13 +68,10 @@ static PyObject *append(RowPlan *self, Entry entry, PyObject *table, PyObject *v
                     ? entry.vector.rows == self->n_classes && entry.sizes.rows == self->n_classes
                 : entry.shape == BINS ? entry.table.rows > entry.vector.rows
                                       : entry.table.rows == 3;
-    if (!require(loans, fits && entry.table.columns == self->n_classes) ||
-        !block_append(&self->entries, &entry, sizeof entry)) {
+    if (!require(loans, fits && entry.table.columns == self->n_classes) || !keep(self, entry)) {
         release(&entry);
         return PyErr_Occurred() ? NULL : PyErr_NoMemory();
     }
-    Py_INCREF(entry.name);
-    Py_XINCREF((PyObject *)entry.vocabulary);
     Py_RETURN_NONE;
 }
 
@@ -169,8 +184,9 @@ static PyObject *visit(RowPlan *self, PyObject *row, double *scores, Py_ssize_t 
 {
     PyObject *rest = PyList_New(0);
     for (Py_ssize_t i = 0; rest && i < n_entries(self); i++) {
+        /* A look-up can run Python code, so the entry is read only afterwards. */
+        PyObject *cell = PyDict_GetItemWithError(row, ((Entry *)self->entries.data)[i].name);
         Entry entry = ((const Entry *)self->entries.data)[i];
-        PyObject *cell = PyDict_GetItemWithError(row, entry.name);
         bool done;
         if (!cell) /* An absent key may be a misspelt one, which Python looks into. */
             done = false;
@@ -213,7 +229,7 @@ static PyObject *plan_probabilities(RowPlan *self, PyObject *object)
     Array scores = borrow(&loans, object, 'd', WRITABLE);
     PyObject *result = require(&loans, scores.rows == self->n_classes) ? PyDict_New() : NULL;
     if (result)
-        softmax_row(scores.data, scores.rows);
+        softmax_rows(scores.data, 1, scores.rows);
     for (Py_ssize_t c = 0; result && c < self->n_classes; c++) {
         PyObject *p = PyFloat_FromDouble(((double *)scores.data)[c]);
         if (!p || PyDict_SetItem(result, PyTuple_GetItem(self->classes, c), p) < 0)
@@ -239,12 +255,8 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *args, PyObject *keywords
 static void plan_free(RowPlan *self)
 {
     PyTypeObject *type = Py_TYPE((PyObject *)self);
-    for (Py_ssize_t i = 0; i < n_entries(self); i++) {
-        Entry *entry = (Entry *)self->entries.data + i;
-        Py_DECREF(entry->name);
-        Py_XDECREF((PyObject *)entry->vocabulary);
-        release(entry);
-    }
+    for (Py_ssize_t i = 0; i < n_entries(self); i++)
+        release((Entry *)self->entries.data + i);
     free(self->entries.data);
     Py_DECREF(self->classes);
     PyObject_Free(self);

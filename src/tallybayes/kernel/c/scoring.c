@@ -1,7 +1,7 @@
 /* Adding one column's terms to the scores of a batch, which has a row of classes per example. */
 #include "kernel.h"
 
-enum { LANES = 8, GROUP = 256 };
+enum { LANES = 8, GROUP = 256, BUCKETS = 2048 };
 
 /* Run a loop with the number of classes as a constant where it is small, so that it unrolls. */
 #define BY_CLASSES(n_classes, loop, ...)             \
@@ -49,21 +49,45 @@ PyObject *add_rows(PyObject *module, PyObject *args)
     return repay(&loans, OK, NULL);
 }
 
-/* Several binary searches in step, so that each one's loads hide behind the others'. */
-static void search(Array values, const double *edges, Py_ssize_t n_edges, int32_t *bins)
+/* Which of BUCKETS equal stretches x falls in. It never falls as x rises, and NaN is in 0. */
+INLINE int32_t bucket_of(double x, double origin, double scale)
+{
+    double z = (x - origin) * scale;
+    z = z > 0 ? z : 0;
+    return (int32_t)(z < BUCKETS - 1 ? z : BUCKETS - 1);
+}
+
+/* A value's bucket leaves only a window of edges to search, often just one. Several searches go
+ * in step, so that each one's loads hide behind the others'. */
+WIDE static void search(Array values, const double *edges, int32_t n_edges, int32_t *bins)
 {
     const double *xs = values.data;
     Py_ssize_t i = 0;
-    for (; n_edges && i + LANES <= values.rows; i += LANES) {
-        Py_ssize_t low[LANES] = {0};
-        double x[LANES];
-        for (int lane = 0; lane < LANES; lane++)
-            x[lane] = xs[(i + lane) * values.stride];
-        for (Py_ssize_t n = n_edges; n > 1; n -= n / 2)
+    if (n_edges && values.rows >= BUCKETS / 8) {
+        double origin = edges[0], scale = BUCKETS / (edges[n_edges - 1] - origin);
+        int32_t firsts[BUCKETS] = {0}, window = 0;
+        for (int32_t j = 0; j < n_edges; j++) {
+            int32_t held = ++firsts[bucket_of(edges[j], origin, scale)];
+            window = held > window ? held : window;
+        }
+        for (int32_t bucket = 0, before = 0; bucket < BUCKETS; bucket++) {
+            int32_t held = firsts[bucket];
+            firsts[bucket] = before < n_edges - window ? before : n_edges - window;
+            before += held;
+        }
+        for (; i + LANES <= values.rows; i += LANES) {
+            int32_t low[LANES];
+            double x[LANES];
             for (int lane = 0; lane < LANES; lane++)
-                low[lane] += (x[lane] >= edges[low[lane] + n / 2]) * (n / 2);
-        for (int lane = 0; lane < LANES; lane++) /* NaN passes no edge, so 0 - 1 is MISSING. */
-            bins[i + lane] = (int32_t)low[lane] + (x[lane] >= edges[low[lane]]) - (x[lane] != x[lane]);
+                x[lane] = xs[(i + lane) * values.stride];
+            for (int lane = 0; lane < LANES; lane++)
+                low[lane] = firsts[bucket_of(x[lane], origin, scale)];
+            for (int32_t n = window; n > 1; n -= n / 2)
+                for (int lane = 0; lane < LANES; lane++)
+                    low[lane] += (x[lane] >= edges[low[lane] + n / 2]) * (n / 2);
+            for (int lane = 0; lane < LANES; lane++) /* NaN passes no edge, so 0 - 1 is MISSING. */
+                bins[i + lane] = low[lane] + (x[lane] >= edges[low[lane]]) - (x[lane] != x[lane]);
+        }
     }
     for (; i < values.rows; i++) {
         double x = xs[i * values.stride];
@@ -79,9 +103,9 @@ PyObject *find_bins(PyObject *module, PyObject *args)
     Loans loans = {0};
     Array values = borrow(&loans, o[0], 'd', STRIDED), edges = borrow(&loans, o[1], 'd', 0);
     Array bins = borrow(&loans, o[2], 'i', WRITABLE);
-    if (require(&loans, bins.rows == values.rows)) {
+    if (require(&loans, bins.rows == values.rows && edges.rows < INT32_MAX)) {
         Py_BEGIN_ALLOW_THREADS
-        search(values, edges.data, edges.rows, bins.data);
+        search(values, edges.data, (int32_t)edges.rows, bins.data);
         Py_END_ALLOW_THREADS
     }
     return repay(&loans, OK, NULL);
@@ -136,6 +160,8 @@ WIDE static void sum_words(Array scores, Bags bags, Bags sparse, const int32_t *
                 n_frequent += !is_rare;
                 n_rare += is_rare;
             }
+            for (int k = 0; k < n_frequent; k++)
+                PREFETCH(dense + dense_rows[bags.ids[frequent[k]]] * scores.columns);
             for (int k = 0; k < n_rare; k++) {
                 int64_t start = sparse.starts[bags.ids[rare[k]]];
                 PREFETCH(sparse.ids + start);
@@ -176,15 +202,58 @@ PyObject *add_words(PyObject *module, PyObject *args)
     return repay(&loans, OK, NULL);
 }
 
-void softmax_row(double *scores, Py_ssize_t n_classes)
+/* 2^k, from k + ROUNDER: such a sum holds the nearest whole number in its lowest bits. */
+#define ROUNDER 0x1.8p52
+INLINE double power_of_two(double shifted)
 {
-    double most = -INFINITY, total = 0;
-    for (Py_ssize_t c = 0; c < n_classes; c++)
-        most = scores[c] > most ? scores[c] : most;
-    for (Py_ssize_t c = 0; c < n_classes; c++)
-        total += scores[c] = exp(scores[c] - most);
-    for (Py_ssize_t c = 0; c < n_classes; c++)
-        scores[c] /= total;
+    uint64_t bits;
+    memcpy(&bits, &shifted, sizeof bits);
+    bits = (bits + 1023) << 52;
+    memcpy(&shifted, &bits, sizeof bits);
+    return shifted;
+}
+
+/* e^x for x from -750 to 0, as 2^k · e^r with |r| at most ln(2)/2. It has no branch, so a loop of
+ * these runs on vectors, which the C library's exp does not. */
+INLINE double exp_negative(double x)
+{
+    static const double series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                    1. / 362880, 1. / 40320, 1. / 5040, 1. / 720, 1. / 120,
+                                    1. / 24, 1. / 6, 1. / 2, 1, 1};
+    double k = (x * 0x1.71547652b82fep0 + ROUNDER) - ROUNDER; /* x / ln 2 */
+    double r = x - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33; /* ln 2, in two parts */
+    double sum = series[0];
+    for (int i = 1; i < 14; i++)
+        sum = sum * r + series[i];
+    return sum * power_of_two(k + 100 + ROUNDER) * 0x1p-100; /* 2^k alone may be subnormal. */
+}
+
+INLINE void softmax_loop(Py_ssize_t n_classes, double *scores, Py_ssize_t n_rows)
+{
+    double *end = scores + n_rows * n_classes;
+    for (double *row = scores; row < end; row += n_classes) {
+        double most = row[0];
+        for (Py_ssize_t c = 1; c < n_classes; c++)
+            most = row[c] > most ? row[c] : most;
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            row[c] = row[c] - most < -750 ? -750 : row[c] - most;
+    }
+    for (double *score = scores; score < end; score++)
+        *score = exp_negative(*score);
+    for (double *row = scores; row < end; row += n_classes) {
+        double total = 0;
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            total += row[c];
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            row[c] /= total;
+    }
+}
+
+WIDE void softmax_rows(double *scores, Py_ssize_t n_rows, Py_ssize_t n_classes)
+{
+    for (Py_ssize_t first = 0; first < n_rows; first += GROUP)
+        BY_CLASSES(n_classes, softmax_loop, scores + first * n_classes,
+                   n_rows - first < GROUP ? n_rows - first : GROUP)
 }
 
 PyObject *softmax(PyObject *module, PyObject *object)
@@ -192,8 +261,7 @@ PyObject *softmax(PyObject *module, PyObject *object)
     Loans loans = {0};
     Array scores = borrow(&loans, object, 'd', WRITABLE | MATRIX);
     Py_BEGIN_ALLOW_THREADS
-    for (Py_ssize_t i = 0; i < scores.rows; i++)
-        softmax_row((double *)scores.data + i * scores.columns, scores.columns);
+    softmax_rows(scores.data, scores.rows, scores.columns);
     Py_END_ALLOW_THREADS
     return repay(&loans, OK, NULL);
 }

@@ -1,7 +1,7 @@
 /* Byte strings numbered in order of arrival: bytes, offsets and an open-addressed hash table. */
 #include "kernel.h"
 
-enum { SHORT_KEY = 11, GROUP = 64 };
+enum { SHORT_KEY = 11, GROUP = 128 };
 
 PyObject *vocabulary_type;
 uint64_t hash_seed; /* Random in each process, so that no input can be built to collide. */
@@ -33,22 +33,29 @@ INLINE uint64_t hash_bytes(Span key, uint64_t seed)
     return mix((hash ^ hash >> 29) ^ last);
 }
 
-/* The slot that a key would fill. With `padded`, 16 bytes from its start may be read. */
-INLINE Slot slot_for(Span key, bool padded)
+/* The slot for a key's first SHORT_KEY bytes. With `padded`, 16 from its start may be read. */
+INLINE Slot short_slot(Span key, bool padded)
 {
     static const uint8_t ones[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                      255, 255, 255, 255, 255, 255, 255, 255};
-    if (key.size > SHORT_KEY)
-        return (Slot){hash_bytes(key, hash_seed), UINT32_MAX, 0};
-    uint8_t copy[16] = {0};
-    const uint8_t *data = key.data, *mask = ones + 16 - key.size;
-    if (!padded) {
-        for (size_t i = 0; i < key.size; i++)
-            copy[i] = data[i];
-        data = copy;
+    size_t size = key.size < SHORT_KEY ? key.size : SHORT_KEY;
+    uint64_t head = 0, tail = 0;
+    if (padded) {
+        head = load_little(key.data) & load_little(ones + 16 - size);
+        tail = load_little(key.data + 8) & load_little(ones + 24 - size);
+    } else if (size >= 8) {
+        head = load_little(key.data);
+        tail = load_little(key.data + size - 8) >> 8 >> 8 * (15 - size);
+    } else {
+        for (size_t i = 0; i < size; i++)
+            head |= (uint64_t)key.data[i] << 8 * i;
     }
-    uint32_t tail = (uint32_t)(load_little(data + 8) & load_little(mask + 8));
-    return (Slot){load_little(data) & load_little(mask), tail | (uint32_t)key.size << 24, 0};
+    return (Slot){head, (uint32_t)(tail | (size + 1) << 24), 0};
+}
+
+INLINE Slot long_slot(Span key)
+{
+    return (Slot){hash_bytes(key, hash_seed), UINT32_MAX, 0};
 }
 
 INLINE uint64_t hash_slot(Slot slot)
@@ -130,27 +137,51 @@ static Status insert(Vocabulary *self, Slot *slot, Span key, Slot wanted)
     return OK;
 }
 
-/* Number up to GROUP keys. Hashing them all first lets their cache misses overlap. */
-INLINE Status number_group(Vocabulary *self, const Span *keys, const Slot *wanted, size_t n,
-                           bool add, int32_t *ids)
+/* Number up to GROUP keys. Each stage runs over all of them without branching, so that their
+ * cache misses overlap; only keys that are long, new or displaced are left to probe for. */
+INLINE Status number_group(Vocabulary *self, const Span *keys, const bool *there, size_t n,
+                           bool padded, bool add, int32_t *ids)
 {
+    Slot wanted[GROUP];
     uint64_t hashes[GROUP];
+    uint32_t longer[GROUP], rest[GROUP];
+    size_t n_longer = 0, n_rest = 0;
+    const Slot *slots = self->slots;
+    const int64_t *offsets = (const int64_t *)self->offsets.data;
+    int shift = 64 - self->bits;
+    for (size_t i = 0; i < n; i++) {
+        wanted[i] = short_slot(keys[i], padded);
+        longer[n_longer] = (uint32_t)i;
+        n_longer += keys[i].size > SHORT_KEY;
+    }
+    for (size_t k = 0; k < n_longer; k++)
+        wanted[longer[k]] = long_slot(keys[longer[k]]);
     for (size_t i = 0; i < n; i++) {
         hashes[i] = hash_slot(wanted[i]);
-        PREFETCH(&self->slots[hashes[i] >> (64 - self->bits)]);
+        PREFETCH(&slots[hashes[i] >> shift]);
     }
+    for (size_t k = 0; k < n_longer; k++) /* No slot is like this, so their bytes get compared. */
+        wanted[longer[k]].tail--;
     for (size_t i = 0; i < n; i++) {
+        Slot slot = slots[hashes[i] >> shift];
+        bool present = !there || there[i];
+        ids[i] = (int32_t)(slot.number * present) - 1; /* MISSING for a gap */
+        rest[n_rest] = (uint32_t)i;
+        n_rest += present & (((slot.head ^ wanted[i].head) | (slot.tail ^ wanted[i].tail)) != 0);
+    }
+    for (size_t k = 0; k < n_longer; k++) {
+        wanted[longer[k]].tail++;
+        PREFETCH(offsets + (ids[longer[k]] + 1));
+    }
+    for (size_t k = 0; k < n_longer; k++)
+        PREFETCH(self->bytes.data + offsets[ids[longer[k]] + (ids[longer[k]] < 0)]);
+    for (size_t k = 0; k < n_rest; k++) {
+        size_t i = rest[k];
         Slot *slot = probe(self, keys[i], wanted[i], hashes[i]);
-        if (slot->number) {
-            ids[i] = (int32_t)slot->number - 1;
-        } else if (add) {
-            ids[i] = self->n;
-            Status status = insert(self, slot, keys[i], wanted[i]);
-            if (status != OK)
-                return status;
-        } else {
-            ids[i] = UNSEEN;
-        }
+        ids[i] = slot->number ? (int32_t)slot->number - 1 : add ? self->n : UNSEEN;
+        Status status = add && !slot->number ? insert(self, slot, keys[i], wanted[i]) : OK;
+        if (status != OK)
+            return status;
     }
     return OK;
 }
@@ -165,13 +196,10 @@ Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *
     for (size_t first = 0; first < n; first += GROUP) {
         size_t size = n - first < GROUP ? n - first : GROUP;
         Span keys[GROUP];
-        Slot wanted[GROUP];
         int32_t found[GROUP];
-        for (size_t i = 0; i < size; i++, edges += 2) {
+        for (size_t i = 0; i < size; i++, edges += 2)
             keys[i] = (Span){text + edges[0], edges[1] - edges[0]};
-            wanted[i] = slot_for(keys[i], true);
-        }
-        Status status = number_group(self, keys, wanted, size, add, found);
+        Status status = number_group(self, keys, NULL, size, true, add, found);
         if (status != OK)
             return status;
         for (size_t i = 0; i < size; i++) {
@@ -183,34 +211,28 @@ Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *
     return OK;
 }
 
-static Status number_strings(Vocabulary *self, const Strings *strings, bool add, int32_t *ids)
+static Status number_strings(Vocabulary *self, Strings strings, bool add, int32_t *ids)
 {
-    for (Py_ssize_t first = 0; first < strings->n; first += GROUP) {
-        Py_ssize_t stop = strings->n - first < GROUP ? strings->n : first + GROUP, rows[GROUP];
+    Status status = OK;
+    for (Py_ssize_t first = 0; first < strings.n && status == OK; first += GROUP) {
+        size_t n = strings.n - first < GROUP ? (size_t)(strings.n - first) : GROUP;
         Span keys[GROUP];
-        Slot wanted[GROUP];
-        int32_t found[GROUP];
-        size_t n = 0;
-        for (Py_ssize_t row = first; row < stop; row++) {
-            ids[row] = MISSING;
-            keys[n] = string_at(strings, row);
-            rows[n] = row;
-            n += keys[n].data != NULL;
-        }
+        bool there[GROUP];
         for (size_t i = 0; i < n; i++)
-            wanted[i] = slot_for(keys[i], strings->end && strings->end - keys[i].data >= 16);
-        Status status = number_group(self, keys, wanted, n, add, found);
-        if (status != OK)
-            return status;
+            keys[i] = bytes_at(&strings, first + (Py_ssize_t)i);
         for (size_t i = 0; i < n; i++)
-            ids[rows[i]] = found[i];
+            there[i] = is_present(&strings, first + (Py_ssize_t)i);
+        status = strings.end && strings.end - keys[n - 1].data >= 16
+                     ? number_group(self, keys, there, n, true, add, ids + first)
+                     : number_group(self, keys, there, n, false, add, ids + first);
     }
-    return OK;
+    return status;
 }
 
 int32_t vocabulary_find(const Vocabulary *self, Span key)
 {
-    Slot wanted = slot_for(key, false), *slot = probe(self, key, wanted, hash_slot(wanted));
+    Slot wanted = key.size > SHORT_KEY ? long_slot(key) : short_slot(key, false);
+    Slot *slot = probe(self, key, wanted, hash_slot(wanted));
     return slot->number ? (int32_t)slot->number - 1 : UNSEEN;
 }
 
@@ -243,7 +265,7 @@ static PyObject *vocabulary_ids(Vocabulary *self, PyObject *args)
     Array out = borrow(&loans, out_object, 'i', WRITABLE);
     if (require(&loans, out.rows == strings.n) && vocabulary_enter(self, add)) {
         Py_BEGIN_ALLOW_THREADS
-        status = number_strings(self, &strings, add, out.data);
+        status = number_strings(self, strings, add, out.data);
         Py_END_ALLOW_THREADS
         vocabulary_leave(self);
     }
