@@ -129,6 +129,11 @@ class ObjectColumn(Column):
     def type(self) -> str:
         return "string" if self._types == {str} else super().type
 
+    def present(self) -> NDArray[np.bool_]:
+        if set(map(type, self.cells())) <= {str, int, bool}:
+            return np.ones(len(self), bool)
+        return super().present()
+
     def numbers(self) -> tuple[Floats, str | None]:
         if self._types and self._types <= {float, int, np.float64}:
             try:
@@ -249,7 +254,7 @@ def concatenate(columns: Sequence[Column]) -> Column:
     first, *others = columns
     if not others:
         return first
-    if all(type(other) is type(first) for other in others):
+    if all(type(other).joined is type(first).joined for other in others):
         return first.joined(others)
     return Column.joined(first, others)
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tallybayes.display import counted, listing
 from tallybayes.errors import InputError
 from tallybayes.reading.cells import is_missing, type_of
 from tallybayes.reading.columns import ArrayColumn, Column, CountsColumn, ObjectColumn
+from tallybayes.reading.matrix import Block, MatrixColumn, is_row_major
 
 Name = Hashable
 TEXT_NAME, COUNTS_NAME = "text", "words"
@@ -194,7 +196,10 @@ def _array_frame(array: Any, form: str | None) -> Frame:
         from scipy.sparse import csr_array
 
         return _counts(csr_array(array))
-    return Frame("array", list(range(array.shape[1])), len(array), lambda j: column_of(array[:, j]))
+    names: list[Any] = list(range(array.shape[1]))
+    if is_row_major(array):
+        return Frame("array", names, len(array), partial(MatrixColumn, Block(array)))  # type: ignore[arg-type]
+    return Frame("array", names, len(array), lambda j: column_of(array[:, j]))
 
 
 def _texts(column: Column) -> Frame:
