@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import gc
 import os
 import sys
 
@@ -8,11 +9,16 @@ def main() -> int:
     """Run `tallybayes`. Mail is filtered a message per process, so it bypasses click."""
     # Starting a thread pool for linear algebra costs more than our small matrices would gain.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.argv[1:2] == ["mail"]:
-        from tallybayes.cli import mail
+    # Looking for cycles among modules, as they load and at exit, is a seventh of a short command.
+    gc.set_threshold(100_000)
+    try:
+        if sys.argv[1:2] == ["mail"]:
+            from tallybayes.cli import mail
 
-        return mail.main(sys.argv[2:])
+            return mail.main(sys.argv[2:])
 
-    from tallybayes.cli import app
+        from tallybayes.cli import app
 
-    return app.run(sys.argv[1:])
+        return app.run(sys.argv[1:])
+    finally:
+        gc.freeze()
