@@ -1,0 +1,95 @@
+"""Large vocabularies, many classes, learning row by row, and threads."""
+
+import gc
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+
+from benchmarks.timing import best_times, duration, report, speedup
+from benchmarks.workloads import mixed_frame, newsgroups
+from tallybayes import NaiveBayes
+
+
+def many_values():
+    def one_row_calls(n_values):
+        rng = np.random.default_rng(0)
+        values = [f"value_{i}" for i in range(n_values)]
+        X = {"key": values * (1_000_000 // n_values)}
+        model = NaiveBayes(kinds="categorical").fit(X, rng.integers(0, 5, 1_000_000))
+        rows = [{"key": values[i]} for i in rng.integers(0, n_values, 2000)]
+        return (
+            lambda: [model.predict_proba_one(row) for row in rows],
+            lambda: [model.predict_proba([row]) for row in rows],
+        )
+
+    calls = zip(one_row_calls(1_000_000), one_row_calls(10), strict=True)
+    for name, pair in zip(("predict_proba_one", "predict_proba"), calls, strict=True):
+        large, small = (seconds / 2000 for seconds in best_times(*pair))
+        detail = f"{duration(large)} against {duration(small)}"
+        report(f"One row, 1M values over 10: {name}", large / small, detail, at_most=2)
+
+
+def allocated_megabytes():
+    """What glibc's malloc has handed out, which takes in NumPy's arrays and the kernel's tables."""
+    import ctypes
+
+    class Statistics(ctypes.Structure):
+        _fields_ = [("sizes", ctypes.c_size_t * 10)]
+
+    gc.collect()
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Statistics
+    sizes = mallinfo().sizes
+    return (sizes[4] + sizes[7]) / 1e6  # Mapped blocks, and those in use on the heap.
+
+
+def many_classes():
+    """20,000 texts of 100 words, which follow Zipf's law; and each word at least once."""
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 200_001)
+    ids = rng.choice(200_000, (20_000, 100), p=shares / shares.sum())
+    ids[:, :10] = rng.permutation(200_000).reshape(-1, 10)
+    X, y = [" ".join(f"w{i}" for i in text) for text in ids.tolist()], np.arange(20_000) % 1000
+    before = allocated_megabytes()
+    model = NaiveBayes().fit(X, y)
+    model.predict_proba(X[:1000])
+    used = allocated_megabytes() - before
+    report("1,000 classes × 200,000 words, ready to predict", used, at_most=60, unit=" MB")
+
+
+def row_by_row():
+    from river.naive_bayes import MultinomialNB
+
+    X, y = mixed_frame(20_000, n_strings=20, n_floats=0, missing=0)
+    rows, labels = X.to_dict("records"), y.tolist()
+    hot = [{f"{name}={value}": 1 for name, value in row.items()} for row in rows]
+
+    def online(make, rows):
+        model = make()
+        model.learn_one(rows[0], labels[0])
+        for row, label in zip(rows[1:], labels[1:], strict=True):
+            model.predict_proba_one(row)
+            model.learn_one(row, label)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        works = partial(online, NaiveBayes, rows), partial(online, MultinomialNB, hot)
+        times = best_times(*works, repeat=3)
+    speedup("Predict then learn, from nothing, against river", *(t / len(rows) for t in times), 3)
+
+
+def threads():
+    X, y = newsgroups("train")
+    for name, data in {"text": (X * 8, y * 8), "table": mixed_frame(2_000_000)}.items():
+        models = [NaiveBayes(n_jobs=n_jobs) for n_jobs in (2, 1)]
+        fits = (partial(model.fit, *data) for model in models)
+        speedup(f"Two threads, {name}: fit", *best_times(*fits, clock=time.perf_counter), 1.7)
+        asks = (partial(model.predict_proba, data[0]) for model in models)
+        speedup(f"Two threads, {name}: predict", *best_times(*asks, clock=time.perf_counter), 1.7)
+
+
+def main():
+    for part in (many_classes, many_values, row_by_row, threads):
+        part()
