@@ -105,6 +105,36 @@ def test_a_missing_header_is_pointed_out(save, train, predict):
         predict(model, save("1,red,S\n"), "--no-header")
 
 
+def test_rows_without_a_header_or_label_go_by_the_order_of_training(save, train, predict, command):
+    rows = [line.split(",") for line in T.split()[1:]]
+    path = save("".join(f"{y},{colour},{size},k\n" for colour, size, y in rows), "all.csv")
+    model = path.with_suffix(".tally")
+    command("train", path, "--no-header", "-t1", "--plain", "--kind=column4=ignore", "-o", model)
+    assert predict(model, path, "--no-header")[0] == pytest.approx(9 / 10)
+    with pytest.warns(TallybayesWarning, match="taken as 'column2', 'column3'"):
+        assert predict(model, save("red,S,k\n"), "--no-header") == pytest.approx([9 / 10])
+
+
+def test_json_may_leave_a_key_out_but_not_misspell_it(save, train, predict, command):
+    model = train(save(T))
+    with pytest.warns(TallybayesWarning, match="lack 'colour'"):
+        assert predict(model, save('{"size": "S"}')) == pytest.approx([18 / 23])
+    with pytest.raises(InputError, match="Did you mean 'color'"):
+        predict(model, save('{"color": "red", "size": "S"}'))
+    with pytest.raises(InputError, match="no column 'y'"):
+        command("learn", model, save('{"colour": "red", "size": "S"}'))
+
+
+def test_a_kept_column_of_two_types(tmp_path, save, train, command):
+    model, output = train(save(T)), tmp_path / "out.parquet"
+    pd.DataFrame({"id": [1], "colour": "red", "size": "S"}).to_parquet(typed := tmp_path / "a")
+    text = save("id,colour,size\n007,red,S\n")
+    command("predict", model, text, typed, "--keep=id", "-o", output)
+    assert list(pd.read_parquet(output)["id"]) == ["007", "1"]
+    with pytest.raises(InputError, match="starts as int64 and goes on as string"):
+        command("predict", model, typed, text, "--keep=id", "-o", output)
+
+
 def varied_rows():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=60)

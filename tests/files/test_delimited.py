@@ -134,6 +134,11 @@ def test_dashes_for_units(read):
         assert read("a,b,c\n,-,-\n" + "x,1,2\n" * 3)["a"] == ["x"] * 3
 
 
+@pytest.mark.parametrize("cells", [["---", "a"], ["(a)", "1", "2", "3"], ["a", "```"]])
+def test_a_single_column_has_no_clutter(read, cells):
+    assert read("\n".join(["x", *cells])) == {"x": cells}
+
+
 def test_brackets_above_words_are_not_units(read):
     assert read("a,b,c\n(none),,\n" + "x,1,2\n" * 3)["a"] == ["(none)", "x", "x", "x"]
 
@@ -226,7 +231,7 @@ def test_skipping_lines(read):
 def test_names_match_in_any_case_and_absent_ones_are_named_together(save):
     with open_tables(save(CLEAN.replace("town", "Town Name"))) as tables:
         assert tables.match("town_name") == "Town Name"
-        wanted = {"SIZE": Expect("number"), "age": Expect("auto", required=False)}
+        wanted = {"SIZE": Expect("number")}
         batch = next(tables.batches(wanted, keep=["size"]))
         assert batch.to_pydict() == {"SIZE": TABLE["size"], "size": ["1.5", "20", ""]}
         with pytest.raises(InputError, match=r"no columns 'sise', 'age'\. Did you mean 'size'"):

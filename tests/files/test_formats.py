@@ -121,6 +121,14 @@ def test_numbers_in_a_sheet_do_not_depend_on_the_mark_of_its_text(workbook):
     assert read_table(path).to_pydict() == {"x": [1.234, 0.5], "y": [1234, 2.5]}
 
 
+def test_a_cell_merged_down_a_column_is_in_every_row_that_it_covers(workbook):
+    rows = [[], *([None, x, y] for x, y in zip("xa  b ", "y12345", strict=True))]
+    book = openpyxl.load_workbook(path := workbook(A=rows))
+    book.active.merge_cells("B3:B5")
+    book.save(path)
+    assert read_table(path)["x"].to_pylist() == ["a", "a", "a", "b", None]
+
+
 def test_choosing_a_sheet(workbook):
     path = workbook(Notes=[["Read me"]], A=[["x", "y"], [1, 2]], B=[["x", "y"], [3, 4]])
     with pytest.warns(TallybayesWarning, match="Read sheet 'A' .* also has 'Notes', 'B'"):

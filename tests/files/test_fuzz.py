@@ -30,7 +30,7 @@ def notes_must_be_expected():
 
 def raw_rows(path, **options):
     with open_tables(path, ReadOptions(**options)) as stream:
-        batches = stream.batches(dict.fromkeys(stream.names, Expect("raw")))
+        batches = stream.batches({}, keep=stream.names)
         return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 
 

@@ -105,7 +105,6 @@ def test_columns_with_different_marks_keep_them_far_down(read, small_blocks):
 def test_cells_are_read_as_expected_and_not_as_they_look(column):
     assert column(["007", "1"], "number") == [7.0, 1.0]
     assert column(["007", "1.0"], "text") == ["007", "1.0"]
-    assert column([" ?", "NA"], "raw") == [" ?", "NA"]
     assert column(["20240131"], "date") == [datetime(2024, 1, 31)]
     assert column(["1:30", "-1 days +23:00:00"], "duration") == [
         timedelta(minutes=90),
@@ -160,6 +159,7 @@ def test_categories_become_the_keys_of_a_model(column, cells, known, keys):
 
 def test_categories_with_decimal_commas(column):
     assert column(["1,5", "2,0"], "category", between=";") == ["1.5", "2"]
+    assert column(["1,000", "1"], "category", between="\t") == ["1,000", "1"]
     assert column(["1,5"], "category", {"1.5"}, between=";") == ["1.5"]
 
 

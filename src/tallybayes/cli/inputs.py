@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tallybayes.errors import InputError
@@ -39,8 +40,10 @@ def expectations(model: Model, names: Iterable[Name]) -> dict[Name, Expect]:
             "This model was trained on a sparse matrix, so it cannot read files.",
             "Use it from Python, or train on the texts themselves.",
         )
+    kinds, parts, every = model.settings.kinds, model.tally.parts, model.layout.names
+    places = {name: (i, len(every)) for i, name in enumerate(every)}
     return {
-        name: _expect(model.settings.kinds[name], model.tally.parts.get(name)) for name in names
+        name: replace(_expect(kinds[name], parts.get(name)), place=places[name]) for name in names
     }
 
 

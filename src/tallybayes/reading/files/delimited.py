@@ -116,7 +116,7 @@ class Delimited(Grid):
             self._read_more()
 
     def _drop_footer(self) -> None:
-        if self._text.rstrip(b"\n").endswith(b"\n```"):
+        if len(self.names) > 1 and self._text.rstrip(b"\n").endswith(b"\n```"):
             self._text = self._text.rstrip(b"\n")[:-3]
         lines = self._text.rsplit(b"\n", _FOOTER_LINES)[:-1]
         # Whatever is too far up, or may be part of a quoted cell, is no footer.

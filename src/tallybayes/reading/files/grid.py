@@ -26,6 +26,7 @@ class Grid(Source):
         """Find the table among the first rows."""
         self.layout = layout = find_layout(head, self.label, self.options, self.unit)
         self.names = list(layout.positions)
+        self.numbered = not self.options.header
         used = set(layout.positions.values())
         self.width = max(used) + 1
         self.gaps = [i for i in range(self.width) if i not in used]

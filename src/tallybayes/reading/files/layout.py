@@ -167,9 +167,10 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str
         if cell.strip() or _is_used(body, i)
     }
     names = distinct_names(list(named.values()), label)
-    if body and _is_rule(body[0]):
+    # In a single column, nothing tells either of these from a value.
+    if len(names) > 1 and body and _is_rule(body[0]):
         start += 1
-    elif _has_units(body):
+    elif len(names) > 1 and _has_units(body):
         start += 1
         note(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
     # Names as short as a and b could well be a row of values too.
@@ -202,6 +203,8 @@ def _has_row_names(header: list[str], body: Sequence[Row]) -> bool:
 def _is_rule(row: Row) -> bool:
     """Recognise the line of dashes that Markdown and database shells put under a header."""
     cells = [cell.strip() for cell in row.cells if cell.strip()]
+    if len(cells) == 1 < len(row.cells):
+        return False
     return all(re.fullmatch(r"[-+:]{2,}", cell) for cell in cells) and "---" in "|".join(cells)
 
 

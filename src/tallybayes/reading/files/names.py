@@ -58,7 +58,7 @@ def _squeezed(name: str) -> str:
     return fold(name).replace(" ", "").replace("_", "")
 
 
-def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> InputError:
+def near_names(absent: Sequence[str], names: Sequence[str]) -> list[str]:
     from difflib import get_close_matches
 
     folded = [fold(name)[:200] for name in names]
@@ -67,13 +67,17 @@ def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> I
         for name in absent[:8]
         for match in get_close_matches(fold(name), folded[:5000], 2, 0.7)
     }
-    near = [name for name, simple in zip(names, folded, strict=True) if simple in close]
+    return [name for name, simple in zip(names, folded, strict=True) if simple in close]
+
+
+def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> InputError:
     problem = f"{label} has no column{'s' * (len(absent) > 1)} {listing(absent)}."
     if len(names) == 1 and any(name in names[0] for name in absent):
         problem += f" Its header was read as one name, {quoted(names[0])}."
         return InputError(
             problem, "Name the delimiter with delimiter=.", "Name the delimiter with --delimiter."
         )
+    near = near_names(absent, names)
     guess = f"Did you mean {listing(near)}? " if near else ""
     fix = f"{guess}Its columns are {listing(names, 20)}."
     headless = len(absent) == len(names) > 1 and not near

@@ -94,14 +94,14 @@ class Expect:
     type : str
         "auto" takes the type from the file. "number" gives float64, "date" timestamps and
         "duration" durations, both in microseconds; "quantity" is whichever of those three
-        fits best. "category" gives each value's key as a string, "text" strings or lists of
-        words, and "raw" the cells as written.
+        fits best. "category" gives each value's key as a string, and "text" strings or lists
+        of words.
     known : Vocabulary, optional
         For a category, the keys that other spellings are matched to.
-    required : bool
-        Whether a file without the column is an error.
+    place : (int, int), optional
+        For a column of a model, its index and how many the model has.
     """
 
-    type: Literal["auto", "number", "date", "duration", "quantity", "category", "text", "raw"]
+    type: Literal["auto", "number", "date", "duration", "quantity", "category", "text"]
     known: loops.Vocabulary | None = None
-    required: bool = True
+    place: tuple[int, int] | None = None

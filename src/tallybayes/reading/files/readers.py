@@ -1,5 +1,6 @@
 """Column readers, which turn the cells of any format into the type that was asked for."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError, note
 from tallybayes.reading import arrays
-from tallybayes.reading.files import dates, source
+from tallybayes.reading.files import dates, numbers, source
 from tallybayes.reading.files.categories import KnownValues, Lookalikes, new_key, typed_key
 from tallybayes.reading.files.cells import (
     as_strings,
@@ -44,8 +45,8 @@ class Lookahead(Protocol):
         """Yield a column from its start if the file can be read again, and else `ahead`."""
 
 
-class Reader:
-    """Reads one column throughout a stream. This one leaves its cells as they are."""
+class Reader(ABC):
+    """Reads one column throughout a stream."""
 
     def __init__(self, name: str, options: ReadOptions, lookahead: Lookahead) -> None:
         self.name = name
@@ -53,8 +54,8 @@ class Reader:
         self._lookahead = lookahead
         self._current: Conventions | None = None
 
-    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
-        return cells
+    @abstractmethod
+    def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array: ...
 
     @property
     def mark(self) -> str | None:
@@ -65,7 +66,7 @@ class Reader:
         """Give the type that later cells of this file may be parsed as with `mark`, if any."""
         return None
 
-    def report(self) -> None:
+    def report(self) -> None:  # noqa: B027
         """Say what could not be read."""
 
     def _conventions(self, chunk: Chunk) -> Conventions:
@@ -93,11 +94,11 @@ class Reader:
         floating = pa.types.is_float64(values.type)
         if not floating and not (self._gaps and pa.types.is_int64(values.type)):
             return values
-        numbers = arrays.numbers_of(values, np.float64 if floating else np.int64)
-        keep = numbers == numbers
+        plain = arrays.numbers_of(values, np.float64 if floating else np.int64)
+        keep = plain == plain
         for key in map(typed_key, self._gaps or ()):
             if key and key not in ("true", "false"):
-                keep &= numbers != float(key)
+                keep &= plain != float(key)
         return arrays.only(values, keep)
 
 
@@ -247,9 +248,10 @@ class CategoryReader(Reader):
     def _is_typed(self, chunk: Chunk) -> bool:
         """Tell whether the column's first values are all numbers or booleans."""
         if self._typed is None:
-            values = without_gaps(self._sample()).unique().drop_null().to_pylist()
-            if chunk.source.delimiter != "," and any("," in value for value in values):
-                self._mark = self._mark or ","
+            distinct = without_gaps(self._sample()).unique().drop_null()
+            values = distinct.to_pylist()
+            if not self._mark and chunk.source.delimiter != "," and "," in "".join(values):
+                self._mark = numbers.spellings(distinct).mark() or chunk.source.sample_mark
             self._typed = bool(values) and all(typed_key(value, self._mark) for value in values)
         return self._typed
 
@@ -295,8 +297,6 @@ def _respelled(cells: pa.Array, respell: Callable[[str], str | None]) -> pa.Arra
 
 
 def make_reader(name: str, expect: Expect, options: ReadOptions, lookahead: Lookahead) -> Reader:
-    if expect.type == "raw":
-        return Reader(name, options, lookahead)
     if expect.type == "text":
         return TextReader(name, options, lookahead)
     if expect.type == "quantity":

@@ -120,6 +120,8 @@ def _too_deep(label: str, line: int) -> InputError:
 class Records(Source):
     """Each object is a row. The keys of nested objects are joined by full stops."""
 
+    sparse = True
+
     def __init__(self, data: Bytes, options: ReadOptions, may_be_wrapped: bool) -> None:
         super().__init__(data.label, options)
         self._data = data
@@ -203,7 +205,7 @@ class Records(Source):
             columns = {name: _cells([record.get(name) for record in records]) for name in names}
             lines = [value.line for value in kept]
             yield Chunk(self, columns, len(kept), numbered("line", lines), skipped)
-        if late := sorted(set(self._columns.values()).difference(self.names)):
+        if late := sorted(set(self._columns.values()).difference(self.names, names)):
             note(
                 f"Left out keys that first appear far down {self.label}: {listing(late)}. "
                 "To read them, give them in the first record, if only as null."

@@ -44,6 +44,10 @@ class Source(ABC):
     ----------
     typed : bool
         Whether the format declares its types, so that a string is never a number.
+    numbered : bool
+        Whether there is no header, so that the names only number the columns.
+    sparse : bool
+        Whether rows may leave columns out, so that one can be asked for without being named.
     delimiter : str or None
         That of delimited text, which hints at the decimal mark.
     mark : str or None
@@ -63,6 +67,8 @@ class Source(ABC):
     names: list[str]
     extras: Sequence[str] = ()
     typed = False
+    numbered = False
+    sparse = False
     in_step = False
     plain_mark = "."
     delimiter: str | None = None

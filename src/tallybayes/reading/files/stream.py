@@ -11,17 +11,18 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.display import counted, listing
+from tallybayes.display import listing
 from tallybayes.errors import InputError, TallybayesWarning, note
 from tallybayes.reading import arrays
 from tallybayes.reading.files import source
 from tallybayes.reading.files.cells import as_strings, simplified
 from tallybayes.reading.files.formats import open_source
 from tallybayes.reading.files.given import Given
-from tallybayes.reading.files.names import absent_columns, match_names
+from tallybayes.reading.files.matching import find_columns, not_found
+from tallybayes.reading.files.names import match_names
 from tallybayes.reading.files.options import Expect, ReadOptions
 from tallybayes.reading.files.readers import Reader, make_reader
-from tallybayes.reading.files.source import Chunk, Source
+from tallybayes.reading.files.source import Chunk
 from tallybayes.reading.files.unpacking import can_reread
 
 Path = str | os.PathLike[str]
@@ -74,7 +75,7 @@ class _Queue:
 
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         now = self._held[0]
-        if can_reread(now.path):
+        if can_reread(now.path) and name in now.names:
             with ExitStack() as stack, warnings.catch_warnings():
                 warnings.simplefilter("ignore", TallybayesWarning)
                 again = open_source(now.path, self._options, stack)
@@ -123,10 +124,10 @@ class TableStream:
     def match(self, name: str) -> str:
         """Give the column that a name means: itself, or one unlike it only in case or spacing."""
         found = match_names([name], [*self.names, *self._source.extras])
-        if not found and not self._options.header and f"column{name}" in self.names:
+        if not found and self._source.numbered and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
-            raise _absent([name], self._source)
+            raise not_found([name], self._source)
         return found[name]
 
     def progress(self) -> float | None:
@@ -159,8 +160,6 @@ class TableStream:
         if not self._fresh:
             self._open(0)
         self._fresh = False
-        found = self._find(self._source, expect, keep)
-        expect = {name: how for name, how in expect.items() if name in found}
         queue = _Queue(self._pieces(expect, keep, in_step), self._options)
         for chunk, batch in _typed(queue, expect, keep, self._options):
             self._skipped = chunk.skipped
@@ -184,29 +183,6 @@ class TableStream:
         self._index = index
         self._source = open_source(path, self._options, self._stack)
 
-    def _find(
-        self, table: Source, expect: Mapping[str, Expect], keep: Sequence[str]
-    ) -> dict[str, str]:
-        """Map the names asked for to a file's own."""
-        names = [*table.names, *table.extras]
-        found = match_names(keep, names) | match_names(expect, names)
-        required = [name for name, how in expect.items() if how.required]
-        headless = not self._options.header and names[0] == "column1"
-        if headless and len(required) == len(names) and not found.keys() & required:
-            note(f"{table.label} has no header, so its columns were taken as {listing(required)}.")
-            found |= dict(zip(required, names, strict=True))
-        needed = dict.fromkeys([*required, *keep])
-        absent = [name for name in needed if name not in found]
-        if headless and set(absent) & set(required):
-            raise InputError(
-                f"{table.label} has no header and {counted(len(names), 'column')}, which cannot be "
-                f"matched to {listing(required, 20)}.",
-                "Give just those columns, in that order, or add a header.",
-            )
-        if absent:
-            raise _absent(absent, table)
-        return found
-
     def _pieces(
         self, expect: Mapping[str, Expect], keep: Sequence[str], in_step: bool
     ) -> Iterator[_Piece]:
@@ -215,7 +191,7 @@ class TableStream:
                 self._open(index)
             table = self._source
             table.in_step = in_step
-            names = self._find(table, expect, keep)
+            names = find_columns(table, expect, keep)
             if len(table.names) > len(self.names):
                 shared = match_names(self.names, table.names).values()
                 extra = [name for name in table.names if name not in shared]
@@ -231,16 +207,6 @@ class TableStream:
                 nothing = dict.fromkeys(wanted, arrays.strings([]))
                 yield _Piece(Chunk(table, nothing, 0, str), path, names)
         self._index = len(self._paths)
-
-
-def _absent(names: Sequence[str], table: Source) -> InputError:
-    if line := table.later_header(names):
-        return InputError(
-            f"{table.label} has no column {listing(names)} in the row taken as its header.",
-            f"If the header is on line {line}, pass skip_lines={line - 1}.",
-            f"If the header is on line {line}, pass --skip-lines {line - 1}.",
-        )
-    return absent_columns(names, table.names, table.label)
 
 
 def _typed(

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -38,6 +38,22 @@ def _spelled(line: int, cells: Sequence[object], mark: str) -> Row:
     return Row(line, texts)
 
 
+def _unmerged(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+    """Yield the rows, with a cell that is merged down a column in each row that it covers."""
+    left = sheet.start[1] if sheet.start else 0
+    starts: dict[int, dict[int, int]] = {}
+    for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
+        if column == right and 0 <= column - left < sheet.width:
+            starts.setdefault(top, {})[column - left] = bottom
+    carried: dict[int, tuple[int, Any]] = {}
+    for index, row in enumerate(sheet.iter_rows()):
+        carried = {at: span for at, span in carried.items() if span[0] >= index}
+        for at, (_, value) in carried.items():
+            row[at] = value
+        carried |= {at: (bottom, row[at]) for at, bottom in starts.get(index, {}).items()}
+        yield row
+
+
 def _mark_in_text(rows: Iterable[Sequence[object]]) -> str | None:
     """Find the decimal mark of the numbers that a sheet holds as text."""
     columns = zip(*rows, strict=True)
@@ -60,7 +76,7 @@ class Sheet(Grid):
                 raise empty_file(f"Sheet {quoted(sheet.name)} of {self.label}")
             self._last_row = sheet.end[0] + 1
             above = max(options.skip_lines or 0, self._last_row - sheet.height)
-            cells = islice(enumerate(sheet.iter_rows(), 1), above, None)
+            cells = islice(enumerate(_unmerged(sheet), 1), above, None)
             head = list(islice(cells, min(LAYOUT_ROWS, source.CHUNK_CELLS // sheet.width + 2)))
         self.mark = options.decimal or _mark_in_text(row for _, row in head[len(head) // 10 + 1 :])
         rows = (_spelled(line, row, self.mark or ".") for line, row in chain(head, cells))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes import atomic
-from tallybayes.display import printable
+from tallybayes.display import printable, quoted
 from tallybayes.errors import InputError
 from tallybayes.reading import arrays
 from tallybayes.reading.files.cells import as_strings, simplified, spell
@@ -136,7 +136,8 @@ class _ColumnarWriter:
     def write(self, batch: pa.RecordBatch) -> None:
         if self._writer is None:
             self._open(pa.schema([(f.name, _stored_type(f.type)) for f in batch.schema]))
-        self._writer.write_batch(batch.cast(self._schema))
+        columns = [_as_stored(*pair) for pair in zip(batch.columns, self._schema, strict=True)]
+        self._writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=self._schema))
 
     def _open(self, schema: pa.Schema) -> None:
         self._schema = schema
@@ -157,6 +158,21 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return kind.value_type
     return pa.string() if pa.types.is_null(kind) else kind
+
+
+def _as_stored(cells: pa.Array, field: pa.Field) -> pa.Array:
+    """Give a column the type that it had in the first batch, which another file may have set."""
+    if field.type == pa.string():
+        return as_strings(simplified(cells))
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        # Arrow would turn the string 007 into the number 7.
+        if cells.type != pa.string() or pa.types.is_large_string(field.type):
+            return cells.cast(field.type)
+    raise InputError(
+        f"Column {quoted(field.name)} starts as {field.type} and goes on as {cells.type}, "
+        "but the output can give it only one type.",
+        "Write CSV or JSON Lines, or take the files one at a time.",
+    )
 
 
 def _compressing(
