@@ -16,7 +16,7 @@ from benchmarks.timing import report
 from tallybayes import NaiveBayes
 from tallybayes.optimality import Audit, audit
 
-# A trial with a forest takes about ten times as long as one with a lookup table.
+# A trial with a forest takes over ten times as long as one with a lookup table.
 _TRIALS, _SLOW_SHARE = 100, 10
 
 
@@ -101,19 +101,24 @@ class _Remembered(NaiveBayes):
         return self
 
 
-def trial(distribution: Distribution, n_rows: int, seed: int) -> tuple[Audit, float]:
-    """Audit a fresh sample, and give the truth beside the result."""
+def trial(
+    distribution: Distribution, n_rows: int, seed: int, tolerance: float = 0.999
+) -> tuple[Audit, float]:
+    """Audit a fresh sample, and give the truth beside the result.
+
+    The interval does not depend on the tolerance, and a lax one saves the search for pairs.
+    """
     random = np.random.default_rng([n_rows, seed])
     X, y = distribution.draw(n_rows, random)
     while len(set(y)) < 2:  # One class alone cannot be audited.
         X, y = distribution.draw(n_rows, random)
     _Remembered.fitted.clear()
-    result = audit(X, y, _Remembered(), random_state=seed)
+    result = audit(X, y, _Remembered(), tolerance, random_state=seed)
     return result, float(np.mean([distribution.excess(model) for model in _Remembered.fitted]))
 
 
 def main(trials: int = _TRIALS) -> None:
-    covered, wrong_verdicts = [], 0
+    covered = []
     for name, distribution, sizes in settings():
         for n_rows in sizes:
             runs = [trial(distribution, n_rows, 0)]
@@ -123,17 +128,13 @@ def main(trials: int = _TRIALS) -> None:
             truth = np.array([truth for _, truth in runs])
             low, high = np.transpose([result.excess_error_interval for result, _ in runs])
             covered.append((low <= truth) & (truth <= high))
-            wrong_verdicts += sum(
-                result.verdict == ("optimal" if excess > result.tolerance else "not optimal")
-                for result, excess in runs
-            )
             detail = (
                 f"{len(runs)} trials, {(truth < low).sum()} below and {(truth > high).sum()} "
                 f"above; mean truth {truth.mean():.3f} in {low.mean():.3f} to {high.mean():.3f}"
             )
             report(f"{name}, {n_rows:,} rows", 100 * covered[-1].mean(), detail, unit="%")
     every = np.concatenate(covered)
-    detail = f"{len(every):,} trials in {len(covered)} settings; {wrong_verdicts} wrong verdicts"
+    detail = f"{len(every):,} trials in {len(covered)} settings"
     report("coverage of the audit's interval", 100 * every.mean(), detail, at_least=95, unit="%")
 
 

@@ -39,7 +39,7 @@ def covers(result, truth):
     ],
 )
 def test_known_distributions(distribution, truth, verdict):
-    result, of_folds = trial(distribution, 20_000, seed=0)
+    result, of_folds = trial(distribution, 20_000, seed=0, tolerance=0.01)
     assert (result.verdict, result.reason, result.challenger) == (verdict, None, "lookup table")
     assert covers(result, of_folds)
     # On XOR every score is a near tie that noise decides, so fitted models scatter about 0.4.
