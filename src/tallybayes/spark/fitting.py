@@ -1,0 +1,97 @@
+"""From a DataFrame to an ordinary fitted estimator."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+from pyspark.sql import DataFrame
+
+from tallybayes.display import quoted
+from tallybayes.errors import InputError
+from tallybayes.model import Model
+from tallybayes.reading.batches import Examples, check_names
+from tallybayes.spark.rows import Rows, check_types, numbered, stand_in, used
+
+if TYPE_CHECKING:
+    from tallybayes.estimators.base import BaseNaiveBayes
+    from tallybayes.tuning import Search
+
+Estimator = TypeVar("Estimator", bound="BaseNaiveBayes")
+
+
+def fit(
+    estimator: Estimator, dataframe: DataFrame, target: str, sample_weight: str | None = None
+) -> Estimator:
+    """Learn from a Spark DataFrame what `estimator.fit` would learn from all its rows.
+
+    Parameters
+    ----------
+    estimator : NaiveBayes or NaiveBayesCV
+        Gives the parameters. It is not changed.
+    dataframe : pyspark.sql.DataFrame
+        Raw columns. It is read more than once, so cache it if it is costly to compute.
+    target : str
+        The column of labels.
+    sample_weight : str, optional
+        The column that says how many times each row counts.
+
+    Returns
+    -------
+    NaiveBayes or NaiveBayesCV
+        A fitted copy of `estimator`, which no longer needs Spark.
+    """
+    # Executors import this package too, and need none of these.
+    from sklearn.base import clone
+
+    from tallybayes import NaiveBayes, NaiveBayesCV
+    from tallybayes.spark.inference import decide
+    from tallybayes.tuning import Search
+
+    if not isinstance(estimator, NaiveBayes | NaiveBayesCV):
+        raise InputError(
+            f"Spark cannot fit {quoted(estimator)}.", "Pass NaiveBayes() or NaiveBayesCV()."
+        )
+    rows = _labelled(dataframe, target, sample_weight)
+    parameters = estimator.get_params(deep=False)
+    del parameters["n_jobs"]  # A task has one core.
+    columns = Examples(stand_in(rows.names), target, sample_weight)
+    search = Search(**parameters) if isinstance(estimator, NaiveBayesCV) else None
+    asked = search.blank(columns) if search else Model.blank(columns, **parameters)
+    check_types(dataframe.schema, used(asked.settings))
+
+    model = asked.emptied()
+    decide(model, rows)
+    model.settings.check_kinds()
+    if search:
+        model = _tuned(search, asked, model, rows)
+    else:
+        rows.count(model)
+    fitted: Estimator = clone(estimator)
+    fitted._model = model
+    return fitted
+
+
+def _labelled(dataframe: DataFrame, target: str, weight: str | None) -> Rows:
+    frame = numbered(dataframe)
+    if frame.isStreaming:
+        raise InputError(
+            "A streaming DataFrame has no end, so it cannot be fitted.",
+            "Fit each batch inside foreachBatch, and merge the models.",
+        )
+    aside = {"target": target} | ({} if weight is None else {"sample_weight": weight})
+    for role, name in aside.items():
+        if not isinstance(name, str):
+            raise InputError(f"{role} is a {type(name).__name__}.", "Give the name of a column.")
+    check_names(aside.values(), dataframe.columns, (), records=False)
+    return Rows(frame, dataframe.columns, target, weight)
+
+
+def _tuned(search: "Search", asked: Model, model: Model, rows: Rows) -> Model:
+    """Take the steps of `tuning.fit`. The sample is the very one that it would draw."""
+    sample = rows.sample(asked, search.sample())
+    if search.changes_counting(model.settings):
+        model = search.choose(model, sample)
+        rows.count(model)
+        search.recalibrate(model, sample)
+    else:
+        rows.count(model)
+        search.tune_scoring(model, sample)
+    return model

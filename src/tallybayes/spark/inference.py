@@ -1,0 +1,116 @@
+"""Inferring kinds once, from rows drawn evenly from all partitions.
+
+A row is drawn by a hash of its content, so the kinds do not depend on the partitioning.
+"""
+
+import functools
+import operator
+from dataclasses import replace
+
+import numpy as np
+from pyspark.sql import Column, functions, types
+
+from tallybayes.errors import InputError
+from tallybayes.kinds.inference import SAMPLE_ROWS
+from tallybayes.kinds.options import Categorical, Undecided
+from tallybayes.model import Model
+from tallybayes.model.counting import Deciding
+from tallybayes.model.settings import Settings
+from tallybayes.reading.batches import Batch
+from tallybayes.reading.frames import Name
+from tallybayes.spark.rows import Rows, used
+from tallybayes.tuning import Sample
+
+# Spark's count of distinct rows has a relative error of 5%, so this is five deviations spare.
+_DRAWN = SAMPLE_ROWS * 5 // 4
+
+
+def decide(model: Model, rows: Rows) -> None:
+    """Settle a blank model's kinds, and the edges of its pairs, so that all tasks count alike.
+
+    A column stays undecided only if it has no value in any row.
+    """
+    if not (model.settings.undecided or _lacks_edges(model.settings)):
+        return
+    if rows.weight is not None:
+        rows = rows.where(~rows[rows.weight].try_cast("double").eqNullSafe(0))
+    asked = model.emptied()  # Rows are told apart by every column, even one that is then ignored.
+    sample, n_rows = _draw(asked, rows)
+    if sample is None:
+        return
+    for name in model.settings.undecided if n_rows > SAMPLE_ROWS else ():
+        if (start := _middle_row_number(sample, name, n_rows)) is not None:
+            # A sample of row numbers is mostly holes. Judge them by an unbroken run.
+            run, _ = _draw(asked, rows.where(rows[name].between(start, start + SAMPLE_ROWS - 1)))
+            if run is not None:
+                _adopt(model, Settings({name: Undecided()}), run)
+    _adopt(model, model.settings, sample)
+
+    # Look again for the columns whose few values the sample missed. Each turn settles some.
+    while sample is not None and n_rows > len(sample) and (waiting := model.settings.undecided):
+        some = functools.reduce(operator.or_, (_has_value(rows, name) for name in waiting))
+        sample, n_rows = _draw(asked, rows.where(some))
+        if sample is not None:
+            _adopt(model, model.settings, sample)
+        if model.settings.undecided == waiting:
+            return
+
+
+def _lacks_edges(settings: Settings) -> bool:
+    sides = (side for pair in settings.pairs for side in pair.sides)
+    return any(e is None and not isinstance(settings.kinds[n], Categorical) for n, e in sides)
+
+
+def _draw(model: Model, rows: Rows) -> tuple[Batch | None, int]:
+    """Give up to SAMPLE_ROWS distinct rows, and about how many there were to draw from.
+
+    The second is more than the sample's length if any row was left out.
+    """
+    # Thinning in the JVM sends Python one sample's worth of rows, not one for each partition.
+    hashed = functions.xxhash64(*(_hashable(rows, n) for n in [*used(model.settings), rows.target]))
+    ((n_rows,),) = rows.frame.select(functions.approx_count_distinct(hashed)).collect()
+    if not n_rows:
+        return None, 0
+    thinned = rows
+    if n_rows > _DRAWN:
+        thinned = rows.where(hashed < 2**64 * _DRAWN // n_rows - 2**63)
+    try:
+        sample = thinned.sample(model, Sample(SAMPLE_ROWS, 0))
+    except InputError:
+        if thinned is not rows:  # The row's number is wrong. Meet the mistake again, in place.
+            rows.sample(model, Sample(1, 0))
+        raise
+    whole = thinned is rows and sample.complete
+    return sample.batch, len(sample.batch or ()) if whole else max(n_rows, SAMPLE_ROWS + 1)
+
+
+def _hashable(rows: Rows, name: Name) -> Column:
+    spelt = rows.type_of(name).simpleString()
+    return rows[name].cast("string") if "map<" in spelt or "variant" in spelt else rows[name]
+
+
+def _has_value(rows: Rows, name: Name) -> Column:
+    there = rows[name].isNotNull()
+    real = isinstance(rows.type_of(name), types.DoubleType | types.FloatType)
+    return there & ~functions.isnan(rows[name]) if real else there
+
+
+def _middle_row_number(sample: Batch, name: Name, n_rows: int) -> int | None:
+    """If a column could be numbering `n_rows` rows, give a value from which a run should follow."""
+    if sample.columns[name].type != "number":
+        return None
+    values = sample.columns[name].numbers()[0]
+    if not (np.abs(values) < 2**53).all() or (values % 1).any():
+        return None
+    if np.ptp(values) > 2.5 * n_rows or len(np.unique(values)) < 0.99 * len(values):
+        return None
+    return int(np.median(values)) - SAMPLE_ROWS // 2
+
+
+def _adopt(model: Model, settings: Settings, sample: Batch) -> None:
+    """Decide, as one machine would from these rows, whatever `settings` leaves open."""
+    stream = Deciding([sample], settings)
+    next(iter(stream))
+    pairs = stream.settings.pairs or model.settings.pairs
+    model.settings = replace(model.settings.deciding(stream.settings.kinds), pairs=pairs)
+    model.reasons |= stream.reasons

@@ -1,0 +1,91 @@
+"""Summarising each partition of a DataFrame, and merging the summaries on the executors."""
+
+import itertools
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+
+from tallybayes.errors import InputError
+
+Summary = TypeVar("Summary")
+Batches = Iterable[pa.RecordBatch]
+
+# How many summaries one task merges. With this, 1,000 partitions take two rounds, and 30,000
+# take three.
+FAN_IN = 32
+_SCHEMA = "place long, summary binary"
+
+
+def fold(
+    frame: DataFrame,
+    summarise: Callable[[Batches], Summary | None],
+    merge: Callable[[Iterator[Summary]], Summary],
+) -> Summary | None:
+    """Merge the summaries of all partitions, leaving out those whose summary is None.
+
+    A summary is its task's output and nothing else, so Spark drops that of a failed or repeated
+    attempt. The driver receives only the last. An InputError on an executor is raised here.
+    """
+    # Asking an RDD for its partitions would run any shuffle upstream twice, and Spark Connect
+    # has no RDDs. So the summaries are kept on the executors and counted.
+    leaves = level = frame.mapInArrow(partial(_leaf, summarise), _SCHEMA).persist()
+    try:
+        n = leaves.count()
+        while n > 1:
+            n = -(-n // FAN_IN)
+            # In a fixed order, so that Gaussian moments round alike on every run.
+            gathered = level.repartition(n, "place").sortWithinPartitions("place")
+            level = gathered.mapInArrow(partial(_branch, merge), _SCHEMA)
+        root = level.collect() if n else []
+    finally:
+        leaves.unpersist()
+    return _opened(root[0].summary) if root else None
+
+
+def _leaf(summarise: Callable[[Batches], Any], batches: Batches) -> Iterator[pa.RecordBatch]:
+    try:
+        summary = summarise(batches)
+    except InputError as error:
+        # Were it raised, Spark would try again three times and then bury it in a Java trace.
+        summary = in_partition(error)
+    if summary is not None:
+        yield _packed(summary)
+
+
+def _branch(merge: Callable[[Iterator[Any]], Any], batches: Batches) -> Iterator[pa.RecordBatch]:
+    summaries = (_opened(cell.as_buffer()) for batch in batches for cell in batch["summary"])
+    try:
+        first = next(summaries, None)
+        if first is not None:
+            yield _packed(merge(itertools.chain([first], summaries)))
+    except InputError as error:
+        yield _packed(error)
+
+
+def _packed(summary: object) -> pa.RecordBatch:
+    place = pa.array([_partition()], pa.int64())
+    data = pa.array([pickle.dumps(summary, pickle.HIGHEST_PROTOCOL)], pa.binary())
+    return pa.RecordBatch.from_arrays([place, data], ["place", "summary"])
+
+
+def _opened(data: Any) -> Any:
+    summary = pickle.loads(data)  # Written by a task of this same job.
+    if isinstance(summary, InputError):
+        raise summary
+    return summary
+
+
+def _partition() -> int:
+    context = TaskContext.get()
+    assert context is not None
+    return context.partitionId()
+
+
+def in_partition(error: InputError) -> InputError:
+    """Say where a task met this error, since it numbers rows from the start of its partition."""
+    return InputError(f"In partition {_partition()}: {error.problem}", error.fix)

@@ -1,0 +1,327 @@
+"""Fitting and scoring on a Spark cluster of two executor processes, and Spark's SQL dialect.
+
+They share one file because they share one cluster, which is slow to start.
+"""
+
+import datetime as dt
+import ipaddress
+import subprocess
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyspark import TaskContext
+from pyspark.errors import PythonException
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, Text, load
+from tallybayes.errors import InputError
+from tallybayes.spark import fit, predict, tree
+from tests.spark import cluster
+from tests.sql.agreement import AWKWARD, Agreement, mixed
+from tests.sql.engines import Engine
+from tests.support import program
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+# Jobs this short end before the optimising compiler has paid for itself.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+@pytest.fixture(scope="module")
+def spark():
+    program("java")
+    settings = {
+        "spark.driver.extraJavaOptions": QUICK_JVM,
+        "spark.executor.extraJavaOptions": QUICK_JVM,
+        "spark.locality.wait": "0",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "5000",
+        "spark.sql.session.timeZone": "America/New_York",
+    }
+    with cluster.session("local-cluster[2,1,1024]", settings) as session:
+        yield session
+
+
+def schema_of(table):
+    return from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+
+
+def spread(spark, table, n_partitions=2, places=None):
+    """The table as a DataFrame whose row i is in partition places[i]."""
+    places = np.arange(len(table)) % n_partitions if places is None else places
+    pieces = [table.filter(np.equal(places, i)).to_batches() for i in range(n_partitions)]
+    positions = schema_of(table.rename_columns([f"c{i}" for i in range(table.num_columns)]))
+
+    def emit(batches):
+        for batch in batches:
+            for i in batch["id"].to_pylist():
+                yield from (piece.rename_columns(positions.names) for piece in pieces[i])
+
+    source = spark.range(n_partitions, numPartitions=n_partitions)
+    return source.mapInArrow(emit, positions).toDF(*table.column_names)
+
+
+def labelled(n):
+    table, y = mixed(n, 0)
+    rng = np.random.default_rng(1)
+    notes = [" ".join(f"w{word}" for word in rng.integers(c * 20, 200, 6)) for c in y]
+    zoned = table["zoned"].cast(pa.timestamp("us", "UTC"))
+    table = table.drop_columns("zoned").append_column("zoned", zoned)
+    return table.append_column("note", [notes]).append_column("y", [y])
+
+
+def assert_same(found, expected):
+    assert found._model.tally == expected._model.tally
+    assert found._model.settings == expected._model.settings
+
+
+def test_executors_are_separate_processes_and_everything_listens_on_loopback(spark):
+    spark.range(2, numPartitions=2).mapInArrow(lambda batches: batches, "id long").collect()
+    started = [p for p in cluster.processes(spark) if p.status() != "zombie"]
+    assert any("CoarseGrainedExecutorBackend" in " ".join(p.cmdline()) for p in started)
+    hosts = [c.laddr.ip for p in started for c in p.net_connections() if c.status == "LISTEN"]
+    assert hosts
+    assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
+    assert spark.sparkContext.uiWebUrl is None
+
+
+class TestFit:
+    @pytest.mark.parametrize("layout", ["one", "even", "skewed", "by class"])
+    def test_the_tally_is_one_machines_at_any_partitioning(self, spark, layout):
+        table = labelled(3000)  # More numbers than a grid has cells, so it coarsens.
+        n_partitions, places = {
+            "one": (1, None),
+            "even": (3, None),
+            "skewed": (5, np.array([1] * 2998 + [3, 4])),
+            "by class": (4, table["y"].to_numpy() + 1),
+        }[layout]
+        estimator = NaiveBayes(pairs=[("shop", "price")], missing="value")
+        model = fit(estimator, spread(spark, table, n_partitions, places), "y")
+        assert not hasattr(estimator, "classes_")
+        assert_same(model, estimator.fit(table, "y"))
+        assert model.kind_reasons_ == estimator.kind_reasons_
+
+    def test_the_result_is_an_ordinary_estimator(self, spark, tmp_path):
+        table = pa.table({"x": [1.0, 3, 5, 7], "y": list("AABB")})
+        fit(NaiveBayes(kinds="gaussian"), spread(spark, table), "y").save(tmp_path / "g.tally")
+        model = load(tmp_path / "g.tally")
+        # The means are 2 and 6 and the variances 1, so the log odds at 3 are (9 − 1) / 2.
+        assert model.predict_proba_one({"x": 3})["A"] == pytest.approx(1 / (1 + np.exp(-4)))
+        assert model.partial_fit(table, "y").class_count_.tolist() == [4, 4]
+
+    def test_weights_decimals_word_lists_and_awkward_names(self, spark):
+        columns = {
+            "a.b": [Decimal("0.10"), Decimal("1234.56"), None, Decimal("7")],
+            "`A`.B": [["x", "y"], None, [], ["z"]],
+            "雪": pa.nulls(4, pa.string()),
+            "w.": [2, 1, 3, 0],
+            "y y": ["A", "B", "A", None],
+        }
+        table = pa.table(columns)
+        model = fit(NaiveBayes(), spread(spark, table), "y y", "w.")
+        assert_same(model, NaiveBayes().fit(table, "y y", "w."))
+        assert model.class_count_.tolist() == [5, 1]
+
+    def test_kinds_come_from_all_partitions_of_a_table_larger_than_the_sample(self, spark):
+        frame = spark.range(200_000, numPartitions=3).selectExpr(
+            "id",
+            "CONCAT('u', id) AS user",
+            "PMOD(HASH(id), 350000) AS cents",  # As dense as row numbers, but they repeat.
+            "IF(id = 199999, 'only here', NULL) AS rare",
+            "CAST('NaN' AS DOUBLE) AS blank",
+            "IF(id < 70000, 'n/a', CONCAT('note about item ', id)) AS note",
+            "id % 3 AS y",
+        )
+        with pytest.warns(TallybayesWarning) as notes:
+            model = fit(NaiveBayes(), frame, "y")
+        ours = [str(note.message) for note in notes if note.category is TallybayesWarning]
+        assert [text.split(":")[0] for text in ours] == [
+            "Column 'id' is ignored",
+            "Column 'user' is ignored",
+        ]
+        kinds = [model.kinds_[name] for name in ("id", "user", "cents", "rare", "note")]
+        assert kinds == ["ignore", "ignore", "numeric", "categorical", "text"]
+        assert "no value" in model.kind_reasons_["blank"]
+        assert_same(model, NaiveBayes(kinds=model.kinds_).fit(frame.toArrow(), "y"))
+
+    @pytest.mark.parametrize("counting", [{}, {"pairs": 0, "kinds": {"note": Text()}}])
+    def test_tuning_on_a_sample_chooses_what_one_machine_does(self, spark, counting):
+        table = labelled(900)
+        estimator = NaiveBayesCV(max_samples=400, **counting)
+        model = fit(estimator, spread(spark, table, 4, table["y"].to_numpy()), "y")
+        assert type(model) is NaiveBayesCV
+        assert model.best_params_["column_weights"]
+        assert_same(model, estimator.fit(table, "y"))
+
+    def test_a_task_that_fails_half_way_is_counted_once(self, spark, tmp_path):
+        def fail_once(batches):
+            for turn, batch in enumerate(batches):
+                task = TaskContext.get()
+                if (task.partitionId(), task.attemptNumber(), turn) == (1, 0, 7):
+                    (tmp_path / "failed").touch()
+                    raise OSError("The disk is on fire.")
+                yield batch
+
+        frame = spark.range(80_000, numPartitions=2).selectExpr("id % 5 AS x", "id % 2 AS y")
+        model = fit(NaiveBayes(kinds="categorical"), frame.mapInArrow(fail_once, frame.schema), "y")
+        assert (tmp_path / "failed").exists()
+        assert model.class_count_.tolist() == [40_000, 40_000]
+        assert_same(model, NaiveBayes(kinds="categorical").fit(frame.toArrow(), "y"))
+
+    def test_tallies_merge_as_a_tree_and_only_the_root_reaches_the_driver(self, spark, monkeypatch):
+        monkeypatch.setattr(tree, "FAN_IN", 3)
+        frame = spark.range(70_000, numPartitions=7).selectExpr(
+            "MD5(STRING(id % 10000)) AS x", "id % 2 AS y"
+        )
+        before = len(cluster.stages(spark))
+        model = fit(NaiveBayes(kinds="categorical"), frame, "y")
+        *others, last = cluster.stages(spark)[before:]
+        assert [stage.numTasks() for stage in (*others[-2:], last)] == [7, 3, 1]
+        # Every tally holds the same 10,000 values, of 16 bytes each at the least.
+        assert 160_000 < last.resultSize() < 320_000
+        assert sum(stage.resultSize() for stage in others) < 160_000
+        assert model.class_count_.tolist() == [35_000, 35_000]
+        assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
+
+    @pytest.mark.parametrize("n", [10, 100_000])
+    def test_a_mistake_on_an_executor_is_raised_plainly_with_its_place(self, spark, n):
+        frame = spark.range(n, numPartitions=2).selectExpr(
+            "id / 7 AS x", f"IF(id < {n // 2 + 3}, id % 2, NULL) AS y"
+        )
+        with pytest.raises(InputError, match=r"^In partition 1: Row 3 has no label"):
+            fit(NaiveBayes(), frame, "y")
+
+    @pytest.mark.parametrize("estimator", [NaiveBayes(), NaiveBayesCV(kinds="numeric")])
+    def test_no_rows(self, spark, estimator):
+        with pytest.raises(InputError, match="no rows"):
+            fit(estimator, spark.range(0).selectExpr("id AS x", "id AS y"), "y")
+
+    def test_mistakes_in_the_call_are_refused_before_any_job(self, spark):
+        frame = spark.range(3).selectExpr("id AS x", "id AS label")
+        vectors = frame.withColumn("features", array_to_vector(F.array("x")))
+        stream = spark.readStream.format("rate").load()
+        before = len(cluster.stages(spark))
+        for arguments, message in [
+            ((NaiveBayes(), frame, "Label"), "no column 'Label'. Rename 'label'"),
+            ((NaiveBayes(), frame, frame.label), "Give the name of a column"),
+            ((NaiveBayes(), frame, "label", "w"), "no column 'w'"),
+            ((NaiveBayes(), frame.select("label"), "label"), "only column"),
+            ((NaiveBayes(), frame.select("x", "x", "label"), "label"), "More than one column"),
+            ((NaiveBayes(m=-1), frame, "label"), "m is -1"),
+            ((NaiveBayes(), vectors, "label"), "'features' holds the type vector"),
+            ((NaiveBayes(), stream, "value"), "foreachBatch"),
+            ((NaiveBayes(), pd.DataFrame({"x": [1]}), "x"), "not a Spark DataFrame"),
+            ((NaiveBayes, frame, "label"), r"Pass NaiveBayes\(\)"),
+        ]:
+            with pytest.raises(InputError, match=message):
+                fit(*arguments)
+        assert len(cluster.stages(spark)) == before
+
+
+class TestPredict:
+    def test_every_row_gets_pythons_probabilities(self, spark):
+        table = labelled(400)
+        model = NaiveBayes(kinds={"height": "gaussian"}).fit(table[:60], "y")
+        with pytest.warns(TallybayesWarning, match="never seen"):
+            expected = model.predict_proba(table)
+        table = table.select(table.column_names[::-1])
+        scored = predict(model, spread(spark, table, 3, np.arange(400) // 300 * 2))
+        model.partial_fit(table, "y")  # The DataFrame is lazy, but keeps the model as it was.
+        found = scored.toArrow()
+        assert found.column_names == [*table.column_names, "prediction", "p_0", "p_1", "p_2"]
+        assert found["note"] == table["note"]
+        np.testing.assert_array_equal(np.transpose(found.columns[-3:]), expected)
+        assert found["prediction"].to_pylist() == expected.argmax(axis=1).tolist()
+
+    def test_other_columns_pass_through_unchanged(self, spark):
+        frame = spark.range(1, numPartitions=1).selectExpr(
+            "'cheap' AS text",
+            "MAP('k', ARRAY(1, NULL)) AS `a.map`",
+            "NAMED_STRUCT('d', 1.50, 't', TIMESTAMP '2024-01-31 09:30') AS struct",
+            "9007199254740993 AS prediction",
+        )
+        frame = frame.withColumn("vector", array_to_vector(F.array("prediction")))
+        frame = frame.withMetadata("text", {"comment": "raw"})
+        texts = ["cheap pills", "cheap cheap offer", "team offer"]
+        scored = predict(NaiveBayes().fit(texts, ["spam", "spam", "ham"]), frame)
+        assert scored.columns[3:] == ["input_prediction", "vector", "prediction", "p_ham", "p_spam"]
+        assert scored.schema[:3] == frame.schema[:3]
+        expected = (*frame.first(), "spam", pytest.approx(3 / 19), pytest.approx(16 / 19))
+        assert tuple(scored.first()) == expected
+
+    def test_predictions_keep_the_labels_type(self, spark):
+        frame, day = spark.sql("SELECT 'a' AS x"), dt.datetime(2024, 1, 31, 9, 30)
+        for labels, spelt in [
+            ([True, False], "boolean"),
+            ([2**60 + 1, 0], "bigint"),
+            ([2.0, 1.0], "double"),
+            (AWKWARD[4:6], "string"),
+            ([day.date(), dt.date(2020, 1, 1)], "date"),
+            ([day, dt.date(2020, 1, 1)], "timestamp_ntz"),
+            ([day.replace(tzinfo=dt.UTC), day.replace(2020, tzinfo=dt.UTC)], "timestamp"),
+        ]:
+            scored = predict(NaiveBayes().fit({"x": ["a", "b"]}, labels), frame)
+            assert scored.dtypes[1] == ("prediction", spelt)
+            assert scored.toArrow()["prediction"].to_pylist() == labels[:1]
+
+    def test_a_stream_is_scored(self, spark, tmp_path):
+        (tmp_path / "in").mkdir()
+        (tmp_path / "in" / "rows.txt").write_text("a\nb\n")
+        model = NaiveBayes().fit({"value": ["a", "b"]}, ["A", "B"])
+        scored = predict(model, spark.readStream.text(str(tmp_path / "in")))
+        writer = scored.writeStream.format("memory").queryName("scored").trigger(availableNow=True)
+        writer.option("checkpointLocation", str(tmp_path / "state")).start().awaitTermination()
+        assert [row.prediction for row in spark.table("scored").collect()] == ["A", "B"]
+
+    def test_mistakes(self, spark):
+        model = NaiveBayes().fit({"size": [1, 2]}, ["A", "B"])
+        with pytest.raises(InputError, match=r"no column 'size'\. Rename 'Size'"):
+            predict(model, spark.sql("SELECT 1 AS Size"))
+        with pytest.raises(InputError, match="not a fitted"):
+            predict(NaiveBayes(), spark.sql("SELECT 1 AS size"))
+        frame = spark.range(6000, numPartitions=1).selectExpr("IF(id = 5500, 'big', '1') AS size")
+        with pytest.raises(PythonException, match=r"In partition 0: .* row 5500 has 'big'"):
+            predict(model, frame).collect()
+
+
+def test_executors_need_no_scikit_learn_and_the_extra_is_named():
+    script = (
+        "import sys, tallybayes\n"
+        "sys.modules['pyspark'] = None\n"
+        "try: tallybayes.spark\n"
+        "except ImportError as error: print(error)\n"
+        "del sys.modules['pyspark']\n"
+        "tallybayes.spark.fit\n"
+        "print('sklearn' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.endswith('".[spark]"\nFalse\n')
+
+
+class SparkSQL(Engine):
+    dialect = "spark"
+
+    def __init__(self, spark):
+        self.spark = spark
+
+    def store(self, name, table):
+        frame = self.spark.createDataFrame(table, schema_of(table))
+        frame.createTempView(f"`{name.replace('`', '``')}`")
+
+    def run(self, query):
+        table = self.spark.sql(query).toArrow()
+        return table.column_names, list(zip(*(c.to_pylist() for c in table), strict=True))
+
+
+@pytest.fixture(scope="module")
+def engine(spark):
+    return SparkSQL(spark)
+
+
+class TestSQL(Agreement):
+    pass
