@@ -5,6 +5,7 @@ Run `python -m benchmarks.mail`, or name some of: accuracy, little, order, speed
 
 import contextlib
 import email.utils
+import functools
 import hashlib
 import os
 import random
@@ -24,6 +25,8 @@ from tallybayes.errors import TallybayesWarning
 from tallybayes.mail import MailFilter
 from tallybayes.mail.evaluation import auc
 from tallybayes.mail.scoring import verdict
+from tallybayes.mail.store import LABELS, Store
+from tallybayes.mail.tokenising import ID_SIZE
 
 Judgement = tuple[str, float]
 
@@ -71,11 +74,19 @@ class Bogofilter:
 
 @contextlib.contextmanager
 def trained(kind: type, messages: Sequence[Message]) -> Iterator[Ours | Bogofilter]:
-    with tempfile.TemporaryDirectory() as folder:
+    # These stores are not timed, and saving 6,000 times to a real disk would take minutes.
+    with tempfile.TemporaryDirectory(dir=_in_memory()) as folder:
         program = kind(folder)
         for label in {message.label for message in messages}:
             program.learn([m.path for m in messages if m.label == label], label)
         yield program
+
+
+def _in_memory() -> str | None:
+    with contextlib.suppress(OSError):
+        if shutil.disk_usage("/dev/shm").free > 2**30:
+            return "/dev/shm"
+    return None
 
 
 def unpack(folder: Path) -> list[Message]:
@@ -190,9 +201,9 @@ def speed(messages: list[Message], folder: Path) -> None:
     )
     typical = sorted(messages, key=lambda m: m.path.stat().st_size)[len(messages) // 2].path
 
-    def run(*command: object) -> None:
-        with typical.open("rb") as message:
-            options = {"stdin": message, "stdout": subprocess.DEVNULL, "env": environment}
+    def run(*command: object, message: Path = typical) -> None:
+        with message.open("rb") as file:
+            options = {"stdin": file, "stdout": subprocess.DEVNULL, "env": environment}
             subprocess.run(list(map(str, command)), check=True, **options)
 
     def learn(name: str, *commands: list[object]) -> None:
@@ -201,7 +212,7 @@ def speed(messages: list[Message], folder: Path) -> None:
         for command in commands:
             run(*command)
 
-    def compare(work: str, most: float, repeat: int, *works: object) -> None:
+    def compare(work: str, most: float | None, repeat: int, *works: object) -> None:
         mine, theirs = best_times(*works, repeat=repeat, clock=_children_time)
         report(work, mine / theirs, f"{duration(mine)} against {duration(theirs)}", at_most=most)
 
@@ -221,18 +232,42 @@ def speed(messages: list[Message], folder: Path) -> None:
         lambda: run(*ours, "classify", *spam, *ham),
         lambda: run(*peer, "-e", "-T", "-B", *spam, *ham),
     )
-    for work, most, command in (
-        (
-            "importing email and sqlite3",
-            1.5,
-            [sys.executable, "-c", "import email.parser, sqlite3"],
-        ),
-        ("bogofilter's", None, [*peer, "-e", "-p"]),
-    ):
-        works = lambda: run(*ours, "filter"), lambda command=command: run(*command)
-        compare(f"One message, time over {work}", most, 20, *works)
     sizes = [(folder / name).stat().st_size / 1e6 for name in ("ours/mail.db", "peer/wordlist.db")]
     report("Size of the store", sizes[0], f"bogofilter {sizes[1]:.3g} MB", unit=" MB")
+
+    def filter_one() -> None:
+        run(*ours, "filter")
+
+    def import_only() -> None:
+        run(sys.executable, "-c", "import email.parser, sqlite3")
+
+    compare("One message, time over bogofilter's", None, 20, filter_one, lambda: run(*peer, "-ep"))
+    compare("One message, time over importing email and sqlite3", 1.5, 20, filter_one, import_only)
+    for name, message in hostile():
+        (folder / "hostile").write_bytes(message)
+        work = functools.partial(run, *ours, "filter", message=folder / "hostile")
+        [seconds] = best_times(work, repeat=3, clock=_children_time)
+        report(f"Filtering {name}", seconds, at_most=1, unit=" s")
+    n_tokens = inflate(folder / "ours/mail.db")
+    compare(f"One message, the same with {n_tokens:,} tokens", 1.5, 20, filter_one, import_only)
+
+
+def hostile() -> Iterator[tuple[str, bytes]]:
+    multipart = b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n"
+    yield "1,200 nested multiparts", b"".join(multipart % (i, i) for i in range(1200))
+    yield "a megabyte of <", b"Content-Type: text/html\n\n" + b"<" * 10**6
+    attachment = b"Content-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
+    yield "a 100 MB attachment", multipart % (0, 0) + attachment + (b"A" * 79 + b"\n") * 1_250_000
+
+
+def inflate(path: Path) -> int:
+    """Add ten million random tokens to a store, and count all that it then holds."""
+    draw = random.Random(0)
+    with contextlib.closing(Store(str(path))) as store:
+        store.add(
+            (draw.randbytes(16), label, draw.randbytes(500 * ID_SIZE)) for label in LABELS * 10_000
+        )
+        return store.sizes()[2]
 
 
 def _children_time() -> float:

@@ -5,7 +5,17 @@ import subprocess
 
 import pytest
 
-from tests.mail.made_up import BOGOFILTER, HAM, SPAM, STRANGE, bogofilter, maildir, many, mbox
+from tests.mail.made_up import (
+    BOGOFILTER,
+    HAM,
+    SPAM,
+    STRANGE,
+    bogofilter,
+    english,
+    maildir,
+    many,
+    mbox,
+)
 from tests.support import program
 
 FORGED = b"X-Bogosity: Spam,\n tests=bogofilter\n" + HAM
@@ -14,6 +24,9 @@ CALLS = [
     *(([flags], HAM) for flags in ("-l", "-e", "-v", "-t")),
     *(([flags], STRANGE) for flags in ("-e", "-T", "-t", "-v", "-p")),
     (["-T"], b""),
+    (["-Tb"], b""),
+    (["-Ht", "--stats-in-header=no", "--max-token-len=40"], SPAM),
+    (["-sp"], english("spam", 0)),
     (["-p"], FORGED),
     (["-p"], SPAM.replace(b"\n", b"\r\n")),
     (["-p", "--spam-header-name=X-Junk"], SPAM),

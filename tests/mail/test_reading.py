@@ -198,7 +198,8 @@ def test_a_maildir_gives_cur_and_new_but_not_its_other_folders(tmp_path):
 
 def test_a_folder_gives_its_files_and_notes_the_folders_inside(tmp_path):
     (tmp_path / "inner").mkdir()
-    (tmp_path / ".mh_sequences").write_bytes(b"cur: 1")
+    for name in ".mh_sequences", ",2", "box.msf", "dovecot.index":
+        (tmp_path / name).write_bytes(b"cur: 1")
     (tmp_path / "1").write_bytes(b"To: a")
     (tmp_path / "box").write_bytes(mbox(many("ham", range(2))))
     with pytest.warns(TallybayesWarning, match="inner"):

@@ -21,7 +21,7 @@ ERROR = 3
 
 _IMITATED, _HEADER = "1.2.5", "X-Bogosity"
 _NO_OPINION = 0.52  # What bogofilter scores where we score one half.
-_SHORT = "snSNupeMbBvtThVI:O:d:o:" + "CDlqUc:E:k:L:m:x:y:"  # The second group is ignored.
+_SHORT = "snSNupeMbBvtThVI:O:d:o:" + "CDHlqUc:E:k:L:m:x:y:"  # The second group is ignored.
 _LONG = {
     "register-spam": "s",
     "register-ham": "n",
@@ -47,7 +47,9 @@ _LONG = {
 }
 _IGNORED = """no-config-file use-syslog quiet config-file= user-config-file= syslog-tag= unicode=
     charset-default= db-cachesize= db-transaction= db-log-autoremove= timestamp= timestamp-date=
-    min-dev= robs= robx= ns-esf= sp-esf=""".split()  # noqa: SIM905
+    min-dev= robs= robx= ns-esf= sp-esf= no-header-tags block-on-subnets= min-token-len=
+    max-token-len= max-multi-token-len= multi-token-count= replace-nonascii-characters=
+    stats-in-header= token-count= token-count-min= token-count-max=""".split()  # noqa: SIM905
 
 USAGE = """\
 Usage: tallybayes-bogofilter [OPTIONS] < MESSAGE
@@ -227,19 +229,19 @@ def _work(
             if not options.has("u"):
                 raise InputError(f"There is no store at {mail.db}.", "Learn with -s and -n first.")
             mail.learn([], "ham")
-        verdict = "unsure"
+        status = 0
         for batch in (batch for group in groups for batch in in_batches(group)):
-            verdict = _classify(options, mail, batch, emit)
-    return 0 if options.has("e") else STATUS[verdict]
+            status = STATUS[_classify(options, mail, batch, emit)]
+    return 0 if options.has("e") else status
 
 
 def _train(
     options: Options, mail: "MailFilter", group: "Iterator[Found]", emit: Callable[[bytes], None]
 ) -> None:
     def messages() -> Iterator[bytes]:
-        for _, message in group:
+        for source, message in group:
             if options.has("p"):
-                emit(message)
+                _classify(options, mail, [(source, message)], emit)
             yield _untagged(options, message)
 
     if options.has("sn"):  # Learning moves a message, so -Sn and -Ns need nothing more.

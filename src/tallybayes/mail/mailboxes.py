@@ -21,7 +21,8 @@ Found = tuple[str, bytes]
 _CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
 _ARCHIVES = (b"\x1f\x8b", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 _OTHER_FORMATS = (b"!BDN", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0")  # Outlook's, and a store.
-_INDEXES = ("dovecot", "cyrus.", "courierimap", "maildirfolder", "maildirsize")
+# Hidden files, servers' and clients' indexes, and the messages that MH has deleted.
+_NOT_MESSAGES = r"\.|dovecot|cyrus\.|courierimap|maildir(?:folder|size)|.*\.msf$|[,#]\d+$"
 # Writers do not always quote `From ` in a body, so a separator has to look like one: a
 # timestamp, or else a lone word after an empty line, and then a header field.
 _TIMESTAMP = rb"(?:\d:\d\d:\d\d|[A-Z][a-z][a-z] {1,2}(?:\d\d?|\d{4}) \d\d:\d\d)"
@@ -109,12 +110,8 @@ def _maildir_parts(path: str) -> list[str]:
 
 def _files(path: str, maildir: list[str]) -> list[str]:
     """List a folder's messages. Folders inside it are left alone, since one may be Junk."""
-    entries = [
-        entry
-        for folder in maildir or [path]
-        for entry in os.scandir(folder)
-        if not entry.name.startswith((".", *_INDEXES)) and not entry.name.endswith(".msf")
-    ]
+    skipped = re.compile(_NOT_MESSAGES).match
+    entries = [e for folder in maildir or [path] for e in os.scandir(folder) if not skipped(e.name)]
     inner = sorted(entry.path for entry in entries if entry.is_dir())
     files = sorted(entry.path for entry in entries if entry.is_file())
     if inner:
