@@ -1,6 +1,7 @@
 """Accuracy and log-loss on real data with default settings, and what tuning costs beside peers.
 
 Name some of small, tables, text, forest, logistic and khiops to run only those.
+Accuracy is a mean over the splits in the data's READMEs. The races use the first split.
 """
 
 import json
@@ -13,7 +14,7 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.timing import DATA, best_times, duration, one_thread, report, speedup
+from benchmarks.timing import DATA, best_times, one_thread, report, speedup
 
 one_thread()
 
@@ -61,14 +62,13 @@ def text_task(name):
 
 
 def scores(model, task):
-    """Fit and predict. Gives the accuracy in percent, and the log-loss."""
+    """Fit and predict. Gives percent accuracy, log-loss, and log-loss within known classes."""
     X, y, test, truth = task
     probabilities = model.fit(X, y).predict_proba(test)
     right = np.asarray(truth, object)[:, None] == model.classes_
-    given = np.maximum((probabilities * right).sum(axis=1), 1e-15)
-    return 100 * right[np.arange(len(right)), probabilities.argmax(axis=1)].mean(), -np.log(
-        given
-    ).mean()
+    hits = right[np.arange(len(right)), probabilities.argmax(axis=1)]
+    losses = -np.log(np.maximum((probabilities * right).sum(axis=1), 1e-15))
+    return 100 * hits.mean(), losses.mean(), losses[right.any(axis=1)].mean()
 
 
 def mean_scores(model, paths, splits):
@@ -78,6 +78,9 @@ def mean_scores(model, paths, splits):
 def show(work, result, least_accuracy, most_loss=None):
     report(f"{work}: accuracy", result[0], at_least=least_accuracy, unit="%")
     report(f"{work}: log-loss", result[1], at_most=most_loss, unit="")
+    # A row whose class no training row has costs any classifier −ln 1e-15 = 34.5.
+    if not np.isclose(result[1], result[2]):
+        report("  over test rows whose class occurs in training", result[2], unit="")
 
 
 def small():
@@ -95,10 +98,9 @@ def tables():
 
 
 def text():
-    show(
-        "20 Newsgroups, tuned", scores(NaiveBayesCV(), text_task("20newsgroups-bydate")), 85.5, 0.67
-    )
-    show("SMS, tuned", scores(NaiveBayesCV(), text_task("sms-spam")), 98.6, 0.07)
+    news, sms = text_task("20newsgroups-bydate"), text_task("sms-spam")
+    show("20 Newsgroups, tuned", scores(NaiveBayesCV(), news), 85.5, 0.67)
+    show("SMS, tuned", scores(NaiveBayesCV(), sms), 98.6, 0.07)
 
 
 def race(models, tasks, repeat):
@@ -112,6 +114,11 @@ def race(models, tasks, repeat):
     return times, list(accuracies.values())
 
 
+def show_peer(ours, theirs, at_least=None):
+    both = f"{ours:.2f}% against {theirs:.2f}%"
+    report("  points of accuracy ahead of it", ours - theirs, both, at_least=at_least, unit="")
+
+
 def forest():
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
@@ -119,31 +126,18 @@ def forest():
         sparse_threshold=0,  # Trees grow several times faster on dense input.
     )
     peer = make_pipeline(encoder, RandomForestClassifier(random_state=0))
-    models, tasks = (
-        [NaiveBayesCV(), NaiveBayesCV(pairs=0), peer],
-        [table_task(p, 0) for p in TABLES],
-    )
-    (tuned, unpaired, theirs), accuracies = race(models, tasks, repeat=2)
-    speedup("Four tables, tuned, against a random forest", tuned, theirs, at_least=1)
-    speedup("Four tables, pairs=0, against a random forest", unpaired, theirs, at_least=5)
-    report(
-        "  the forest's accuracy on that split",
-        accuracies[2],
-        f"ours {accuracies[0]:.2f}%",
-        unit="%",
-    )
+    tasks = [table_task(path, 0) for path in TABLES]
+    times, accuracies = race([NaiveBayesCV(), NaiveBayesCV(pairs=0), peer], tasks, repeat=2)
+    for place, (name, target) in enumerate([("tuned", 1), ("pairs=0", 5)]):
+        speedup(f"Four tables, {name}, against a random forest", times[place], times[2], target)
+        show_peer(accuracies[place], accuracies[2])
 
 
 def logistic():
     models = [NaiveBayesCV(), make_pipeline(TfidfVectorizer(), LogisticRegression())]
     times, accuracies = race(models, [text_task("20newsgroups-bydate")], repeat=1)
     speedup("20 Newsgroups, tuned, against tf-idf logistic regression", *times, at_least=2)
-    report(
-        "  its accuracy with default settings",
-        accuracies[1],
-        f"ours {accuracies[0]:.2f}%",
-        unit="%",
-    )
+    show_peer(*accuracies)
 
 
 def _khiops_run(path, split):
@@ -164,19 +158,10 @@ def _khiops_run(path, split):
 
 
 def khiops():
-    ours, theirs = [], []
-    for path in TABLES:
-        for split in TABLE_SPLITS:
-            theirs.append(_khiops_run(path, split))
-            (seconds,), (accuracy,) = race([NaiveBayesCV()], [table_task(path, split)], repeat=1)
-            ours.append([accuracy, seconds])
-    (accuracy, seconds), (peer_accuracy, peer_seconds) = np.mean(ours, 0), np.mean(theirs, 0)
-    times = f"{duration(len(TABLES) * seconds)} against {duration(len(TABLES) * peer_seconds)}"
-    report("Four tables, tuned, against Khiops", peer_seconds / seconds, times, at_least=4)
-    both = f"{accuracy:.2f}% against {peer_accuracy:.2f}%"
-    report(
-        "  points of accuracy ahead of Khiops", accuracy - peer_accuracy, both, at_least=0, unit=""
-    )
+    accuracies, seconds = zip(*(_khiops_run(path, 0) for path in TABLES), strict=True)
+    (ours,), (accuracy,) = race([NaiveBayesCV()], [table_task(p, 0) for p in TABLES], repeat=1)
+    speedup("Four tables, tuned, against Khiops", ours, sum(seconds), at_least=4)
+    show_peer(accuracy, np.mean(accuracies), at_least=0)
 
 
 def main(names=()):

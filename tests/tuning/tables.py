@@ -21,3 +21,12 @@ def mixed(n, seed=0, shares=(0.55, 0.35, 0.1)):
         }
     )
     return X, np.array(["low", "mid", "top"], object)[y]
+
+
+def noise(n, width, n_classes, seed):
+    """Numbers, categories and a text, none of which has anything to do with the class."""
+    rng = np.random.default_rng(seed)
+    columns = {f"n{i}": rng.normal(size=n) for i in range(0, width, 2)}
+    columns |= {f"c{i}": rng.choice(list("abcd"), n) for i in range(1, width, 2)}
+    columns["note"] = [" ".join(f"w{word}" for word in row) for row in rng.zipf(1.3, (n, 12))]
+    return pd.DataFrame(columns), rng.permutation(n) % n_classes

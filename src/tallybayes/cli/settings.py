@@ -186,7 +186,8 @@ def _priors(text: str) -> str | dict[str, Any]:
     if "=" not in text:
         return text
     # A class may itself hold "=" or ",", as "<=50K" does, so look for the numbers.
-    items = re.findall(r"\s*(.+?)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(?:,|$)", text)
-    if not items:
+    item = r"\s*(.+?)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(?:,|$)"
+    items = re.findall(item, text)
+    if re.sub(item, "", text).strip():
         raise InputError(f"--priors {quoted(text)} cannot be read.", "Write CLASS=0.9,CLASS=0.1.")
     return {label: _value(number) for label, number in items}

@@ -1,0 +1,81 @@
+"""The bounded sample, tuning from partitions, and reading a stream twice."""
+
+import functools
+import pickle
+import tempfile
+
+import numpy as np
+import pytest
+
+from tallybayes import NaiveBayesCV
+from tallybayes.reading.batches import Examples
+from tallybayes.tuning import Search
+from tests.tuning.tables import mixed
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+
+
+def sample_of(search, X, y):
+    sample, examples = search.sample(), Examples(X, y)
+    for batch in examples.batches(examples.layout, list(X)):
+        for piece in batch.split(50):
+            sample.add(piece)
+    return pickle.loads(pickle.dumps(sample))
+
+
+def merged(first, second):
+    first.merge(second)
+    return first
+
+
+def test_samples_of_partitions_tune_as_the_whole_does():
+    X, y = mixed(900)
+    search, whole = Search(max_samples=300), NaiveBayesCV(max_samples=300).fit(X, y)
+    partitions = np.array_split(np.argsort(y), 4)
+    sample = functools.reduce(merged, (sample_of(search, X.iloc[p], y[p]) for p in partitions))
+    blank = search.blank(Examples(X, y))
+    stream = blank.stream(Examples(X, y))
+    next(iter(stream))
+    blank.settings = stream.settings
+    model = search.choose(blank, sample)
+    model.learn(Examples(X, y))
+    search.recalibrate(model, sample)
+    assert model.settings.parameters() == whole.best_params_
+
+
+def test_a_sample_is_bounded_and_keeps_a_rare_class_whole():
+    X, y = mixed(3000, shares=(0.7, 0.29, 0.01))
+    sample = sample_of(Search(max_samples=200), X, y)
+    assert (len(sample.batch), sample.complete) == (200, False)
+    assert set(np.flatnonzero(y == "top")) <= set(sample.batch.numbers)
+    assert sample.totals == {label: (y == label).sum() for label in set(y)}
+
+
+def test_copies_of_a_row_are_pooled():
+    X, y = mixed(30)
+    rows = np.tile(np.arange(30), 20)
+    sample = sample_of(Search(max_samples=30), X.iloc[rows], y[rows])
+    assert sample.complete
+    assert sample.batch.weights.tolist() == [20] * 30
+
+
+def chunks(X, y):
+    return (X.assign(y=y)[i : i + 100] for i in range(0, len(y), 100))
+
+
+def test_a_long_stream_is_spooled_and_leaves_nothing_behind(monkeypatch, tmp_path):
+    monkeypatch.setattr("tallybayes.tuning.replay._IN_MEMORY", 1000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    X, y = mixed(500)
+    streamed, whole = NaiveBayesCV().fit(chunks(X, y), "y"), NaiveBayesCV().fit(X, y)
+    assert streamed.best_params_["pairs"]
+    assert streamed.predict_proba(X) == pytest.approx(whole.predict_proba(X))
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_a_second_pass_needs_room_to_spool(monkeypatch, tmp_path):
+    monkeypatch.setattr("tallybayes.tuning.replay._IN_MEMORY", 1000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    X, y = mixed(500)
+    with pytest.raises(ValueError, match="TMPDIR"):
+        NaiveBayesCV().fit(chunks(X, y), "y")
