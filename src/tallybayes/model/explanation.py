@@ -14,6 +14,7 @@ from tallybayes.kinds.options import Pair
 from tallybayes.model import notebook
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Remarks
+from tallybayes.model.tables import why_unused
 from tallybayes.reading.columns import Floats
 from tallybayes.reading.frames import Name
 from tallybayes.reading.labels import Label
@@ -52,11 +53,11 @@ class Term:
     @property
     def label(self) -> str:
         """The column and value, for people."""
-        value = "(missing)" if self.value is None else printable(self.value, 40)
+        names = self.column if isinstance(self.column, tuple) else [self.column]
+        value = "(missing)" if self.value is None else printable(self.value, 40 * len(names))
         times = f" ×{amount(round(self.count, 3))}" * (self.count != 1)
         if self.column is None:
             return value
-        names = self.column if isinstance(self.column, tuple) else [self.column]
         return f"{' × '.join(printable(name, 30) for name in names)} = {value}{times}"
 
     def spelled(self, label: Label) -> str:
@@ -205,7 +206,7 @@ def explain(model: Model, row: Any) -> Explanation:
                 skipped.append(Skipped(column, item.value, "its weight is zero"))
     for name in model.layout.names:
         if name not in scorer.plan:
-            skipped.append(Skipped(name, None, f"not used: {model.reasons[name]}"))
+            skipped.append(Skipped(name, None, f"not used: {why_unused(model, name)}"))
     if scorer.bias.any():
         terms.append(term(None, Factor("class bias", scorer.bias)))
 

@@ -15,7 +15,10 @@ def paragraphs(lines: Iterable[str]) -> str:
 
 def folded(heading: str, body: str, is_open: bool) -> str:
     """Put HTML under a heading that opens and closes it."""
-    return f"<details{' open' * is_open}><summary>{escape(heading)}</summary>{body}</details>"
+    if not body:
+        return paragraphs([heading])
+    summary = f'<summary style="margin:0.8em 0 0.3em;cursor:pointer">{escape(heading)}</summary>'
+    return f"<details{' open' * is_open}>{summary}{body}</details>"
 
 
 def table(cells: Sequence[Sequence[str]], totals: int = 0) -> str:

@@ -45,8 +45,9 @@ class ColumnTable:
     reason: str
     options: dict[str, Any] = field(default_factory=dict)
     weight: float = 1.0
-    counts: dict[str | None, ByClass] = field(default_factory=dict)
-    probabilities: dict[str | None, ByClass] = field(default_factory=dict)
+    # A notebook saves the repr beside the HTML, and these would make it megabytes long.
+    counts: dict[str | None, ByClass] = field(default_factory=dict, repr=False)
+    probabilities: dict[str | None, ByClass] = field(default_factory=dict, repr=False)
     n_values: int = 0
     statistics: dict[str, ByClass] = field(default_factory=dict)
     unit: str | None = None
@@ -179,6 +180,11 @@ def _short(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else printable(value, 200)
 
 
+def why_unused(model: Model, name: Name) -> str:
+    reason = model.reasons[name]
+    return "it was set to be ignored" if reason == "it was given" else reason
+
+
 def tables(model: Model, limit: int | None) -> Tables:
     scorer, settings = model.scorer, model.settings
 
@@ -187,7 +193,7 @@ def tables(model: Model, limit: int | None) -> Tables:
 
     def table(key: Name, column: Name, kind: str, reason: str, options: Any) -> ColumnTable:
         if key not in scorer.plan:
-            return ColumnTable(column, kind, reason)
+            return ColumnTable(column, kind, why_unused(model, key))
         terms = scorer.terms(key)
         summary = terms.summary(limit)
         return ColumnTable(
