@@ -37,7 +37,7 @@ def test_the_waterfall_runs_from_the_prior_to_the_probability(weather):
     ratios = [(3 / 5) / (2 / 9), (4 / 5) / (3 / 9), (3 / 5) / (3 / 9), (1 / 5) / (3 / 9)]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(np.log(ratios))
     assert ax.patches[0].get_x() == pytest.approx(math.log(5 / 9))
-    assert names(ax)[1] == "outlook = sunny"
+    assert names(ax)[1] == "outlook: sunny"
     assert ax.get_title() == "Why the chance of no is 79.5%"
 
 
@@ -46,6 +46,21 @@ def test_a_shortened_waterfall_still_ends_at_the_probability(mixed):
     last = plot.waterfall(model.explain(X.iloc[0]), label="gold", limit=3).patches[2]
     chance = 1 / (1 + math.exp(-last.get_x() - last.get_width()))
     assert chance == pytest.approx(model.predict_proba(X[:1])[0, 1])
+
+
+def test_among_many_classes_each_step_is_the_longest_left():
+    # The first clue all but removes C. The second says more than the third only about C.
+    rows = ["uuu"] * 6 + ["uuv"] * 2 + ["uuu", "uuv"] * 4 + ["vvu"] * 6 + ["vvv", "vuv"]
+    model = NaiveBayes().fit(list(map(list, rows)), np.repeat(list("ABC"), 8))
+    assert names(plot.waterfall(model, list("uuu"), label="A"))[1:] == ["0: u", "2: u", "1: u"]
+
+
+def test_the_nomogram_shows_what_a_mostly_zero_column_says():
+    X = [[0]] * 960 + [[1]] * 10 + [[2]] * 10 + [[3]] * 20
+    y = ["A", "B"] * 480 + ["A"] * 10 + ["B"] * 10 + ["A", "B"] * 10
+    model = NaiveBayes(kinds=tallybayes.Numeric(bins=4, strategy="width")).fit(X, y)
+    places = {text.get_text(): text.xy[0] for text in plot.nomogram(model, label="A").texts}
+    assert (places["1"], places["2"]) == pytest.approx((math.log(11), -math.log(11)))
 
 
 def test_zero_counts_are_drawn(weather):

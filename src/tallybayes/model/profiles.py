@@ -25,6 +25,7 @@ from tallybayes.reading.columns import Array, Floats
 from tallybayes.reading.frames import Name
 
 Quantity = NumericTerms | GaussianTerms
+GAP = "(not known)"
 _DIGITS = re.compile(r"#(\d+)")
 _TIMES = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
@@ -40,7 +41,8 @@ class Levels:
 
 
 def title(key: Name, limit: int | None = None) -> str:
-    return " × ".join(printable(name, limit) for name in columns_of(key))
+    # Not the × of the tables, which would be read as one of the factors drawn beside it.
+    return " and ".join(printable(name, limit) for name in columns_of(key))
 
 
 def levels(scorer: Scorer, key: Name, limit: int) -> Levels:
@@ -58,16 +60,17 @@ def levels(scorer: Scorer, key: Name, limit: int) -> Levels:
     order = np.argsort(-rows.ravel(), kind="stable")[: min(limit, n_values)]
     a, b = np.unravel_index(order, rows.shape)
     first, second = map(_places, terms.sides)
-    values = [f"{first[i]} with {second[j]}" for i, j in zip(a, b, strict=True)]
+    values = [f"{first[i]} and {second[j]}" for i, j in zip(a, b, strict=True)]
     return Levels(values, terms.table[a, b], rows[a, b], n_values)
 
 
 def _places(side: Side) -> list[str]:
     if side.edges is None or not len(side.edges):
-        return side.spelled()
+        return [GAP, *side.spelled()[1:]]
     ends = brief(side.edges, side.unit)
     between = (f"{low} to {high}" for low, high in pairwise(ends))
-    return ["(missing)", f"below {ends[0]}", *between, f"from {ends[-1]}"]
+    under, over = ("before", "or later") if side.unit == "date" else ("under", "or more")
+    return [GAP, f"{under} {ends[0]}", *between, f"{ends[-1]} {over}"]
 
 
 def brief(points: Floats, unit: str | None) -> list[str]:
@@ -126,7 +129,9 @@ def quantiles(points: Floats, rows: Floats, shares: Any) -> Floats:
 def usual_range(points: Floats, rows: Floats) -> tuple[float, float]:
     """The middle 99% of the rows, so that one outlier does not flatten a drawing."""
     low, high = quantiles(points, rows, [0.005, 0.995]).tolist()
-    return (low, high) if low < high else (float(points[0]), float(points[-1]))
+    ends = (low, high) if low < high else (points[0], points[-1])
+    low, high = np.clip(ends, -1e300, 1e300).tolist()  # Or the width of the range overflows.
+    return low, high
 
 
 def time_unit(seconds: float) -> tuple[str, int]:

@@ -59,7 +59,7 @@ def odds_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
     """Round factors to mark between two log odds, and their labels."""
     span = (high - low) / math.log(10)
     if span > 3.2:
-        step = math.ceil(span / 6) * math.log(10)
+        step = math.ceil(span / 7) * math.log(10)
         places = [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
     else:
         times = (3, 10, 30, 100, 300, 1000) if span > 1.7 else (2, 5, 10, 20, 50)

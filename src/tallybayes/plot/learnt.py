@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _VALUES = 20
+_VALUE_STYLE = {"ha": "center", "fontsize": 8, "bbox": {"color": "white", "pad": 0}}
 _SHARES = 0.5, 0.01, 0.99, 0.1, 0.9, 0.25, 0.75
 
 
@@ -45,14 +46,17 @@ def nomogram(
     by_term = {key: sway for key, sway in sways(scorer).items() if scorer.weight(key)}
     keys = sorted(by_term, key=lambda key: -by_term[key])[:limit]
     title = f"What each value says about {name}"
-    title += f"\n(the {len(keys)} strongest of {len(by_term):,} terms)" * (len(by_term) > limit)
+    title += f"\n(the {len(keys)} strongest of {len(by_term):,})" * (len(by_term) > limit)
     ax = canvas.prepared(ax, title, 9.5, 1.5 + 0.66 * len(keys))
     rulers = [_ruler(scorer, key, c) for key in keys]
     every = canvas.drawable(np.array([move for ruler in rulers for move in ruler.values()]))
     # A few extreme values would squeeze the rest together, so they wait at the edge, labelled.
-    reach = max(3, 1.5 * np.quantile(np.abs(every), 0.9)) if len(every) else 0
+    reach = max(3, 1.5 * np.quantile(np.abs(every), 0.8)) if len(every) else 0
     every = np.clip(every, -reach, reach)
-    canvas.name_rows(ax, [profiles.title(key, 24) for key in keys])
+    canvas.name_rows(
+        ax,
+        [profiles.title(key, 28).replace(" and ", " and\n", isinstance(key, Pair)) for key in keys],
+    )
     canvas.odds_axis(ax, "x", every, name, margin=0.1)
     for y, ruler in enumerate(rulers):
         places, every = every[: len(ruler)], every[len(ruler) :]
@@ -72,13 +76,18 @@ def _ruler(scorer: Scorer, key: Name, c: int) -> dict[str, float]:
     if isinstance(terms, profiles.Quantity):
         points, rows = profiles.spread(scorer, key)
         if len(points):
-            points = profiles.quantiles(points, rows, _SHARES)
+            # In a column that is mostly zero, the quantiles alone would miss all that it says.
+            low, high = profiles.usual_range(points, rows)
+            usual = np.clip(points, low, high)
+            moves = evidence(profiles.logs_at(terms, usual), scorer.start, c)
+            ends = usual[[moves.argmin(), moves.argmax()]]
+            points = np.append(profiles.quantiles(points, rows, _SHARES), ends)
         values, logs = profiles.brief(points, terms.unit), profiles.logs_at(terms, points)
     else:
         levels = profiles.levels(scorer, key, _VALUES // 3 if isinstance(key, Pair) else _VALUES)
         values, logs = levels.values, levels.logs
     if (gap := profiles.missing_logs(scorer, key)) is not None:
-        values, logs = [*values, "(missing)"], np.vstack([logs, gap])
+        values, logs = [*values, profiles.GAP], np.vstack([logs, gap])
     return dict(zip(values, evidence(logs, scorer.start, c).tolist(), strict=True))
 
 
@@ -97,14 +106,14 @@ def _label_ruler(ax: "Axes", y: int, ruler: dict[str, float], places: Floats) ->
     taken: dict[int, list[tuple[float, float]]] = {1: [], -1: []}
     for i in dict.fromkeys([int(places.argmax()), int(places.argmin()), *range(len(places))]):
         move = ruler[values[i]]
-        text = printable(values[i], 30) + f" ({factor(move)})" * bool(move != places[i])
+        text = printable(values[i], 48) + f" ({factor(move)})" * bool(move != places[i])
         half = (2.5 * len(text) + 3) * per_point
         centre = min(max(places[i], low + half), high - half)
         for side, spans in taken.items():
             if all(abs(centre - other) > half + its_half for other, its_half in spans):
                 spans.append((centre, half))
                 offset = (centre - places[i]) / per_point, 11 * side - 0.5
-                canvas.annotate(ax, text, (places[i], y), offset, ha="center", fontsize=8)
+                canvas.annotate(ax, text, (places[i], y), offset, **_VALUE_STYLE)
                 ax.plot(places[i], y, marker=2 if side > 0 else 3, color=canvas.QUIET, markersize=6)
                 break
 
@@ -157,22 +166,27 @@ def evidence_curve(
 
     heading = printable(column, 30)
     ax = canvas.prepared(ax, f"What {heading} says about {name}", 7.5, 4.6)
-    places: Any = x
+    places: Any = np.append(x, points[(low <= points) & (points <= high)])
     if terms.unit == "date":
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        places, locator = (x * 1e6).astype("M8[us]"), AutoDateLocator()  # type: ignore[no-untyped-call]
+        places, locator = (places * 1e6).astype("M8[us]"), AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     elif terms.unit == "duration":
         unit, seconds = profiles.time_unit(max(-low, high))
-        places, heading = x / seconds, f"{heading} ({unit})"
+        places, heading = places / seconds, f"{heading} ({unit})"
+    places, seen = np.split(places, [len(x)])
     ax.plot(places, moves, color=canvas.QUIET, linewidth=1.3)
     ax.fill_between(places, np.maximum(moves, 0), color=canvas.FOR, alpha=0.55, linewidth=0)
     ax.fill_between(places, np.minimum(moves, 0), color=canvas.AGAINST, alpha=0.55, linewidth=0)
+    notes = []
+    if isinstance(terms, NumericTerms):  # A Gaussian column keeps no values.
+        ax.vlines(seen, 0, 0.025, canvas.QUIET, linewidth=0.6, transform=ax.get_xaxis_transform())
+        notes.append("ticks mark the values seen")
     if (gap := profiles.missing_logs(scorer, column)) is not None:
-        heading += f"\n(a missing value gives {factor(float(evidence(gap, scorer.start, c)))})"
-    ax.set_xlabel(heading, **canvas.LITERAL)
+        notes.append(f"a missing value gives {factor(float(evidence(gap, scorer.start, c)))}")
+    ax.set_xlabel(heading + f"\n({'; '.join(notes)})" * bool(notes), **canvas.LITERAL)
     ax.margins(x=0)
     canvas.odds_axis(ax, "y", moves, name)
     ax.set_ylabel("What the odds are multiplied by")

@@ -1,7 +1,7 @@
 """One prediction, step by step."""
 
 import math
-from dataclasses import replace
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +13,17 @@ from tallybayes.model import as_model
 from tallybayes.model.decisions import place_of
 from tallybayes.model.explanation import Explanation, Term, explain
 from tallybayes.model.odds import evidence, factor, log_odds, percent
+from tallybayes.model.profiles import GAP
 from tallybayes.plot import canvas
 from tallybayes.reading.columns import Floats
 from tallybayes.reading.labels import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# In the order in which they are marked, where there is room.
+_CHANCES = 50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 99.999, 0.001, 60, 40, 70, 30, 80, 20
+_LONG_DECIMAL = re.compile(r"-?\d{1,5}\.\d{8,}")
 
 
 def waterfall(
@@ -46,7 +51,7 @@ def waterfall(
     chances = np.exp(-np.logaddexp(0, -odds))
     name = printable(worked.classes[c], 30)
     title = f"Why the chance of {name} is {percent(chances[-1])}"
-    ax = canvas.prepared(ax, title, 8.5, 1.4 + 0.4 * len(names))
+    ax = canvas.prepared(ax, title, 8.5, 1.5 + 0.4 * len(names))
 
     ends, rows = canvas.drawable(odds), np.arange(len(names))
     with np.errstate(invalid="ignore"):
@@ -61,6 +66,8 @@ def waterfall(
     for i, chance in enumerate(chances):
         weight = "bold" if i == rows[-1] else "normal"
         canvas.annotate(ax, percent(chance), (1, i), (42, 0), fontweight=weight, **margin)
+    canvas.annotate(ax, "chance\nso far", (1, -0.6), (42, 3), color=canvas.QUIET, **margin)
+    ax.scatter(ends, rows, 16, "black", zorder=3, edgecolors="white", linewidths=0.6)
     canvas.name_rows(ax, names)
     _chance_axis(ax, odds, name)
     return ax
@@ -73,27 +80,42 @@ def _steps(worked: Explanation, c: int, limit: int) -> tuple[list[str], Floats]:
     baseline = np.array([term.column is None for term in every])  # The prior and the class bias.
     start, logs = logs[baseline].sum(axis=0), logs[~baseline]
     names = [_name(term) for term in every if term.column is not None]
-    # Among many classes, a term may matter by thinning the field or by beating the last rival.
-    finals = [worked.log_scores[k] for k in worked.classes]
-    rival = max(range(len(start)), key=lambda k: (k != c, finals[k]))
-    with np.errstate(invalid="ignore"):
-        duel = np.abs(logs[:, c] - logs[:, rival])
-    order = np.argsort(-np.fmax(np.abs(evidence(logs, start, c)), duel), kind="stable")
+    order = _strongest_first(logs, start, c, limit)
     names, logs = [names[i] for i in order], logs[order]
     if len(names) > limit:
-        names[limit - 1 :] = [f"{len(names) - limit + 1:,} weaker terms"]
+        names[limit - 1 :] = [f"the other {len(names) - limit + 1:,}, added together"]
         logs = np.vstack([logs[: limit - 1], logs[limit - 1 :].sum(axis=0)])
     scores = np.vstack([start, logs]).cumsum(axis=0)
     scores[np.isneginf(scores).all(axis=1)] = start  # As the scorer does.
     return ["before any evidence", *names], log_odds(scores, c)
 
 
+def _strongest_first(logs: Floats, scores: Floats, c: int, limit: int) -> list[int]:
+    """Order terms so that each of the first few takes the longest step from where it stands.
+
+    Among many classes, what a term does depends on which rivals the earlier terms have left.
+    """
+    order = list(range(len(logs)))
+    for i in range(min(limit, len(order))):
+        sizes = np.abs(evidence(logs[order[i:]], scores, c))
+        order.insert(i, order.pop(i + int(sizes.argmax())))
+        scores = scores + logs[order[i]]
+    return order
+
+
 def _name(term: Term) -> str:
-    # A weighted count such as ×0.236 would be mistaken for the bar's own factor.
-    label = replace(term, count=1).label
-    if term.count > 1 and term.count % 1 == 0:
-        label += f" ({term.count:.0f} times)"
-    return label if len(label) <= 36 else label.replace(" = ", " =\n", 1)
+    value = GAP if term.value is None else term.value
+    if _LONG_DECIMAL.fullmatch(value):
+        value = f"{float(value):.6g}"
+    if isinstance(term.column, tuple):
+        names = " and ".join(printable(name, 24) for name in term.column)
+        value = value.replace(" × ", " and ").replace("(missing)", GAP)
+    else:
+        names = printable(term.column, 30)
+    # A weighted count such as 0.236 would be mistaken for the bar's own factor.
+    repeats = f" ({term.count:.0f} times)" * (term.count > 1 and term.count % 1 == 0)
+    label = f"{names}: {printable(value, 48)}{repeats}"
+    return label if len(label) <= 36 else f"{names}:\n{label[len(names) + 2 :]}"
 
 
 def _chance_axis(ax: "Axes", odds: Floats, name: str) -> None:
@@ -104,7 +126,7 @@ def _chance_axis(ax: "Axes", odds: Floats, name: str) -> None:
     low, high = finite.min(initial=-0.3) - 0.05 * width, finite.max(initial=0.3) + 0.05 * width
     if max(-low, high) < 16:
         ticks: dict[float, str] = {}
-        for chance in (50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 99.999, 0.001, 60, 40):
+        for chance in _CHANCES:
             at = math.log(chance / (100 - chance))
             if low < at < high and all(abs(at - other) > width / 7 for other in ticks):
                 ticks[at] = f"{chance}%"
@@ -115,5 +137,5 @@ def _chance_axis(ax: "Axes", odds: Floats, name: str) -> None:
         measure = "Odds"
     certain = {end: "100%" if end > 0 else "0%" for end in ends[np.isinf(odds)].tolist()}
     ax.set_xticks([*places, *certain], [*labels, *certain.values()])
-    ax.set_xlabel(f"{measure} of {name}, on a scale of log odds", **canvas.LITERAL)
+    ax.set_xlabel(f"{measure} of {name} (equal steps multiply the odds equally)", **canvas.LITERAL)
     ax.grid(axis="x", color=canvas.LINE, linewidth=0.6)

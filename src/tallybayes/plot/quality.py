@@ -65,8 +65,8 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:.0%}")
     ax.grid(color=canvas.LINE, linewidth=0.6)
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.11), "ncols": 2}
-    ax.legend(frameon=False, fontsize="small", markerscale=0.6, **place)
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
+    ax.legend(frameon=False, fontsize="small", markerscale=0.6, borderaxespad=4.5, **place)
     return ax
 
 
