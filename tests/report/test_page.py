@@ -177,6 +177,10 @@ def test_many_columns_and_classes_fit_a_phone(visit):
         assert overflow(page) <= 0
     assert page.locator(".field:visible").count() == 24
     page.click("#clear")
+    page.fill("#find-card", "name_199")
+    assert page.locator("#cards h3:visible").all_inner_texts() == ["a_rather_long_name_199"]
+    page.fill("#find-field", "nothing")
+    assert "No column here has that name" in page.inner_text("#try")
     page.fill("#find-field", "NAME_199")
     assert page.locator(".field:visible").count() == 1
     page.get_by_label("a_rather_long_name_199", exact=True).fill("3")
@@ -196,6 +200,19 @@ def test_a_million_values_show_the_commonest(visit, tmp_path):
     assert chances(page) == expected(model, {"code": 999_999, "side": False})
 
 
+def test_charts_unfold_by_keyboard_to_every_value_and_outcome(visit):
+    X = [{"shop": f"shop {i % 12}", "note": [f"word{i % 12}"]} for i in range(24)]
+    page = visit(NaiveBayes(kinds={"note": "text"}).fit(X, [i % 12 for i in range(24)]))
+    lists = page.locator("#cards h4"), page.locator("#cards li", has_text="2 rows")
+    assert [each.count() for each in lists] == [6, 8]
+    for name in ("Show all 12 outcomes", "Show all 12"):
+        page.locator("#cards").get_by_role("button", name=name, exact=True).press("Enter")
+    assert [each.count() for each in lists] == [12, 12]
+    page.select_option("#focus", label="7")
+    # Add-one gives 3/14 in its own class and 1/14 in the others.
+    assert page.locator(".words > div").first.inner_text().split() == ["For", "7", "word7", "×3.0"]
+
+
 def test_the_adult_table_takes_under_two_megabytes(visit, tmp_path):
     table = pd.read_csv(shared_data("tables/adult.csv.gz"))
     model = NaiveBayesCV(max_samples=10_000).fit(table, "income")
@@ -212,6 +229,7 @@ def test_the_adult_table_takes_under_two_megabytes(visit, tmp_path):
         (["cheap pills", "team offer"], "AB", None, "team"),
         ([["a"], ["b"]], "AA", None, "one outcome"),
         ([["a"], ["b"]], "AB", "ignore", "nothing to try"),
+        ([[-1.7e308], [1.7e308]], "AB", "numeric", "Highest near"),
         ([[None, 1], [None, np.inf]], "AB", "numeric", "did not vary"),
     ],
 )

@@ -2,6 +2,8 @@
 
 const SHOWN_CARDS = 12;
 const SHOWN_VALUES = 8;
+const SHOWN_WORD_LISTS = 6;
+const FEW_ROWS = 30;
 const CURVE_POINTS = 160;
 const STRONGEST_DRAWN = Math.log(1000);
 
@@ -14,24 +16,47 @@ function reachOf(moves) {
 
 function evidenceBars(items, zero = 0.5) {
   const reach = zero ? reachOf(items.map((item) => item.move)) : items[0].move;
-  const rows = items.map(({ label, move, title }) => {
+  const lines = items.map(({ label, move, rows }) => {
     const end = zero + (1 - zero) * clamp(move / reach, -1, 1);
+    const name = text("span.name", label);
+    // A long bar that rests on a handful of rows should not pass for a finding.
+    if (rows < FEW_ROWS) name.append(" ", text("small", `(${counted(rows, "row")})`));
     return make(
       "li",
-      { title: title ?? label },
-      text("span.name", label),
+      { title: rows === undefined ? label : `${label}: ${counted(rows, "row")}` },
+      name,
       make("span.track", {}, mark("span.rule", zero), bar(zero, end, move >= 0)),
       text(`span.figure.${move >= 0 ? "for" : "against"}`, factor(move)),
     );
   });
-  return make("ul.bars", {}, ...rows);
+  return make("ul.bars", {}, ...lines);
+}
+
+// What draw(false) makes, and a button that swaps it for what draw(true) makes.
+function unfolding(draw, label) {
+  const body = make("div", {}, ...draw(false));
+  const button = make("button.link", { type: "button", ariaExpanded: false }, label);
+  button.addEventListener("click", () => {
+    const all = button.ariaExpanded !== "true";
+    body.replaceChildren(...draw(all));
+    Object.assign(button, { ariaExpanded: all, textContent: all ? "Show fewer" : label });
+    if (!all) button.scrollIntoView({ block: "nearest" });
+  });
+  return [body, button];
 }
 
 function valuesCard(term, c) {
-  const items = term.values.slice(0, SHOWN_VALUES).map((label, i) => ({
+  const n = term.values.length;
+  if (n <= SHOWN_VALUES + 2) return valueBars(term, c, n);
+  const label = n < term.count ? `Show the ${n} commonest` : `Show all ${n}`;
+  return unfolding((all) => valueBars(term, c, all ? n : SHOWN_VALUES), label);
+}
+
+function valueBars(term, c, most) {
+  const items = term.values.slice(0, most).map((label, i) => ({
     label,
     move: evidence(rowOf(term.logs, i), c),
-    title: `${label}: ${counted(term.rows[i], "row")}`,
+    rows: term.rows[i],
   }));
   const noun = term.kind === "pair" ? "combination" : "value";
   const notes = [];
@@ -42,14 +67,23 @@ function valuesCard(term, c) {
   items.sort((a, b) => b.move - a.move || 0);
   if (term.missing) items.push({ label: "(not known)", move: evidence(term.missing, c) });
   const bars = evidenceBars(items);
-  bars.classList.toggle("stacked", items.some((item) => item.label.length > 36));
+  bars.classList.toggle("stacked", items.some((item) => item.label.length > 28));
   return [bars, text("small", notes.join(" "))];
 }
 
-function wordsCard(term, c) {
+function wordList(term, c) {
   const items = term.words[c].map(([label, move]) => ({ label, move }));
-  if (!items.length) return [text("small", "No word points to this outcome.")];
-  return [evidenceBars(items, 0), text("small", "The words that point to it most strongly, each taken alone.")];
+  const bars = items.length ? evidenceBars(items, 0) : text("small", "No word points to it.");
+  return make("div", {}, text("h4", `For ${model.classes[c]}`), bars);
+}
+
+function wordsCard(term, c) {
+  const order = [c, ...[...model.classes.keys()].filter((k) => k !== c)];
+  const draw = (all) => [
+    make("div.words", {}, ...(all ? order : order.slice(0, SHOWN_WORD_LISTS)).map((k) => wordList(term, k))),
+    text("small", "The words that point most strongly to each outcome, each taken alone."),
+  ];
+  return classCount > SHOWN_WORD_LISTS ? unfolding(draw, `Show all ${classCount} outcomes`) : draw(true);
 }
 
 function shape(tag, attributes) {
@@ -79,13 +113,16 @@ function curveCard(term, c) {
   const digits = clamp(3 + Math.floor(Math.log10(size / (high - low))), 3, 15);
   const labels = (term.input === "number" ? [0, 0.5, 1] : [0, 1]).map((s) => spell(term, at(s), digits));
   const seen = term.stops.map((stop) => stop * term.scale).filter((x) => low <= x && x <= high);
+  const rug = seen.map((x) => `M${((CURVE_POINTS * (x - low)) / (high - low)).toFixed(2)} 1v-0.07`);
+  if (term.kind === "bins") svg.append(shape("path", { d: rug.join("") }));
   const extreme = (pick, word) => {
     const places = seen.length ? seen : [low, high];
     const heights = places.map((x) => evidence(columnLogs(term, x), c));
     const move = pick(...heights);
-    return `${word} near ${spell(term, places[heights.indexOf(move)])} (${factor(move)}).`;
+    return `${word} near ${spell(term, places[heights.indexOf(move)], digits + 1)} (${factor(move)}).`;
   };
-  const scale = [factor(reach), "×1", factor(-reach)];
+  const cut = moves.some((move) => Math.abs(move) > reach) ? "+" : "";
+  const scale = [factor(reach) + cut, "×1", factor(-reach) + cut];
   return [
     make(
       "div.curve",
@@ -101,7 +138,7 @@ function curveCard(term, c) {
 function startCards() {
   const kinds = { category: valuesCard, pair: valuesCard, text: wordsCard };
   const terms = model.terms.filter((term) => !term.silent);
-  const cards = terms.map(() => make("article.card"));
+  const cards = terms.map((term) => make(term.kind === "text" ? "article.card.wide" : "article.card"));
   const focus = byId("focus");
   const draw = () =>
     terms.forEach((term, i) => {

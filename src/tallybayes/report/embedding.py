@@ -20,7 +20,7 @@ from tallybayes.reading.columns import Array, Floats
 from tallybayes.reading.frames import Name
 
 MOST_VALUES = 200
-_COMBINATIONS, _WORDS, _SLIDER_STOPS = 8, 10, 61
+_COMBINATIONS, _WORDS, _SLIDER_STOPS = 24, 10, 61
 Json = dict[str, Any]
 
 

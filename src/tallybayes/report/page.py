@@ -6,15 +6,19 @@ import os
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 from tallybayes import atomic
 from tallybayes.display import amount, counted
 from tallybayes.errors import InputError
 from tallybayes.extras import require
+from tallybayes.kinds.numeric import NumericTerms
 from tallybayes.kinds.options import Text
 from tallybayes.model import Model, as_model
 from tallybayes.model.contributions import columns_of
 from tallybayes.model.importance import column_sways, sways
 from tallybayes.model.odds import percent
+from tallybayes.model.tables import why_unused
 from tallybayes.reading.batches import Examples
 from tallybayes.report import quality
 from tallybayes.report.embedding import embedded, shown
@@ -86,11 +90,7 @@ def _contents(model: Model) -> dict[str, Any]:
     pairs = [key for key in by_term if key not in by_column and scorer.weight(key)]
     pairs.sort(key=lambda key: -by_term[key])
     paired = {name for key in pairs for name in columns_of(key)}
-    ignored = {
-        name: model.reasons[name].replace("it was given", "it was set to be ignored")
-        for name in by_column
-        if name not in by_term
-    }
+    ignored = {name: why_unused(model, name) for name in by_column if name not in by_term}
     ignored |= {
         name: "it never changes the chances" if scorer.weight(name) else "its weight is zero"
         for name in ranked
@@ -109,6 +109,8 @@ def _contents(model: Model) -> dict[str, Any]:
         "ignored": [(shown(name), shown(why)) for name, why in ignored.items()],
         "texts": [shown(name) for name in ranked if isinstance(scorer.plan[name], Text)],
         "n_scored": len(ranked),
+        "shifted": bool(np.ptp(np.maximum(scorer.start, -1e9) - np.log(counts)) > 1e-3),
+        "has_curves": any(isinstance(scorer.terms(name), NumericTerms) for name in ranked),
         "n_pairs": len(pairs),
         "gaps_count": model.settings.missing == "value",
         "tables": embedded(scorer, [*ranked, *pairs]),

@@ -69,9 +69,7 @@ class Quality:
                 f"{_per_hundred(audit.excess_error_interval[1])}."
             )
         gain, (least, most) = audit.challenger_gain, audit.challenger_gain_interval
-        contest = (
-            f"When both learnt afresh from these rows, a more flexible model (a {audit.challenger})"
-        )
+        contest = "In a contest on these rows, a more flexible kind of model"
         if least > 0 or audit.verdict == "not optimal":
             found = f"{contest} was right in {_per_hundred(gain)}."
             # Both learnt from the test rows alone, which may be far fewer than this model had.

@@ -68,5 +68,5 @@ function probabilities(scores) {
 
 const logOdds = (scores, c) => scores[c] - logSum(scores.filter((_, k) => k !== c));
 
-// How far one term alone moves a class's log odds. Infinity less infinity is no move.
-const evidence = (logs, c) => logOdds(plus(model.start, logs), c) - logOdds(model.start, c) || 0;
+// How far one term moves a class's log odds. Infinity less infinity is no move.
+const evidence = (logs, c, from = model.start) => logOdds(plus(from, logs), c) - logOdds(from, c) || 0;

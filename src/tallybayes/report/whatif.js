@@ -84,22 +84,31 @@ function drawChances(chances, ranked) {
   offerMore("classes", classCount > SHOWN_CLASSES, `Show all ${classCount} outcomes`);
 }
 
+// Among many classes, what a term does depends on which rivals the earlier terms have left. So
+// each of the first few is the one that takes the longest step from where the last one ended.
+function strongestFirst(items, c) {
+  const ranked = [];
+  let [left, scores] = [items, model.start];
+  while (left.length && ranked.length < SHOWN_STEPS) {
+    left = left.map((item) => ({ ...item, size: Math.abs(evidence(item.logs, c, scores)) }));
+    ranked.push(left.sort((a, b) => b.size - a.size || 0).shift());
+    scores = plus(scores, ranked.at(-1).logs);
+  }
+  return [...ranked, ...left];
+}
+
 // The strongest terms one at a time and then the rest together, with the scores after each.
-function steps(items, row, c, rival) {
+function steps(items, row, c) {
   const valueOf = (place) => (row[place] === null ? "not known" : controls[place].spell(row[place]));
-  const ranked = items
-    .map(({ place, logs }) => {
-      const { name, sides } = model.terms[place];
-      const value = sides ? sides.map((side) => valueOf(side.term)).join(" with ") : valueOf(place);
-      // Among many classes, a term may matter by thinning the field or by beating the last rival.
-      const size = Math.max(Math.abs(evidence(logs, c)), Math.abs(logs[c] - logs[rival]) || 0);
-      return { name, value, logs, size };
-    })
-    .sort((a, b) => b.size - a.size || 0);
+  const ranked = strongestFirst(items, c).map(({ place, logs }) => {
+    const { name, sides } = model.terms[place];
+    const value = sides ? sides.map((side) => valueOf(side.term)).join(" and ") : valueOf(place);
+    return { name, value, logs };
+  });
   if (ranked.length > SHOWN_STEPS && !expanded.steps) {
     const rest = ranked.splice(SHOWN_STEPS - 1);
     const logs = rest.map((item) => item.logs).reduce(plus);
-    ranked.push({ name: `${rest.length} weaker clues`, value: "together", logs });
+    ranked.push({ name: `The other ${grouped(rest.length)} clues`, value: "added together", logs });
   }
   let scores = model.start;
   return [{ name: "Before any clue", value: "the starting point" }, ...ranked].map((step) => {
@@ -112,7 +121,7 @@ function steps(items, row, c, rival) {
 // Chances to label along the waterfall, outwards from the middle while there is room.
 function ticks(place) {
   const kept = [];
-  for (const chance of [50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 60, 40]) {
+  for (const chance of [50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 60, 40, 70, 30]) {
     const at = place(Math.log(chance / (100 - chance)));
     if (at > 0.03 && at < 0.97 && kept.every((tick) => Math.abs(tick.at - at) > 0.21)) {
       kept.push({ at, label: `${chance}%` });
@@ -159,7 +168,7 @@ function rescore() {
   const explained = byId("explained");
   const c = explained.value === "" ? ranked[0] : Number(explained.value);
   explained.options[0].text = `${model.classes[ranked[0]]} (predicted)`;
-  drawWaterfall(steps(items, row, c, ranked.find((k) => k !== c)));
+  drawWaterfall(steps(items, row, c));
   offerMore("steps", items.length > SHOWN_STEPS, `Show all ${items.length} clues`);
 }
 
