@@ -2,7 +2,7 @@
 
     python -m benchmarks.files [--rows N] [--skip-scaling]
 
-The scaling case needs about 6 GB in the temporary folder.
+The scaling case needs about 2.2 GB in the temporary folder.
 """
 
 import argparse
@@ -89,9 +89,12 @@ def predict(table: Path, model: Path, *flags: object) -> list[object]:
 
 
 def in_turns(*commands: Sequence[object], repeat: int) -> list[Usage]:
-    """Give each command's best run, taking turns so that all meet the same noise."""
+    """Give each command's median run, taking turns so that all meet the same noise.
+
+    The best run would flatter these beside the long commands, which run only once.
+    """
     rounds = [[process_usage(command, repeat=1) for command in commands] for _ in range(repeat)]
-    return [min(runs) for runs in zip(*rounds, strict=True)]
+    return [sorted(runs)[repeat // 2] for runs in zip(*rounds, strict=True)]
 
 
 def time_ratio(work: str, ours: Usage, other: Usage, at_most: float | None = None) -> None:
@@ -112,7 +115,7 @@ def against_peers(table: Path, model: Path) -> tuple[Usage, Usage]:
     time_ratio("predict to CSV, time over pyarrow's parse", predicting, parsing)
     for name, extension in (("Parquet", ".parquet"), ("JSON Lines", ".jsonl")):
         output = table.with_suffix(extension)
-        usage = process_usage(predict(table, model, "-o", output))
+        usage = process_usage(predict(table, model, "-o", output), repeat=1)
         time_ratio(f"predict to {name}, time over pyarrow's parse", usage, parsing)
         output.unlink()
     return training, predicting
@@ -120,7 +123,7 @@ def against_peers(table: Path, model: Path) -> tuple[Usage, Usage]:
 
 def scaling(large: Path, model: Path, before: Sequence[Usage]) -> None:
     for command, small in zip((train, predict), before, strict=True):
-        usage = process_usage(command(large, model), repeat=2)
+        usage = process_usage(command(large, model), repeat=1)
         work = f"{command.__name__}, ten times the rows"
         time_ratio(f"{work}: time", usage, small, 11)
         detail = f"{usage.mebibytes:.0f} MiB against {small.mebibytes:.0f} MiB"
@@ -129,7 +132,7 @@ def scaling(large: Path, model: Path, before: Sequence[Usage]) -> None:
 
 def start_up(small: Path, model: Path) -> None:
     peer = [sys.executable, "-c", "import sklearn.naive_bayes"]
-    usages = in_turns(predict(small, model), peer, repeat=10)
+    usages = in_turns(predict(small, model), peer, repeat=9)
     time_ratio("predict 100 rows, time over import sklearn.naive_bayes", *usages, at_most=0.333)
 
 
