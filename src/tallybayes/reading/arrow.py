@@ -149,6 +149,10 @@ def _as_numpy(array: Any) -> ArrayColumn | None:
         return ArrayColumn(np.full(len(array), np.nan))
     if pa.types.is_boolean(array.type):
         values = arrays.truths(array)
+    elif pa.types.is_interval(array.type):  # Databases take a month to be 30 days.
+        parts = arrays.numbers_of(array, "i4,i4,i8")
+        days = 30 * parts["f0"].astype(np.int64) + parts["f1"]
+        values = days.astype("m8[D]") + (parts["f2"] // 1000).astype("m8[us]")
     elif dtype := _dtype(array.type):
         values = arrays.numbers_of(array, dtype)
     else:

@@ -198,7 +198,7 @@ def _array_frame(array: Any, form: str | None) -> Frame:
         return _counts(csr_array(array))
     names: list[Any] = list(range(array.shape[1]))
     if is_row_major(array):
-        return Frame("array", names, len(array), partial(MatrixColumn, Block(array)))  # type: ignore[arg-type]
+        return Frame("array", names, len(array), partial(MatrixColumn, Block(array)))
     return Frame("array", names, len(array), lambda j: column_of(array[:, j]))
 
 
