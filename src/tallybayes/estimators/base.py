@@ -26,6 +26,7 @@ from tallybayes.reading.labels import Label, class_array
 
 
 class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    kinds: Any
     n_jobs: int | None
     _model: Model
 
@@ -55,7 +56,10 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        # A sparse matrix is read as word counts, and as nothing else.
+        kind = getattr(self.kinds, "name", self.kinds)
+        tags.input_tags.sparse = not isinstance(kind, str) or kind == "text"
         return tags
 
     # Learning ---------------------------------------------------------------------------------
