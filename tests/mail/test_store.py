@@ -148,6 +148,17 @@ def test_a_store_that_cannot_be_trusted_is_refused_and_left_alone(trained, chang
     assert Path(trained.db).read_bytes() == before
 
 
+@pytest.mark.parametrize("change", ["digest = 7", "label = 'spbm'", "ids = x'00'"])
+def test_a_damaged_store_does_not_replace_a_good_backup(trained, tmp_path, change):
+    good = backup(trained)
+    (tmp_path / "backup").write_bytes(good)
+    with contextlib.closing(sqlite3.connect(trained.db, isolation_level=None)) as db:
+        db.execute(f"UPDATE messages SET {change} WHERE rowid = 9")
+    with pytest.raises(InputError, match="damaged"):
+        trained.export_backup(tmp_path / "backup")
+    assert (tmp_path / "backup").read_bytes() == good
+
+
 def test_a_backup_restores_the_same_store(trained, tmp_path):
     assert trained.export_backup(tmp_path / "backup") == 80
     assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600

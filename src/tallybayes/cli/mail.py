@@ -55,7 +55,7 @@ def main(args: list[str]) -> int:
 
 def _command(args: list[str]) -> str | None:
     words = [word for before, word in zip(["", *args], args, strict=False) if before != "--db"]
-    return next((word for word in words if word in _COMMANDS), None)
+    return next((word for word in words if word in COMMANDS), None)
 
 
 def parser(only: str | None = None) -> "ArgumentParser":
@@ -75,7 +75,7 @@ def parser(only: str | None = None) -> "ArgumentParser":
     store = "the store (default: $TALLYBAYES_DB, or tallybayes/mail.db in your data folder)"
     root.add_argument("--db", metavar="FILE", help=store)
     commands = root.add_subparsers(metavar="COMMAND", required=True)
-    for name, (run, summary) in _COMMANDS.items():
+    for name, (run, summary) in COMMANDS.items():
         if only in (None, name):
             command = commands.add_parser(name, help=summary, description=summary)
             command.set_defaults(run=run)
@@ -207,7 +207,7 @@ def _import(options: "Namespace") -> str:
     return f"Imported {counted(count, 'message')}.\n"
 
 
-_COMMANDS = {
+COMMANDS = {
     "learn": (_learn, "Learn messages as spam or ham. Each counts once, under its latest label."),
     "unlearn": (_unlearn, "Forget messages, as if they had never been learnt."),
     "filter": (_filter, "Copy a message from standard input, adding an X-Tallybayes header."),

@@ -103,8 +103,13 @@ class Store:
     def records(self) -> Iterator[Record]:
         """Give every message, in order of digest."""
         with self._reading() as db:
-            if db is not None:
-                yield from db.execute("SELECT digest, label, ids FROM messages ORDER BY digest")
+            query = "SELECT digest, label, ids FROM messages ORDER BY digest"
+            for digest, label, ids in db.execute(query) if db else ():
+                # A backup that cannot be imported must not take the place of one that can.
+                blobs = isinstance(digest, bytes) and isinstance(ids, bytes)
+                if not blobs or label not in LABELS or len(ids) % ID_SIZE:
+                    raise ValueError("a message's record is malformed")
+                yield digest, label, ids
 
     def add(self, records: Iterable[Record], move: bool = True) -> list[str | None]:
         """Learn messages in one transaction, and give the label that each had before."""
