@@ -18,11 +18,14 @@ def pebls(data: DataSet, splits: Sequence[int]) -> Iterator[int]:
     labels = labels.astype(int)
     for split in splits:
         train, test = data.split(split)
-        distances = np.zeros((len(test), len(train)))
+        to_values, has_value = [], []
         for column, levels in zip(columns, data.levels[:-1], strict=True):
             symbols = _symbols(column if levels else _binned(column, train))
             differences = value_differences(symbols[train], labels[train], symbols.max() + 1)
-            distances += (differences**2)[symbols[test]][:, symbols[train]]
+            to_values.append(differences[symbols[test]] ** 2)
+            has_value.append(np.eye(len(differences))[symbols[train]])
+        # Rounded, so that a tie goes to the first training row in whatever order sums are made.
+        distances = (np.hstack(to_values) @ np.hstack(has_value).T).round(9)
         yield int((labels[train][distances.argmin(axis=1)] == labels[test]).sum())
 
 
