@@ -145,7 +145,9 @@ def test_the_python_twin_gives_the_same_answers(command):
     assert run("demo", **twin).stdout == command("demo").out
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("pre", "predict"), ("train --pl", "--plain")])
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("pre", "predict"), ("train --pl", "--plain"), ("mail fi", "filter")]
+)
 def test_shell_completion(typed, offered):
     asking = {"COMP_WORDS": f"tallybayes {typed}", "COMP_CWORD": str(len(typed.split()))}
     environment = os.environ | asking | {"_TALLYBAYES_COMPLETE": "bash_complete"}

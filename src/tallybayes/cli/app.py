@@ -74,8 +74,18 @@ def tallybayes() -> None:
     """
 
 
+def _complete_mail(context: click.Context, _: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from tallybayes.cli.mail import COMMANDS
+
+    if context.params.get("arguments"):
+        return [CompletionItem(typed, type="file")]
+    return [name for name in COMMANDS if name.startswith(typed)]
+
+
 @click.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, shell_complete=_complete_mail)
 def mail(arguments: tuple[str, ...]) -> None:
     """Learn and filter spam."""
     from tallybayes.cli.mail import main
