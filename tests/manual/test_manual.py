@@ -1,0 +1,64 @@
+"""The manual's examples run, its links lead somewhere, and it covers every public name."""
+
+import re
+import shutil
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+import tallybayes
+from tests.manual import commands, examples
+from tests.support import ROOT, WEATHER
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The tests of Spark run that page's examples, on their own cluster.
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if re.search("```(python|pycon|console)", page.read_text()) and page.name != "spark.md"
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples(page, tmp_path):
+    shutil.copy(WEATHER, tmp_path)
+    line = [sys.executable, examples.__file__, page]
+    result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert not result.returncode, result.stdout + result.stderr
+
+
+def test_a_wrong_example_is_noticed():
+    with pytest.raises(AssertionError):
+        examples.run_console("$ echo one\ntwo\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall("(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_command_reference_is_current():
+    assert commands.PAGE.read_text() == commands.page(), "Run python -m tests.manual.commands"
+
+
+def test_the_api_reference_has_every_public_name():
+    names = [*tallybayes.__all__]
+    for module in ("mail", "optimality", "plot", "report", "spark"):
+        names += import_module(f"tallybayes.{module}").__all__
+    own = (
+        vars(c) for c in tallybayes.NaiveBayesCV.__mro__ if c.__module__.startswith("tallybayes")
+    )
+    names += [name for members in own for name in members if not re.match("_|set_", name)]
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", reference)] == []
