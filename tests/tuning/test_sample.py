@@ -73,7 +73,7 @@ def test_a_long_stream_is_spooled_and_leaves_nothing_behind(monkeypatch, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_only_a_second_pass_needs_room_to_spool(monkeypatch, tmp_path):
+def test_a_spool_that_cannot_be_written_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr("tallybayes.tuning.replay._IN_MEMORY", 1000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     X, y = mixed(500)

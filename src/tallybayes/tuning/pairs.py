@@ -23,6 +23,8 @@ _ROWS_A_CELL = 40
 _MOST_BINS = 16
 _MOST_CANDIDATES = 2000
 _MOST_WORK = 30_000_000  # Candidates × rows.
+_FEW_CANDIDATES = 200
+_LITTLE_WORK = 2_000_000
 _MOST_COUNTS = 200_000  # In one pair's table.
 
 
@@ -86,16 +88,29 @@ def candidates(
     work = max(len(sample), min(len(held) * n_classes, (n_bins * n_classes) ** 2))
     most = min(_MOST_CANDIDATES, _MOST_WORK // work)
     sides = (_side(name, settings.kinds[name], sample, n_bins) for name in ranked)
-    tried = itertools.islice(_pairable(sides, n), max(2, math.isqrt(2 * most)))
+    tried = [*itertools.islice(_pairable(sides, n), max(2, math.isqrt(2 * most)))]
     order = {name: place for place, name in enumerate(settings.kinds)}
-    terms = {}
-    for a, b in itertools.combinations(sorted(tried, key=lambda side: order[side.name]), 2):
-        if a.size * b.size * n_classes <= _MOST_COUNTS:
-            joint = a.places * np.int32(b.size) + b.places
-            counts = np.zeros((a.size, b.size, n_classes))
-            loops.count_values(counts.reshape(-1, n_classes), joint, classes, sample.weights)
+    resolutions = [sorted(tried, key=lambda side: order[side.name])]
+    # Where it costs little, also cut at the median alone, and twice as finely.
+    if math.comb(len(tried), 2) <= min(_FEW_CANDIDATES, _LITTLE_WORK // work):
+        for other in (2, 2 * n_bins):
+            resolutions.append(
+                [
+                    _side(side.name, settings.kinds[side.name], sample, other)
+                    if side.edges
+                    else side
+                    for side in resolutions[0]
+                ]
+            )
+    terms: dict[Pair, Term] = {}
+    for columns in resolutions:
+        for a, b in itertools.combinations(columns, 2):
             pair = Pair(a.name, b.name, a.edges, b.edges)
-            terms[pair] = _term(counts, joint[held.places], held, settings.missing)
+            if pair not in terms and a.size * b.size * n_classes <= _MOST_COUNTS:
+                joint = a.places * np.int32(b.size) + b.places
+                counts = np.zeros((a.size, b.size, n_classes))
+                loops.count_values(counts.reshape(-1, n_classes), joint, classes, sample.weights)
+                terms[pair] = _term(counts, joint[held.places], held, settings.missing)
     return terms
 
 

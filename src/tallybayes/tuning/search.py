@@ -11,14 +11,23 @@ import numpy as np
 
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError, note
-from tallybayes.kinds.options import Ignore, Kind, Text, Undecided, check_choice, check_number
+from tallybayes.kinds.options import (
+    Gaussian,
+    Ignore,
+    Kind,
+    Numeric,
+    Text,
+    Undecided,
+    check_choice,
+    check_number,
+)
 from tallybayes.model import Model
 from tallybayes.model.counting import Deciding
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 from tallybayes.reading.batches import Batch, Examples
 from tallybayes.reading.cells import key_of
-from tallybayes.reading.columns import Ids
+from tallybayes.reading.columns import Floats, Ids
 from tallybayes.reading.frames import Name
 from tallybayes.reading.labels import by_class, labels_of, places_in
 from tallybayes.tuning.evidence import Evidence
@@ -32,7 +41,7 @@ from tallybayes.tuning.words import choose_counting
 LEAST_ROWS = 10
 _PLAIN = {"m": None, "p": "uniform", "missing": "ignore"}
 # Limits on the rows that are scored, which bound the memory that their terms take.
-_MOST_SCORES = 4_000_000  # Rows × classes.
+_MOST_SCORES = 1_000_000  # Rows × classes.
 _MOST_TERMS = 40_000_000  # Rows × classes × columns.
 
 
@@ -165,6 +174,13 @@ class Search:
                         f"A class of one row cannot be left out ({names}), so it keeps its plain "
                         "prior, and tuning scored only the other classes' rows."
                     )
+                if _mostly_copies(model.settings, copies):
+                    notes.append(
+                        "Most rows are repeated or weigh 2 or more, and tuning takes each copy for "
+                        "a separate observation. If they are resampled or survey-weighted, the "
+                        "model will be too sure: tune without the copies or weights, and reuse "
+                        "those settings."
+                    )
                 most = min(_MOST_SCORES, _MOST_TERMS // len(model.settings.scored)) // len(totals)
                 places = places[: max(most, 200)]
                 batch = rows if len(places) == len(rows) else rows.take(places)
@@ -177,6 +193,7 @@ class Search:
 
     def _adopt(self, model: Model, tuner: Tuner) -> None:
         assert model.tuning is not None
+        tuner.temper()
         settings = tuner.settings()
         if self._most_pairs:
             useful = tuple(pair for pair in settings.pairs if pair.weight)
@@ -232,6 +249,12 @@ def _obstacle(settings: Settings, lone: Any, n_rows: float) -> str | None:
     if n_rows < LEAST_ROWS:
         return f"there are fewer than {LEAST_ROWS} rows to leave out"
     return None if settings.scored else "no column is used"
+
+
+def _mostly_copies(settings: Settings, copies: Floats) -> bool:
+    """Few rows, or rows of categories alone, recur by chance. Others seldom do."""
+    varied = any(isinstance(kind, Numeric | Gaussian | Text) for kind in settings.kinds.values())
+    return varied and len(copies) >= 100 and bool(np.mean(copies >= 2) > 0.8)
 
 
 class _Sampling(Deciding):

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes.kinds.options import Numeric, Pair
 from tallybayes.model.settings import Settings
-from tallybayes.reading.columns import Floats
+from tallybayes.reading.columns import Array, Floats
 from tallybayes.reading.frames import Name
 from tallybayes.tuning.evidence import Evidence
 from tallybayes.tuning.held import Term
@@ -19,12 +19,14 @@ from tallybayes.tuning.weights import Fit, Rivals, unit_of
 
 Key = TypeVar("Key")
 
-# What to start from, and then each value to try and by what share it must lower the loss.
 _START = {"m": 1.0, "p": "pooled", "missing": "value"}
-_TRIALS = [
-    *(("m", m, 1e-4) for m in (0.3, 3.0, 0.1, 10.0)),
-    ("p", "uniform", 0.01),
-    ("missing", "ignore", 0.01),
+# Each walk goes on while the loss falls by a share of itself, and the summed loss by an amount.
+# A small m makes a value seen once nearly decisive, which a few rows are too few to justify.
+_WALKS = [
+    ("m", (3.0, 10.0, 30.0, 100.0, 300.0), 1e-4, 0.0),
+    ("m", (0.3, 0.1), 1e-4, 1.0),
+    ("p", ("uniform",), 0.01, 0.0),
+    ("missing", ("ignore",), 0.01, 0.0),
 ]
 # Penalties, in rows' worth of curvature. Columns lean on the temperature, and the rest on zero.
 _COLUMN_PENALTY = 5.0
@@ -37,7 +39,10 @@ _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _MOST_BIASES = 100
 _ROUNDS = 3
 _PAIRS_A_ROUND = 40
-_Z = 1.0
+# Weights are scaled down once less than this share of them stands up; see `Tuner.temper`. On the
+# 28 small UCI sets, scaling by the share itself cost 0.4 points and gained nothing in log-loss.
+_TRUSTED = 0.6
+_AMPLE = 50  # Rows for each weight, with which there is no need to look.
 MOST_PAIRS = _ROUNDS * _PAIRS_A_ROUND
 
 
@@ -124,13 +129,17 @@ class Tuner:
             return rivals.fit(np.vstack([summed, texts]), np.ones(len(start)), penalties, start)
 
         best = fit(terms, np.array([guess] + [1.0] * len(texts)))
-        for option, value, gain in _TRIALS:
-            if option in self._free:
+        n_rows = float(self.held.weights.sum())
+        for option, values, share, amount in _WALKS:
+            if option not in self._free or getattr(self._settings, option) != _START[option]:
+                continue
+            for value in values:
                 change: dict[str, Any] = {option: value}
                 settings = dataclasses.replace(self._settings, **change)
                 tried = fit(changed := self._terms(terms, settings), best.weights)
-                if tried.loss < best.loss * (1 - gain):
-                    best, self._settings, terms = tried, settings, changed
+                if best.loss - tried.loss <= max(share * best.loss, amount / n_rows):
+                    break
+                best, self._settings, terms = tried, settings, changed
         temperature, *scales = best.weights.tolist()
         for weight, scale in zip(self._weights, scales, strict=True):
             weight.centre = weight.value = scale
@@ -170,13 +179,19 @@ class Tuner:
             scores += Term(term.margins * np.float32(value), term.rows).dense()
         return Rivals(self.held, scores)
 
+    def _design(self) -> Array:
+        return self._rivals.margins([weight.term for weight in self._weights], self._biased)
+
+    def _penalties(self) -> Floats:
+        return np.array([w.penalty for w in self._weights] + [_BIAS_PENALTY] * len(self._bias))
+
     def _fit(self) -> None:
         rivals = self._rivals = self._draw() if self._rivals.sampled else self._rivals
         weights, n = self._weights, len(self._bias)
         self._latest = rivals.fit(
-            rivals.margins([weight.term for weight in weights], self._biased),
+            self._design(),
             np.array([weight.centre for weight in weights] + [0.0] * n),
-            np.array([weight.penalty for weight in weights] + [_BIAS_PENALTY] * n),
+            self._penalties(),
             np.append([weight.value for weight in weights], self._bias),
             n_free=n,
         )
@@ -187,14 +202,16 @@ class Tuner:
     def choose_pairs(self, candidates: dict[Pair, Term], most: int) -> None:
         """Add, round by round, the pairs that best explain what the model still gets wrong."""
         # By chance alone, the largest of so many standard normal scores is about this.
-        threshold = _Z * math.sqrt(2 * math.log(len(candidates) + 1))
+        threshold = math.sqrt(2 * math.log(len(candidates) + 1))
         waiting, n_columns = dict(candidates), len(self._weights)
         for _ in range(max(_ROUNDS, math.ceil(min(most, len(waiting)) / _PAIRS_A_ROUND))):
             room = min(_PAIRS_A_ROUND, most - (len(self._weights) - n_columns))
             promising = self._promising(waiting, threshold)[:room] if waiting and room else []
             if not promising:
                 break
-            chosen = {pair: waiting.pop(pair) for pair in promising}
+            chosen = {pair: waiting[pair] for pair in promising}
+            taken = set(map(_columns, chosen))
+            waiting = {pair: term for pair, term in waiting.items() if _columns(pair) not in taken}
             for pair in _copies(chosen):
                 self._add_pair(pair, chosen[pair])
             self._fit()
@@ -203,13 +220,37 @@ class Tuner:
             self._fit()
 
     def _promising(self, waiting: dict[Pair, Term], threshold: float) -> list[Pair]:
-        """The pairs that pass a score test, the most useful first."""
+        """The pairs that pass a score test, the most useful first, each with its best bins."""
         rivals, terms, pairs = self._rivals, list(waiting.values()), list(waiting)
         size = max(1, 500_000 // len(rivals))
         designs = (rivals.margins(terms[i : i + size]) for i in range(0, len(terms), size))
         falls, curvatures = np.hstack([rivals.slopes(d, self._latest.chances) for d in designs])
         scores = falls / np.sqrt(np.maximum(curvatures, 0) + 1)
-        return [pairs[i] for i in np.argsort(-scores, kind="stable") if scores[i] > threshold]
+        best: dict[tuple[Name, Name], Pair] = {}
+        for i in np.argsort(-scores, kind="stable")[: (scores > threshold).sum()]:
+            best.setdefault(_columns(pairs[i]), pairs[i])
+        return list(best.values())
+
+    def temper(self) -> None:
+        """Scale the weights down if they mostly fit chance, as many do when rows are few.
+
+        Each row was left out of the counts, but not out of the fitting of the weights. It sways
+        a weight through its own term and, if the column is noise, as much again through the
+        other rows' terms. So its flattery is taken away twice, and a temperature fitted.
+        """
+        n = len(self._bias)
+        if len(self.held) >= _AMPLE * len(self._weights):
+            return
+        rivals, design, penalties = self._rivals, self._design(), self._penalties()
+        margins = self._latest.weights[:-n] @ design[:-n]
+        honest = margins + 2 * rivals.flattery(design, penalties, self._latest)
+        rows = np.vstack([honest, design[-n:]], dtype=np.float32)
+        centres, start = np.append(1, np.zeros(n)), np.append(1, self._bias)
+        fit = rivals.fit(rows, centres, np.append(1, penalties[-n:]), start, n_free=n)
+        if (scale := max(float(fit.weights[0]), 0.0) / _TRUSTED) < 1:
+            for weight in self._weights:
+                weight.value *= scale
+            self._bias = scale * self._bias + (1 - scale) * fit.weights[1:]
 
     def settings(self) -> Settings:
         """The result so far, rounded to figures that a person can read."""
@@ -234,6 +275,10 @@ class Tuner:
             class_bias={self._evidence.tally.classes[c]: round(b, 4) + 0.0 for c, b in biases},
             pairs=tuple(sorted(pairs, key=lambda pair: -pair.weight)),
         )
+
+
+def _columns(pair: Pair) -> tuple[Name, Name]:
+    return pair.first, pair.second
 
 
 def _split(copies: Iterable[Key], weight: float = 1.0) -> dict[Key, float]:

@@ -58,6 +58,7 @@ class Rivals:
         self._total = float(held.weights.sum())
         self._row_shares = held.weights[order[: widths[0]]] / self._total
         self._shares = self._row_shares[self._owners]
+        self._left_out = (held.amounts / held.batch.row_weights())[self._rows[: widths[0]]]
 
     @staticmethod
     def keeps_all(held: HeldOut) -> bool:
@@ -97,6 +98,17 @@ class Rivals:
         means *= _single(np.sqrt(self._row_shares))
         return design * _single(np.sqrt(self._shares * chances)), means
 
+    def _hessian(self, design: Array, chances: Floats, penalties: Floats) -> Floats:
+        a, b = self._factors(design, chances)
+        hessian: Floats = (a @ a.T).astype(np.float64)
+        # Single precision must not leave collinear terms with negative curvature.
+        ridge = np.diag(penalties + 1e-5 * hessian.diagonal())
+        hessian += ridge if b is None else ridge - b @ b.T
+        return hessian
+
+    def _per_row(self, penalties: Floats) -> Floats:
+        return np.clip(penalties / self._total, 1e-9, 1e9)
+
     def slopes(self, design: Array, chances: Floats) -> tuple[Floats, Floats]:
         """How fast the summed loss falls with each new term's weight, and its curvature."""
         a, b = self._factors(design, chances)
@@ -111,18 +123,14 @@ class Rivals:
 
         No weight may be negative, except the last `n_free`.
         """
-        penalties = np.clip(penalties / self._total, 1e-9, 1e9)
+        penalties = self._per_row(penalties)
         bounded = np.arange(len(start)) < len(start) - n_free
         weights = start.astype(np.float64)
         margins = self._offsets + _single(weights) @ design
         loss, chances = self._loss(margins)
         for _ in range(_STEPS if len(design) else 0):
             gradient = design @ _single(self._shares * chances) + penalties * (weights - centres)
-            a, b = self._factors(design, chances)
-            hessian = (a @ a.T).astype(np.float64)
-            # Single precision must not leave collinear terms with negative curvature.
-            ridge = np.diag(penalties + 1e-5 * hessian.diagonal())
-            hessian += ridge if b is None else ridge - b @ b.T
+            hessian = self._hessian(design, chances, penalties)
             step = _bounded_step(hessian, gradient, weights, bounded)
             promised, change = -gradient @ step, _single(step) @ design
             before = loss + penalties @ np.square(weights - centres) / 2
@@ -139,6 +147,25 @@ class Rivals:
             if promised < 1e-3 * before + 1e-7:
                 break
         return Fit(weights, loss, chances)
+
+    def flattery(self, design: Array, penalties: Floats, fit: Fit) -> Floats:
+        """How much each margin would rise, had the weights been fitted without its row.
+
+        This is one Newton step from the fit, as in approximate leave-one-out for regression.
+        """
+        used = fit.weights != 0
+        design, chances = design[used], fit.chances
+        hessian = self._hessian(design, chances, self._per_row(penalties[used]))
+        shares = self._row_shares * self._left_out
+        steps = _single(np.linalg.inv(hessian)) @ self._by_row(design * _single(chances))
+        rises = shares[self._owners] * np.concatenate(
+            [np.einsum("ij,ij->j", design[:, a:b], steps[:, : b - a]) for a, b in self._layers]
+        )
+        # The row's own curvature leaves with it, which lengthens the step.
+        means, squares = self._by_row(chances * np.array([rises, rises * rises]))
+        leverages = (squares - means * means) / np.maximum(means, 1e-300)
+        lengthened: Floats = rises / (1 - leverages.clip(0, 0.9))[self._owners]
+        return lengthened
 
 
 def _single(values: Floats) -> Array:
