@@ -29,6 +29,7 @@ QUIET = {
     "UTF-16 without BOM": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n",
+    "many blank lines first": "\n" * 2000 + CLEAN,
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separator in the header": HEADER + ",\n" + BODY,
     "trailing separators in the rows": HEADER + "\n" + BODY.replace("\n", ",\n"),

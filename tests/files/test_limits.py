@@ -59,6 +59,14 @@ def test_a_row_without_end(save, start, filling, message):
     assert message in refusal(save(packed))
 
 
+def test_large_cells_and_wide_rows_within_the_limits_are_read(read):
+    long = "word, " * 500_000 + "end"
+    assert read(f'x,y\n"{long}",a\nb,c\n') == {"x": [long, "b"], "y": ["a", "c"]}
+    assert read("x;y\n" + "b;c\n" * 100_000 + f"{long};a\n")["x"][-2:] == ["b", long]
+    names = [f"c{i}" for i in range(1000)]
+    assert read(",".join(names) + "\n" + "1," * 999 + "1\n") == {name: [1] for name in names}
+
+
 def test_too_many_columns(save):
     assert "more than 100,000 columns" in refusal(save("ab," * 5_000_000 + "c\n"))
 

@@ -75,6 +75,7 @@ class Delimited(Grid):
     def _read_head(self, likely: str) -> None:
         self._skip_lines(self.options.skip_lines or 0)
         self._head(100)
+        self._skip_lines(len(self._text) - len(self._text.lstrip(b"\n")))
         given = self.options.delimiter
         if (hint := _EXCEL_HINT.match(self._text)) and hint[1].isascii():
             given = given or hint[1].decode()

@@ -29,6 +29,9 @@ def _pattern(mark: str, group: str) -> str:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# Arrow compiles a pattern at every call, which is slow for a table of thousands of columns.
+_PROOF_OF_POINT = re.compile(r"[-+]?(?:(?:0?|\d{4,})\.\d.*|\d+\.(?:\d\d?|\d{4,}))")
+_CODE = re.compile(r"0\d[\d.]*|-?\d{19,}", re.ASCII)
 _DRESS = (
     (rf"^([-+(]?){_CURRENCY}{_SPACE}([-+(]?[\d.,])", r"\1\2"),
     (rf"(\d){_SPACE}{_CURRENCY}(\)?)$", r"\1\2"),
@@ -91,7 +94,7 @@ def _ascii_digits(text: str) -> str:
 
 def proves_point(plain: pa.Array) -> bool:
     """Tell whether some plain number has a point that cannot be separating thousands."""
-    return bool(arrays.matches(plain, r"[-+]?(?:(?:0?|\d{4,})\.\d.*|\d+\.(?:\d\d?|\d{4,}))").any())
+    return any(_PROOF_OF_POINT.fullmatch(cell.as_py() or "") for cell in plain)
 
 
 def common_mark(columns: Iterable[Sequence[str]]) -> str | None:
@@ -125,9 +128,11 @@ def plain_numbers(cells: pa.Array) -> pa.Array | None:
 
 
 def has_codes(cells: pa.Array) -> bool:
-    """Tell whether digits would be lost as numbers: leading zeros, or too many for int64."""
-    suspects = cells.filter(arrays.from_numpy(arrays.matches(cells, r"0\d[\d.]*|-?\d{19,}")))
-    texts = suspects.to_pylist()
+    """Tell whether values would lose digits as numbers: leading zeros, or too many for int64."""
+    offsets, data = arrays.bytes_of(cells)
+    first, second = (data.take(offsets[:-1] + i, mode="clip") for i in (0, 1))
+    suspect = ((first == ord("0")) & (second != ord("."))) | (np.diff(offsets) >= 19)
+    texts = list(filter(_CODE.fullmatch, cells.filter(arrays.from_numpy(suspect)).to_pylist()))
     if any(text[0] == "0" for text in texts):
         return True
     too_long = any(len(text) > 20 or abs(int(text)) >= 2**63 for text in texts)

@@ -191,8 +191,8 @@ class Records(Source):
         return bool(value.fault)
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        # Fewer than other formats take, since records that have left the cache are slow to pick.
-        most = source.CHUNK_CELLS // 8 // len(self.names) + 100
+        # Records that have left the cache are slow to pick from, so a chunk has few.
+        most = min(2500, 10 * source.CHUNK_CELLS // len(self.names) + 1)
         while values := _take(self._values, most, 2 * source.BLOCK_BYTES):
             kept: list[_Value] = []
             skipped = []
