@@ -157,7 +157,8 @@ class Rivals:
         design, chances = design[used], fit.chances
         hessian = self._hessian(design, chances, self._per_row(penalties[used]))
         shares = self._row_shares * self._left_out
-        steps = _single(np.linalg.inv(hessian)) @ self._by_row(design * _single(chances))
+        inverse = np.linalg.inv(hessian).astype(np.float32)
+        steps = inverse @ self._by_row(design * _single(chances))
         rises = shares[self._owners] * np.concatenate(
             [np.einsum("ij,ij->j", design[:, a:b], steps[:, : b - a]) for a, b in self._layers]
         )
