@@ -1,6 +1,7 @@
 """The mail filter beside bogofilter, on the SpamAssassin public corpus.
 
-Run `python -m benchmarks.mail`, or name some of: accuracy, little, order, speed.
+Run `python -m benchmarks.mail`, or name some of: accuracy, order, speed, little. The last, on
+small and lopsided training sets, runs only when named.
 """
 
 import contextlib
@@ -164,7 +165,7 @@ def little(messages: list[Message], folder: Path) -> None:
     """Learn a few messages of folds 1 and 2, drawn five times, and judge fold 0."""
     test = [message for message in messages if message.fold == 0]
     pools = [[m for m in messages if m.fold and m.label == label] for label in ("spam", "ham")]
-    for sizes in (10, 10), (30, 30), (100, 100), (20, 500), (500, 20):
+    for sizes in (10, 10), (30, 30), (100, 100), (20, 500), (500, 20), (300, 5):
         judged: dict[type, list[Judgement]] = {Ours: [], Bogofilter: []}
         for draw in map(random.Random, range(5)):
             few = [m for pool, n in zip(pools, sizes, strict=True) for m in draw.sample(pool, n)]
@@ -280,8 +281,8 @@ def _children_time() -> float:
 def main(parts: Sequence[str] = ()) -> None:
     with tempfile.TemporaryDirectory() as folder:
         messages = unpack(Path(folder, "corpus"))
-        for part in accuracy, little, order, speed:
-            if not parts or part.__name__ in parts:
+        for part in accuracy, order, speed, little:
+            if part.__name__ in (parts or ("accuracy", "order", "speed")):
                 part(messages, Path(folder))
 
 

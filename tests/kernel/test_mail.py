@@ -24,7 +24,7 @@ def _compiled():
 
 class Evidence(dict):
     def __missing__(self, counts):
-        return counts / 7, 1 / (counts + 1)
+        return counts / 7, 1 / (counts + 1), counts % 3
 
 
 def index_of(kernel, table):
@@ -75,9 +75,10 @@ def test_the_layout_that_stores_hold(kernel):
     assert kernel.distinct_ids(array("i", [0, 1, 0]), hashes) == b"\1\2\3\4\5" + b"\xff" * 5
     table = kernel.count_ids(b"", b"bbbbbaaaaabbbbb", 1, 256)
     assert table == b"aaaaa\0\0\1\0\1\0" + b"bbbbb\0\0\2\0\2\0"
-    evidence = {1 << 24 | 256: (1.0, 10.0), 2 << 24 | 512: (2.0, 20.0)}
+    evidence = {1 << 24 | 256: (1.0, 10.0, 0.0), 2 << 24 | 512: (2.0, 20.0, 1.0)}
     bags = [b"aaaaabbbbbccccc", b"aaaab"]
-    assert kernel.sum_evidence(table, index_of(kernel, table), bags, evidence) == [(3, 30), (0, 0)]
+    sums = kernel.sum_evidence(table, index_of(kernel, table), bags, evidence)
+    assert sums == [(3, 30, 1), (0, 0, 0)]
 
 
 @both_kernels
@@ -103,7 +104,7 @@ def test_indices_that_do_not_fit_are_refused():
     for index, bag in (array("q", [0, 1]), b"aaaaa"), (index_of(loops, entry), b"aaaa"):
         with pytest.raises(ValueError, match="wrong"):
             loops.sum_evidence(entry, index, [bag], Evidence())
-    for terms in (1.0,), [1.0, 2.0], ("a", "b"):
+    for terms in (1.0, 2.0), [1.0, 2.0, 3.0], ("a", "b", "c"):
         with pytest.raises((IndexError, SystemError, TypeError)):
             loops.sum_evidence(entry, index_of(loops, entry), [b"aaaaa"], {1 << 24: terms})
 

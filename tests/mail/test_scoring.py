@@ -1,5 +1,6 @@
 """Probabilities against the formula in docs/mail.md, and verdicts on little and on Chinese mail."""
 
+import functools
 import math
 from collections import Counter
 
@@ -12,19 +13,28 @@ from tallybayes.mail.headers import digest, normalised
 from tests.mail.made_up import HAM, SPAM, STRANGE, chinese, english, many
 
 
+@functools.cache
+def count_tokens(*messages):
+    return Counter(token for message in messages for token in tokens(message))
+
+
 def reference(spam, ham, message):
-    in_spam, in_ham = (Counter(t for m in some for t in tokens(m)) for some in (spam, ham))
+    in_spam, in_ham = count_tokens(*spam), count_tokens(*ham)
     S, H = len(spam), len(ham)
     N = 2 * S * H / (S + H)
-    sums, weights = [0, 0], [0, 0]
+    sums, weights, sizes, spam_only = [0, 0], [0, 0], [0, 0], [0, 0]
     for token in tokens(message):
         s, h = in_spam[token] * N / S, in_ham[token] * N / H
         f = (s + 0.025) / (s + h + 0.05)
         w = (2 * f - 1) ** 6
         sums[":" in token] += w * (math.log(f / (1 - f)) + 2 * (H - S) / (H + S))
         weights[":" in token] += w
+        sizes[":" in token] += 1
+        spam_only[":" in token] += s > 0 and h == 0
     score = (sums[0] / (weights[0] + 4) + sums[1] / (weights[1] + 4)) / (1 + min(1, *weights))
-    return 1 / (1 + math.exp(-score * min(0.45 * math.log(1 + N), 2.8)))
+    likeness = (spam_only[0] / (sizes[0] + 4) + 2 * spam_only[1] / (sizes[1] + 4)) / 3
+    bonus = 6 * max(0, (S - H) / (S + H)) * min(max(10 * (likeness - 0.35 - 0.3 / H**2), 0), 1)
+    return 1 / (1 + math.exp(-score * min(0.45 * math.log(1 + N), 2.8) - bonus))
 
 
 @pytest.mark.parametrize(("n_spam", "n_ham"), [(1, 1), (3, 50), (50, 3), (600, 700)])
@@ -33,6 +43,8 @@ def test_probabilities_follow_the_documented_formula(empty, n_spam, n_ham):
     empty.learn(spam, "spam")
     empty.learn(ham, "ham")
     messages = [SPAM, HAM, STRANGE, SPAM + HAM, b"\ncheap pills agenda"]
+    # Ever more unknown words take the likeness to spam down through its whole range.
+    messages += [b"To:" + b"".join(b" x%d" % i for i in range(n)) + b"\n" + SPAM for n in range(50)]
     for message, found in zip(messages, empty.classify(messages), strict=True):
         assert found.probability == pytest.approx(reference(spam, ham, message), rel=1e-9)
         _, probability, reasons = empty.explain(message)
@@ -54,6 +66,15 @@ def test_one_example_is_not_enough_to_call_anything_spam(empty, n_spam, n_ham):
     verdicts = [found.verdict for found in empty.classify([SPAM, HAM, STRANGE])]
     assert "spam" not in verdicts[1:]
     assert verdicts[0] != "spam" or n_spam > 1
+
+
+def test_with_hardly_any_ham_only_more_of_the_same_is_spam(empty):
+    empty.learn(many("spam", range(300)), "spam")
+    empty.learn(many("ham", range(3)), "ham")
+    # Every known token of this one is spam's, but most of its tokens are new.
+    news = b" ".join(b"new%d" % i for i in range(60))
+    stranger = b"Subject: %s\n%s%s" % (news, SPAM, news)
+    assert [found.verdict for found in empty.classify([SPAM, stranger])] == ["spam", "unsure"]
 
 
 def test_chinese_is_filtered_across_encodings_and_disguises(empty):

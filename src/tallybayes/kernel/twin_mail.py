@@ -12,6 +12,8 @@ from typing import Any
 
 _ID, _ENTRY, _COUNT_BITS = 5, 11, 24
 
+Triple = tuple[float, float, float]
+
 
 def distinct_ids(numbers: Any, hashes: Any, /) -> bytes:
     """Give the id of each int64 hashes[number], once and in order."""
@@ -47,19 +49,19 @@ def index_table(table: bytes, /) -> bytes:
 
 
 def sum_evidence(
-    table: bytes, index: Any, bags: list[bytes], evidence: Mapping[int, tuple[float, float]], /
-) -> list[tuple[float, float]]:
-    """For each string of ids, add up the pairs evidence[spam << 24 | ham] of those in the table."""
+    table: bytes, index: Any, bags: list[bytes], evidence: Mapping[int, Triple], /
+) -> list[Triple]:
+    """For each string of ids, add up evidence[spam << 24 | ham] over those in the table."""
     sums = []
     for ids in bags:
-        first = second = 0.0
+        first = second = third = 0.0
         for id in _cut(ids, _ID):
             bucket = int.from_bytes(id[:2])
             for entry in _cut(table[index[bucket] * _ENTRY : index[bucket + 1] * _ENTRY], _ENTRY):
                 if entry[:_ID] == id:
                     terms = evidence[int.from_bytes(entry[_ID:])]
-                    first, second = first + terms[0], second + terms[1]
-        sums.append((first, second))
+                    first, second, third = first + terms[0], second + terms[1], third + terms[2]
+        sums.append((first, second, third))
     return sums
 
 

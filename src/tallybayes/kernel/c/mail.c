@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 enum { ID = 5, COUNT = 3, ENTRY = ID + 2 * COUNT, ID_BITS = 8 * ID, COUNT_BITS = 8 * COUNT };
-enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 14 };
+enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 14, TERMS = 3 };
 
 INLINE uint64_t read_count(const uint8_t *p)
 {
@@ -160,7 +160,7 @@ PyObject *index_table(PyObject *module, PyObject *table_object)
 /* An answer from Python. A few thousand pairs of counts cover nearly every token. */
 typedef struct {
     uint64_t key; /* the counts plus one, or 0 while empty */
-    double terms[2];
+    double terms[TERMS];
 } Memo;
 
 typedef struct {
@@ -176,13 +176,13 @@ static const double *terms_of(Lookup *lookup, uint64_t counts)
     if (memo->key == counts + 1)
         return memo->terms;
     PyObject *key = PyLong_FromUnsignedLongLong(counts);
-    PyObject *pair = key ? PyObject_GetItem(lookup->evidence, key) : NULL;
-    bool read = pair && PyTuple_GetItem(pair, 1);
-    for (int i = 0; read && i < 2; i++)
-        memo->terms[i] = PyFloat_AsDouble(PyTuple_GetItem(pair, i));
+    PyObject *terms = key ? PyObject_GetItem(lookup->evidence, key) : NULL;
+    bool read = terms && PyTuple_GetItem(terms, TERMS - 1);
+    for (int i = 0; read && i < TERMS; i++)
+        memo->terms[i] = PyFloat_AsDouble(PyTuple_GetItem(terms, i));
     memo->key = counts + 1;
     Py_XDECREF(key);
-    Py_XDECREF(pair);
+    Py_XDECREF(terms);
     return read && !PyErr_Occurred() ? memo->terms : NULL;
 }
 
@@ -223,22 +223,22 @@ static Status add_group(Lookup *lookup, const uint8_t *packed, size_t n, double 
             terms_of(lookup, read_count(counts) << COUNT_BITS | read_count(counts + COUNT));
         if (!terms)
             return PYTHON_ERROR;
-        sums[0] += terms[0];
-        sums[1] += terms[1];
+        for (int term = 0; term < TERMS; term++)
+            sums[term] += terms[term];
     }
     return OK;
 }
 
 static Status append_sums(Lookup *lookup, Span ids, PyObject *list)
 {
-    double sums[2] = {0, 0};
+    double sums[TERMS] = {0};
     Status status = OK;
     for (size_t first = 0, n = ids.size / ID; first < n && status == OK; first += GROUP)
         status = add_group(lookup, ids.data + first * ID, n - first < GROUP ? n - first : GROUP, sums);
-    PyObject *pair = status == OK ? Py_BuildValue("dd", sums[0], sums[1]) : NULL;
-    if (status == OK && (!pair || PyList_Append(list, pair) < 0))
+    PyObject *triple = status == OK ? Py_BuildValue("ddd", sums[0], sums[1], sums[2]) : NULL;
+    if (status == OK && (!triple || PyList_Append(list, triple) < 0))
         status = PYTHON_ERROR;
-    Py_XDECREF(pair);
+    Py_XDECREF(triple);
     return status;
 }
 
