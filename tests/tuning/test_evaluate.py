@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
-from tallybayes.evaluation import Folds, Scorecard, assign_folds, calibration_error
+from tallybayes.evaluation import Folds, Scorecard, calibration_error
 from tests.tuning.tables import mixed, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
@@ -83,7 +83,7 @@ def test_a_one_shot_stream_is_cross_validated_like_a_frame():
 
 def test_folds_share_out_every_class_of_a_sorted_file():
     y = np.repeat(["a", "b", "c"], [52, 31, 5])
-    folds = assign_folds(y, 5)
+    folds = Folds(5).deal_codes(*np.unique(y, return_inverse=True))
     assert all(np.ptp(np.bincount(folds[y == c], minlength=5)) <= 1 for c in "abc")
 
 

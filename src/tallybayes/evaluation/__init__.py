@@ -1,7 +1,7 @@
 """How well a model predicts: on test rows, or by cross-validation."""
 
-from tallybayes.evaluation.folds import Folds, assign_folds
-from tallybayes.evaluation.metrics import Bin, Metrics, Scorecard, calibration_error, measure
+from tallybayes.evaluation.folds import Folds
+from tallybayes.evaluation.metrics import Bin, Metrics, Scorecard, calibration_error
 from tallybayes.evaluation.testing import Evaluation, assess, cross_validate, evaluate
 
 __all__ = [
@@ -11,9 +11,7 @@ __all__ = [
     "Metrics",
     "Scorecard",
     "assess",
-    "assign_folds",
     "calibration_error",
     "cross_validate",
     "evaluate",
-    "measure",
 ]

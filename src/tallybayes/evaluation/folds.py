@@ -43,16 +43,6 @@ class Folds:
         return folds
 
 
-def assign_folds(truth: Array, k: int, seed: int = 0) -> Array:
-    """Give a fold to each of an array of labels.
-
-    >>> np.bincount(assign_folds(np.array([0, 0, 0, 1, 1, 1]), 3)).tolist()
-    [2, 2, 2]
-    """
-    labels, codes = np.unique(truth, return_inverse=True)
-    return Folds(k, seed).deal_codes(labels.tolist(), codes)
-
-
 class Part(Repeatable):
     """The examples inside one fold, or those outside it."""
 

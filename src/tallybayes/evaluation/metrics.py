@@ -178,17 +178,3 @@ class Scorecard:
                 if n
             ],
         )
-
-
-def measure(
-    probabilities: Floats, truth: Array, classes: Sequence[Label], weights: Floats | None = None
-) -> Metrics:
-    """Score probabilities (rows × classes) against each row's true place among `classes`.
-
-    >>> metrics = measure(np.array([[0.9, 0.1], [0.6, 0.4]]), np.array([0, 1]), ["no", "yes"])
-    >>> metrics.accuracy, metrics.auc, metrics.confusion_matrix
-    (0.5, 1.0, [[1.0, 0.0], [1.0, 0.0]])
-    """
-    scorecard = Scorecard(classes)
-    scorecard.add(np.asarray(probabilities, np.float64), np.asarray(truth), weights)
-    return scorecard.metrics()
