@@ -39,10 +39,11 @@ _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _MOST_BIASES = 100
 _ROUNDS = 3
 _PAIRS_A_ROUND = 40
-# Weights are scaled down once less than this share of them stands up; see `Tuner.temper`. On the
-# 28 small UCI sets, scaling by the share itself cost 0.4 points and gained nothing in log-loss.
-_TRUSTED = 0.6
-_AMPLE = 50  # Rows for each weight, with which there is no need to look.
+# Tempering is for wide tables whose weights mostly fail its check. Applied in full to every one
+# of the 28 small UCI sets, it cost 0.4 points of accuracy and gained nothing in log-loss.
+_AMPLE = 5  # Rows for each weight, with which there is no check.
+_TRUSTED = 0.6  # A temperature that passes.
+_LEAST_SCALE = 0.4
 MOST_PAIRS = _ROUNDS * _PAIRS_A_ROUND
 
 
@@ -247,7 +248,7 @@ class Tuner:
         rows = np.vstack([honest, design[-n:]], dtype=np.float32)
         centres, start = np.append(1, np.zeros(n)), np.append(1, self._bias)
         fit = rivals.fit(rows, centres, np.append(1, penalties[-n:]), start, n_free=n)
-        if (scale := max(float(fit.weights[0]), 0.0) / _TRUSTED) < 1:
+        if (scale := max(float(fit.weights[0]) / _TRUSTED, _LEAST_SCALE)) < 1:
             for weight in self._weights:
                 weight.value *= scale
             self._bias = scale * self._bias + (1 - scale) * fit.weights[1:]
