@@ -100,6 +100,8 @@ _POSTGRES = Dialect(
 )
 _SPARK = Dialect(
     "spark",
+    # By way of bytes, to shed any collation. COLLATE itself is unknown before Spark 4.
+    text="CAST(CAST(CAST({x} AS STRING) AS BINARY) AS STRING)",
     number=_NOT_NAN,
     # A cast to TIMESTAMP would read dates and zoneless times in the session's zone.
     date=(
