@@ -12,6 +12,9 @@ import psutil
 import pyspark
 from pyspark.sql import SparkSession
 
+# Spark ends idle Python workers, and no parent is credited with their time.
+_SECONDS = {}
+
 
 @contextlib.contextmanager
 def session(master, settings):
@@ -53,12 +56,12 @@ def processes(spark):
 
 
 def cpu_seconds(spark):
-    """The CPU time used so far by this process and by Spark's, living or ended."""
-    total = time.process_time()
+    """The CPU time used so far by this process and by Spark's, as each was last seen."""
     for process in processes(spark):
         with contextlib.suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+            times = process.cpu_times()
+            _SECONDS[process] = times.user + times.system
+    return time.process_time() + sum(_SECONDS.values())
 
 
 def _stop(spark):

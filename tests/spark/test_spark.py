@@ -23,9 +23,10 @@ from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, Text, load
 from tallybayes.errors import InputError
 from tallybayes.spark import fit, predict, tree
 from tests.spark import cluster
-from tests.sql.agreement import AWKWARD, Agreement, mixed
+from tests.spark.manual import examples
+from tests.sql.agreement import AWKWARD, Agreement, each_its_own_share, mixed
 from tests.sql.engines import Engine
-from tests.support import program
+from tests.support import WEATHER, program
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 
@@ -40,6 +41,8 @@ def spark():
         "spark.driver.extraJavaOptions": QUICK_JVM,
         "spark.executor.extraJavaOptions": QUICK_JVM,
         "spark.locality.wait": "0",
+        # The driver itself would score a local relation, and so leave the executors untested.
+        "spark.sql.execution.arrow.localRelationThreshold": "100k",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "5000",
         "spark.sql.session.timeZone": "America/New_York",
     }
@@ -90,6 +93,15 @@ def test_executors_are_separate_processes_and_everything_listens_on_loopback(spa
     assert spark.sparkContext.uiWebUrl is None
 
 
+def test_the_manuals_example(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"spark": spark}
+    exec(examples("py")[0].replace('"weather.csv"', repr(str(WEATHER))), names)
+    day = {"outlook": "sunny", "temp": "cool", "humidity": "high", "windy": True}
+    assert load("weather.tally").predict_proba_one(day)["no"] == pytest.approx(3025 / 4201)
+    assert names["scored"].columns[-3:] == ["prediction", "p_no", "p_yes"]
+
+
 class TestFit:
     @pytest.mark.parametrize("layout", ["one", "even", "skewed", "by class"])
     def test_the_tally_is_one_machines_at_any_partitioning(self, spark, layout):
@@ -101,6 +113,8 @@ class TestFit:
             "by class": (4, table["y"].to_numpy() + 1),
         }[layout]
         estimator = NaiveBayes(pairs=[("shop", "price")], missing="value")
+        if layout != "skewed":  # Inferring takes most of the time, so it is done just once.
+            estimator = NaiveBayes(**estimator.fit(table, "y")._model.settings.parameters())
         model = fit(estimator, spread(spark, table, n_partitions, places), "y")
         assert not hasattr(estimator, "classes_")
         assert_same(model, estimator.fit(table, "y"))
@@ -114,11 +128,12 @@ class TestFit:
         assert model.predict_proba_one({"x": 3})["A"] == pytest.approx(1 / (1 + np.exp(-4)))
         assert model.partial_fit(table, "y").class_count_.tolist() == [4, 4]
 
-    def test_weights_decimals_word_lists_and_awkward_names(self, spark):
+    def test_weights_decimals_words_long_texts_and_awkward_names(self, spark):
         columns = {
             "a.b": [Decimal("0.10"), Decimal("1234.56"), None, Decimal("7")],
             "`A`.B": [["x", "y"], None, [], ["z"]],
             "雪": pa.nulls(4, pa.string()),
+            "long": ["the same opening " * 20 + ending for ending in "abcd"],
             "w.": [2, 1, 3, 0],
             "y y": ["A", "B", "A", None],
         }
@@ -126,6 +141,7 @@ class TestFit:
         model = fit(NaiveBayes(), spread(spark, table), "y y", "w.")
         assert_same(model, NaiveBayes().fit(table, "y y", "w."))
         assert model.class_count_.tolist() == [5, 1]
+        assert model.kinds_["long"] == "text"
 
     def test_kinds_come_from_all_partitions_of_a_table_larger_than_the_sample(self, spark):
         frame = spark.range(200_000, numPartitions=3).selectExpr(
@@ -324,4 +340,10 @@ def engine(spark):
 
 
 class TestSQL(Agreement):
-    pass
+    def test_a_case_blind_collation_does_not_merge_values(self, engine):
+        letters = "SELECT x COLLATE UTF8_LCASE AS x FROM VALUES ('a'), ('A') AS v (x)"
+        engine.spark.sql(letters).createTempView("letters")
+        model = each_its_own_share(["a", "A"])
+        _, rows = engine.run(model.to_sql("letters", "spark"))
+        expected = model.predict_proba({"x": ["a", "A"]})
+        np.testing.assert_allclose([row[1:] for row in rows], expected)

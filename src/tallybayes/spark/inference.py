@@ -23,6 +23,7 @@ from tallybayes.tuning import Sample
 
 # Spark's count of distinct rows has a relative error of 5%, so this is five deviations spare.
 _DRAWN = SAMPLE_ROWS * 5 // 4
+_OPENING = 256  # Inference reads no further into a string, except to tell it from others.
 
 
 def decide(model: Model, rows: Rows) -> None:
@@ -34,6 +35,8 @@ def decide(model: Model, rows: Rows) -> None:
         return
     if rows.weight is not None:
         rows = rows.where(~rows[rows.weight].try_cast("double").eqNullSafe(0))
+    strings = [n for n in model.settings.undecided if isinstance(rows.type_of(n), types.StringType)]
+    rows = rows.replacing({name: _abridged(rows[name]) for name in strings})
     asked = model.emptied()  # Rows are told apart by every column, even one that is then ignored.
     sample, n_rows = _draw(asked, rows)
     if sample is None:
@@ -82,6 +85,13 @@ def _draw(model: Model, rows: Rows) -> tuple[Batch | None, int]:
         raise
     whole = thinned is rows and sample.complete
     return sample.batch, len(sample.batch or ()) if whole else max(n_rows, SAMPLE_ROWS + 1)
+
+
+def _abridged(text: Column) -> Column:
+    """Put a hash in place of a long string's tail, so that a sample of documents is small."""
+    long = functions.length(text.substr(1, _OPENING + 1)) > _OPENING
+    short = functions.concat(text.substr(1, _OPENING), functions.xxhash64(text).cast("string"))
+    return functions.when(long, short).otherwise(text)
 
 
 def _hashable(rows: Rows, name: Name) -> Column:

@@ -1,6 +1,6 @@
 """A DataFrame's labelled rows, and the two passes over them: sampling and counting."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -74,6 +74,10 @@ class Rows:
 
     def where(self, condition: Column) -> "Rows":
         return replace(self, frame=self.frame.where(condition))
+
+    def replacing(self, columns: Mapping[Name, Column]) -> "Rows":
+        aliased = {self._alias(name): column for name, column in columns.items()}
+        return replace(self, frame=self.frame.withColumns(aliased))
 
     def sample(self, model: Model, empty: "Sample") -> "Sample":
         """Draw from every partition, with the size and seed of the `empty` sample."""

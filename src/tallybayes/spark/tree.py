@@ -35,7 +35,7 @@ def fold(
     # has no RDDs. So the summaries are kept on the executors and counted.
     leaves = level = frame.mapInArrow(partial(_leaf, summarise), _SCHEMA).persist()
     try:
-        n = leaves.count()
+        n = len(leaves.select("place").collect())  # One stage fewer than count() takes.
         while n > 1:
             n = -(-n // FAN_IN)
             # In a fixed order, so that Gaussian moments round alike on every run.

@@ -1,0 +1,10 @@
+"""The examples of docs/spark.md, so that the tests run what the reader is shown."""
+
+import re
+
+from tests.support import ROOT
+
+
+def examples(language):
+    page = (ROOT / "docs" / "spark.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
