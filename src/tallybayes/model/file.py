@@ -60,7 +60,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def dumps(model: Model) -> bytes:
-    arrays: list[Any] = []
+    arrays = bytearray()
     content = {
         "tokeniser": TOKENISER_VERSION,
         "form": model.layout.form,
@@ -73,7 +73,7 @@ def dumps(model: Model) -> bytes:
         "parts": model.tally.states(model.settings.plan),
     }
     text = json.dumps(_encode(content, arrays), separators=(",", ":")).encode()
-    pieces = [struct.pack("<Q", len(text)), text, *arrays]
+    pieces: list[bytes | bytearray] = [struct.pack("<Q", len(text)), text, arrays]
     size = sum(len(piece) for piece in pieces)
     if size > MAX_UNPACKED:
         raise InputError(
@@ -149,13 +149,13 @@ def _build(content: dict[str, Any]) -> Model:
     return Model(layout, settings, tally, reasons, content["target"], content["tuning"])
 
 
-def _encode(value: Any, arrays: list[Any]) -> Any:
+def _encode(value: Any, arrays: bytearray) -> Any:
     """Turn a value into JSON. Whatever JSON lacks becomes an object with one key, its tag."""
     match value:
         case np.ndarray():
             array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-            start = sum(map(len, arrays))
-            arrays.append(array.reshape(-1).view(np.uint8).data)
+            start = len(arrays)
+            arrays += array.reshape(-1).view(np.uint8).data
             return {"array": [array.dtype.str, array.shape, start]}
         case np.generic():
             return _encode(value.item(), arrays)

@@ -200,13 +200,14 @@ class Model:
         scorer, found, blocks = self.scorer, remarks or Remarks(), []
 
         def tasks() -> Iterator[tuple[Batch, Floats]]:
+            before = 0
             for frame in frames_of(X, self.layout.form):
                 blocks.append(np.empty((frame.n_rows, len(self.classes))))
-                before = sum(map(len, blocks[:-1]))
                 for batch in self.batches(frame, jobs):
                     first, last = batch.numbers[0], batch.numbers[-1]
                     numbers = range(before + first, before + last + 1)
                     yield dataclasses.replace(batch, numbers=numbers), blocks[-1][first : last + 1]
+                before += frame.n_rows
 
         for each in in_lanes(lambda _, task: how(scorer, *task), tasks(), jobs):
             found.add(each)
