@@ -61,5 +61,5 @@ def test_members_that_each_give_another_class_zero():
 
 def test_a_search_reaches_the_members_parameters(T):
     product = ProductClassifier([("nb", NaiveBayes())])
-    search = GridSearchCV(product, {"nb__m": [7]}, cv=[(range(5), range(5))]).fit(*T)
+    search = GridSearchCV(product, {"nb__m": [7]}, cv=[(np.arange(5),) * 2]).fit(*T)
     assert search.best_estimator_.named_estimators_["nb"].m == 7

@@ -152,7 +152,7 @@ def _as_numpy(array: Any) -> ArrayColumn | None:
     elif pa.types.is_interval(array.type):  # Databases take a month to be 30 days.
         parts = arrays.numbers_of(array, "i4,i4,i8")
         days = 30 * parts["f0"].astype(np.int64) + parts["f1"]
-        values = days.astype("m8[D]") + (parts["f2"] // 1000).astype("m8[us]")
+        values = (days * 86_400_000_000 + parts["f2"] // 1000).view("m8[us]")
     elif dtype := _dtype(array.type):
         values = arrays.numbers_of(array, dtype)
     else:
