@@ -176,7 +176,7 @@ class Store:
             )
             uri += "?mode=ro&immutable=1" if frozen else "?mode=rw"
             self._connection = sqlite3.connect(
-                uri, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+                uri, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
             )
         return self._connection
 
