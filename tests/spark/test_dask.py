@@ -9,10 +9,11 @@ import pytest
 from tallybayes import NaiveBayes, NaiveBayesCV
 from tests.spark.manual import examples
 from tests.sql.agreement import mixed
+from tests.support import WEATHER
 
 
-@pytest.fixture
-def client(tmp_path):
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
     with (
         distributed.LocalCluster(
             n_workers=2,
@@ -20,11 +21,18 @@ def client(tmp_path):
             processes=True,
             host="127.0.0.1",
             dashboard_address=None,
-            local_directory=tmp_path,
+            local_directory=tmp_path_factory.mktemp("dask"),
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
+
+
+def test_the_manuals_example(client, monkeypatch):
+    monkeypatch.chdir(WEATHER.parent)
+    names = {}
+    exec("".join(examples("python")), names)
+    assert names["model"].class_count_.tolist() == [5, 9]
 
 
 def test_the_recipe_gives_one_machines_model(client):

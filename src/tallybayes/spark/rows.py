@@ -77,7 +77,8 @@ class Rows:
 
     def replacing(self, columns: Mapping[Name, Column]) -> "Rows":
         aliased = {self._alias(name): column for name, column in columns.items()}
-        return replace(self, frame=self.frame.withColumns(aliased))
+        # Spark Connect refuses an empty mapping.
+        return replace(self, frame=self.frame.withColumns(aliased)) if aliased else self
 
     def sample(self, model: Model, empty: "Sample") -> "Sample":
         """Draw from every partition, with the size and seed of the `empty` sample."""
