@@ -1,7 +1,21 @@
+import tarfile
+
 import pytest
 
 from tallybayes.mail import MailFilter
 from tests.mail.made_up import many
+from tests.support import shared_data
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The SpamAssassin corpus's messages, by label."""
+    found = {"spam": [], "ham": []}
+    for path in sorted(shared_data("mail").glob("*.tar.xz")):
+        with tarfile.open(path) as archive:
+            messages = [archive.extractfile(file).read() for file in archive if file.isfile()]
+        found["spam" if path.name.startswith("spam") else "ham"] += messages
+    return found
 
 
 @pytest.fixture(autouse=True)

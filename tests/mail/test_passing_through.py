@@ -4,7 +4,6 @@ import io
 import re
 import subprocess
 import sys
-import tarfile
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +12,6 @@ from hypothesis import strategies as st
 from tallybayes.mail import tokens
 from tallybayes.mail.headers import digest, normalised
 from tests.mail.made_up import SPAM, mail
-from tests.support import shared_data
 
 OURS = rb"X-Tallybayes: (?:spam|ham|unsure); probability=[01]\.\d{6}\r?\n"
 
@@ -60,15 +58,12 @@ def test_any_bytes_come_back_whole(trained, message):
     assert len(set(tokens(message))) == len(tokens(message))
 
 
-def test_every_corpus_message_comes_back_whole_and_is_still_itself(trained):
+def test_every_corpus_message_comes_back_whole_and_is_still_itself(trained, corpus):
     digests = set()
-    for path in shared_data("mail").glob("*.tar.xz"):
-        with tarfile.open(path) as archive:
-            for member in filter(tarfile.TarInfo.isfile, archive):
-                message = archive.extractfile(member).read()
-                check(trained, message)
-                digests.add(digest(normalised(message)))
-                assert digest(normalised(re.sub(rb"\r?\n", b"\r\n", message))) in digests
+    for message in corpus["spam"] + corpus["ham"]:
+        check(trained, message)
+        digests.add(digest(normalised(message)))
+        assert digest(normalised(re.sub(rb"\r?\n", b"\r\n", message))) in digests
     assert len(digests) == 6046
 
 

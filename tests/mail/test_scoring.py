@@ -1,6 +1,7 @@
 """Probabilities against the formula in docs/mail.md, and verdicts on little and on Chinese mail."""
 
 import functools
+import hashlib
 import math
 from collections import Counter
 
@@ -89,6 +90,19 @@ def test_chinese_is_filtered_across_encodings_and_disguises(empty):
         ):
             messages = [chinese(label, number, **form) for number in range(100, 120)]
             assert {found.verdict for found in empty.classify(messages)} == {label}, form
+
+
+def test_real_mail_that_was_held_out_is_sorted_well(empty, corpus):
+    held_out = {}
+    for label, messages in corpus.items():
+        empty.learn([m for m in messages if hashlib.sha256(m).digest()[0] % 3], label)
+        held_out[label] = [m for m in messages if not hashlib.sha256(m).digest()[0] % 3]
+    spam, ham = (Counter(v.verdict for v in empty.classify(held_out[x])) for x in ("spam", "ham"))
+    assert (spam.total(), ham.total()) == (641, 1357)
+    # Bogofilter makes no false positive here, misses one spam and leaves 129 unsure.
+    assert ham["spam"] == 0
+    assert spam["ham"] <= 2
+    assert spam["unsure"] + ham["unsure"] <= 70
 
 
 def test_cut_offs_decide_the_verdict(trained):
