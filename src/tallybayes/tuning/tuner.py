@@ -202,11 +202,10 @@ class Tuner:
 
     def choose_pairs(self, candidates: dict[Pair, Term], most: int) -> None:
         """Add, round by round, the pairs that best explain what the model still gets wrong."""
-        # By chance alone, the largest of so many standard normal scores is about this.
-        threshold = math.sqrt(2 * math.log(len(candidates) + 1))
         waiting, n_columns = dict(candidates), len(self._weights)
         for _ in range(max(_ROUNDS, math.ceil(min(most, len(waiting)) / _PAIRS_A_ROUND))):
-            room = min(_PAIRS_A_ROUND, most - (len(self._weights) - n_columns))
+            kept = len(self._weights) - n_columns
+            room, threshold = min(_PAIRS_A_ROUND, most - kept), _threshold(len(candidates), kept)
             promising = self._promising(waiting, threshold)[:room] if waiting and room else []
             if not promising:
                 break
@@ -276,6 +275,15 @@ class Tuner:
             class_bias={self._evidence.tally.classes[c]: round(b, 4) + 0.0 for c, b in biases},
             pairs=tuple(sorted(pairs, key=lambda pair: -pair.weight)),
         )
+
+
+def _threshold(n_candidates: int, kept: int) -> float:
+    """The score that a pair must beat: about the largest that chance would give any candidate.
+
+    Once several have proved real, more are likely to be, so it falls as it does under control of
+    the false discovery rate. Lowering it from the first pair on made small tables worse.
+    """
+    return math.sqrt(2 * math.log(n_candidates / (kept if kept >= 5 else 1) + 1))
 
 
 def _columns(pair: Pair) -> tuple[Name, Name]:
