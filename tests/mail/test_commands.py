@@ -61,6 +61,12 @@ def test_a_mistake_is_explained_and_nothing_is_written(tmp_path, arguments, stat
     assert (result.stdout, box.read_bytes(), list(tmp_path.iterdir())) == (b"", data, [box])
 
 
+def test_a_mistyped_store_is_pointed_out(tmp_path):
+    for command in "stats", "unlearn":
+        assert b"no mail store at typo" in mail(command, "--db", "typo", cwd=tmp_path).stderr
+    assert b"learn --db 'a b' --as spam" in mail("filter", "--db", "a b", cwd=tmp_path).stderr
+
+
 def test_every_command_is_in_the_manual():
     commands = re.findall(r"(?m)^    (\w+) ", parser().format_help())
     assert commands == re.findall(
@@ -79,19 +85,23 @@ def test_the_python_twin_gives_the_same_probability(trained):
 def test_the_manual_s_recipes_deliver_and_defer(trained, tmp_path, page, agent):
     inbox = maildir(tmp_path / "Maildir")
     junk = maildir(inbox / ".Junk")
+    unsure = maildir(inbox / ".Unsure") if page == "mail.md" else None
+    programs = tmp_path / ".local" / "bin"
+    programs.mkdir(parents=True)
     commands = {"tallybayes": [sys.executable, "-m", "tallybayes"], "bogofilter": BOGOFILTER}
     for name, command in commands.items():
-        (tmp_path / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-        (tmp_path / name).chmod(0o700)
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+        (programs / name).chmod(0o700)
     settings = {
         "HOME": tmp_path,
-        "PATH": f"{tmp_path}:/usr/bin:/bin",
+        "PATH": "/usr/bin:/bin",
         "SHELL": "/bin/sh",
         "DEFAULT": f"{inbox}/",
         "ORGMAIL": f"{inbox}/",
         "TALLYBAYES_DB": trained.db,
     }
     recipe = re.search(rf"(?s)```{agent}\n(.*?)```", (ROOT / "docs" / page).read_text())[1]
+    recipe = re.search(r"(?m)^PATH=.*\n", (ROOT / "docs/bogofilter.md").read_text())[0] + recipe
     rules = tmp_path / "rules"
     rules.write_text("".join(f'{name}="{value}"\n' for name, value in settings.items()) + recipe)
     rules.chmod(0o600)
@@ -109,4 +119,5 @@ def test_the_manual_s_recipes_deliver_and_defer(trained, tmp_path, page, agent):
     Path(trained.db).write_bytes(b"not a store" * 100)
     assert deliver(SPAM) == 75
     assert subjects(junk) == [SPAM.split(b"\n")[2]]
-    assert subjects(inbox) == [HAM.split(b"\n")[2], b"Subject: zebra"]
+    assert subjects(inbox) == [HAM.split(b"\n")[2]] + [b"Subject: zebra"] * (not unsure)
+    assert not unsure or subjects(unsure) == [b"Subject: zebra"]

@@ -196,6 +196,14 @@ def test_a_maildir_gives_cur_and_new_but_not_its_other_folders(tmp_path):
     assert sorted(message for _, message in find_messages(inbox)) == sorted(messages)
 
 
+def test_messages_marked_as_deleted_are_skipped(tmp_path):
+    for flags in "S", "ST", "Ta":
+        (maildir(tmp_path / flags) / "cur" / f"1.T:2,{flags}").write_bytes(b"To: a")
+    with pytest.warns(TallybayesWarning, match="1 message marked as deleted"):
+        found = list(find_messages(sorted(tmp_path.iterdir())))
+    assert [source[-4:] for source, _ in found] == [":2,S"]
+
+
 def test_a_folder_gives_its_files_and_notes_the_folders_inside(tmp_path):
     (tmp_path / "inner").mkdir()
     for name in ".mh_sequences", ",2", "box.msf", "dovecot.index":

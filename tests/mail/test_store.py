@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tallybayes.errors import InputError
+from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import MailFilter, tokenising, tokens
 from tallybayes.mail.headers import digest, normalised
 from tests.mail.made_up import HAM, SPAM, english, many, mbox
@@ -64,7 +64,7 @@ def test_a_message_is_known_after_delivery_and_storage(trained):
     added = (
         b"Return-Path: <a@b>\nDelivered-To: me\nStatus: RO\nX-Keywords: junk\n  more\nX-UID: 7\n"
         b"Content-Length: 9\nX-Mozilla-Status: 1\nX-Bogosity: Ham\nX-Spam-Status: No\n"
-        b"X-Microsoft-Antispam: BCL:0\n"
+        b"X-Microsoft-Antispam: BCL:0\nKeywords: work\n"
     )
     copies = [
         added + message,
@@ -159,13 +159,36 @@ def test_a_damaged_store_does_not_replace_a_good_backup(trained, tmp_path, chang
     assert (tmp_path / "backup").read_bytes() == good
 
 
+def test_export_replaces_only_a_backup(trained, tmp_path):
+    path = tmp_path / "file"
+    assert trained.export_backup(path) == trained.export_backup(path) == 80
+    path.write_bytes(SPAM)
+    with pytest.raises(InputError, match="not a mail backup"):
+        trained.export_backup(path)
+    assert path.read_bytes() == SPAM
+
+
+def test_stats_finds_damage_where_filtering_does_not_look(trained):
+    with open(trained.db, "r+b") as file:
+        file.seek(4096)  # The root of the table of messages.
+        file.write(bytes(4096))
+    assert b"X-Tallybayes: spam" in trained.filter(SPAM)
+    with pytest.raises(InputError, match="damaged"):
+        trained.stats()
+
+
+def test_learning_what_has_no_header_is_pointed_out(empty):
+    with pytest.warns(TallybayesWarning, match="no mail header in the input and 1 more"):
+        assert empty.learn([b"cur/1\ncur/2\n", b'{"kind": 1}', SPAM], "ham").new == 3
+
+
 def test_a_backup_restores_the_same_store(trained, tmp_path):
     assert trained.export_backup(tmp_path / "backup") == 80
     assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600
     with MailFilter(tmp_path / "copy") as copy:
         copy.learn(english("spam", 0), "ham")
-        assert copy.import_backup(tmp_path / "backup") == 80
-        assert copy.import_backup(io.BytesIO(backup(trained).replace(b"\n", b"\r\n"))) == 80
+        assert copy.import_backup(tmp_path / "backup") == (79, 1, 0)
+        assert copy.import_backup(io.BytesIO(backup(trained).replace(b"\n", b"\r\n"))).known == 80
         assert contents(copy) == contents(trained)
     with pytest.raises(InputError, match="the store itself"):
         trained.export_backup(trained.db)

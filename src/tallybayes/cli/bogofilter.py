@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 
 from tallybayes import __version__
-from tallybayes.cli.mail import UsageError, complain, notes_on_stderr, pass_through, write
+from tallybayes.cli.mail import UsageError, complain, notes_on_stderr, pass_through, say, write
+from tallybayes.display import counted
 from tallybayes.errors import InputError
 
 TYPE_CHECKING = False
@@ -82,7 +83,9 @@ class Options:
         try:
             pairs, self.paths = getopt.gnu_getopt(args, _SHORT, [*_LONG, *_IGNORED])
         except getopt.GetoptError as error:
-            raise UsageError(f"The {error.msg}.", "See -h for the options.") from error
+            raise UsageError(
+                f"{error.msg[:1].upper()}{error.msg[1:]}.", "See -h for the options."
+            ) from error
         self.flags: list[str] = []
         self.values: dict[str, str] = {}
         for flag, value in pairs:
@@ -245,9 +248,11 @@ def _train(
             yield _untagged(options, message)
 
     if options.has("sn"):  # Learning moves a message, so -Sn and -Ns need nothing more.
-        mail.learn(messages(), "spam" if options.has("s") else "ham")
+        count = sum(mail.learn(messages(), "spam" if options.has("s") else "ham"))
     else:
-        mail.unlearn(messages(), "spam" if options.has("S") else "ham")
+        count = mail.unlearn(messages(), "spam" if options.has("S") else "ham")
+    if options.has("v"):
+        say(f"# {counted(count, 'message')}")
 
 
 def _untagged(options: Options, message: bytes) -> bytes:

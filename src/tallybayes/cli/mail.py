@@ -203,8 +203,11 @@ def _export(options: "Namespace") -> None:
 
 def _import(options: "Namespace") -> str:
     with _open(options) as mail:
-        count = mail.import_backup(*_sources([options.file or "-"]))
-    return f"Imported {counted(count, 'message')}.\n"
+        new, moved, known = mail.import_backup(*_sources([options.file or "-"]))
+    parts = [f"Imported {counted(new, 'new message')}"]
+    parts += [f"moved {moved:,} to the backup's label"] * bool(moved)
+    parts += [f"knew {known:,} already"] * bool(known)
+    return "; ".join(parts) + ".\n"
 
 
 COMMANDS = {
@@ -214,7 +217,7 @@ COMMANDS = {
     "classify": (_classify, "Print each message's source, verdict and probability of spam."),
     "explain": (_explain, "Show the tokens that decided a message's verdict."),
     "tokens": (_tokens, "List a message's tokens, one to a line."),
-    "stats": (_stats, "Count what has been learnt, as JSON."),
+    "stats": (_stats, "Check the store, and count what has been learnt, as JSON."),
     "evaluate": (_evaluate, "Cross-validate on your own folders, and suggest cut-offs."),
     "export": (_export, "Write a backup of the store."),
     "import": (_import, "Add a backup to the store."),

@@ -23,10 +23,17 @@ _KIND = "tallybayes mail backup"
 
 def export_backup(store: Store, file: File) -> int:
     if not store.exists():  # An empty backup might replace a good one.
-        raise InputError(f"There is no mail store at {store.path}.", "Name the one to back up.")
+        raise InputError(
+            f"There is no mail store at {store.path}.", "Name the one to back up (--db)."
+        )
     if isinstance(file, str | os.PathLike):
         if os.path.realpath(file) == os.path.realpath(store.path):
             raise InputError(f"{os.fspath(file)} is the store itself.", "Name another file.")
+        if _holds_something_else(file):
+            raise InputError(
+                f"{os.fspath(file)} exists and is not a mail backup, so it was left alone.",
+                "Name another file for the backup. The store to back up goes after --db.",
+            )
         with replacing(file, mode=0o600) as opened:
             return export_backup(store, opened)
     checksum = hashlib.sha256()
@@ -45,7 +52,16 @@ def export_backup(store: Store, file: File) -> int:
     return count
 
 
-def import_backup(store: Store, file: File) -> int:
+def _holds_something_else(path: str | os.PathLike[str]) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(200)
+    return bool(start) and _KIND.encode() not in start
+
+
+def import_backup(store: Store, file: File) -> list[tuple[str | None, str]]:
+    """Add a backup's messages, and give the label that each had before and has now."""
     if not isinstance(file, str | os.PathLike):
         return _import(store, file, "The input")
     try:
@@ -57,7 +73,7 @@ def import_backup(store: Store, file: File) -> int:
         ) from error
 
 
-def _import(store: Store, file: BinaryIO, name: str) -> int:
+def _import(store: Store, file: BinaryIO, name: str) -> list[tuple[str | None, str]]:
     heading = file.readline(200).removeprefix(b"\xef\xbb\xbf")
     try:
         fields = json.loads(heading)
@@ -71,7 +87,14 @@ def _import(store: Store, file: BinaryIO, name: str) -> int:
             f"{name} has format {version}, and this release reads up to {FORMAT}.",
             "Upgrade tallybayes.",
         )
-    return len(store.add(_records(heading, file, name)))
+    labels = []
+
+    def records() -> Iterator[Record]:
+        for record in _records(heading, file, name):
+            labels.append(record[1])
+            yield record
+
+    return list(zip(store.add(records()), labels, strict=True))
 
 
 def _records(heading: bytes, file: BinaryIO, name: str) -> Iterator[Record]:

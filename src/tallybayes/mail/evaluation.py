@@ -80,7 +80,7 @@ class Evaluation:
             "They were chosen on these messages, so expect new mail to do somewhat worse.",
         ]
         if self.mistakes:
-            lines.append("\nCheck that these are in the right folder:")
+            lines.append("\nFirst check that these are in the right folder, and if not, run again:")
             lines += [
                 f"  called {m['verdict']}: {printable(m['source'])}" for m in self.mistakes[:10]
             ]

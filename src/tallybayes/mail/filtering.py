@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tallybayes.errors import InputError, note
 from tallybayes.mail import scoring
-from tallybayes.mail.headers import digest, normalised, with_field
+from tallybayes.mail.headers import digest, has_header, normalised, with_field
 from tallybayes.mail.store import FORMAT, LABELS, Record, Store, default_path
 from tallybayes.mail.tokenising import Ids, Tokens, token_ids
 
@@ -78,14 +78,20 @@ class MailFilter:
         _check_label(label)
         before: list[str | None] = []
         records: list[Record] = []
-        size = 0
-        for _, message, ids in read_for_learning(sources):
+        size, headless = 0, []
+        for source, message, ids in read_for_learning(sources):
+            if not has_header(message):
+                headless.append(source)
             records.append((digest(message), label, b"".join(ids)))
             size += len(records[-1][2])
             if size > _COMMIT_SIZE:
                 before += self._store.add(records, move)
                 records, size = [], 0
         before += self._store.add(records, move)
+        if headless:
+            first = "the input" if headless[0] == "-" else headless[0]
+            more = f" and {len(headless) - 1:,} more" * (len(headless) > 1)
+            note(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
         new = before.count(None)
         moved = len(before) - new - before.count(label) if move else 0
         return Learnt(new, moved, len(before) - new - moved)
@@ -96,6 +102,7 @@ class MailFilter:
 
         if label is not None:
             _check_label(label)
+        self._note_if_absent()
         digests = [digest(normalised(message)) for _, message in find_messages(sources)]
         return self._store.remove(digests, label)
 
@@ -130,7 +137,9 @@ class MailFilter:
         return Explanation(verdict, probability, reasons)
 
     def stats(self) -> "dict[str, Any]":
-        """Count the `messages` of each label and the distinct `tokens`, and give the `format`."""
+        """Check the store; count `messages` by label and `tokens`, and give its `format`."""
+        self._note_if_absent()
+        self._store.check()
         spam, ham, n_tokens = self._store.sizes()
         return {"messages": {"spam": spam, "ham": ham}, "tokens": n_tokens, "format": FORMAT}
 
@@ -140,11 +149,18 @@ class MailFilter:
 
         return export_backup(self._store, file)
 
-    def import_backup(self, file: "str | os.PathLike[str] | BinaryIO") -> int:
-        """Add a backup's messages, all or none, and count them. The backup's labels win."""
+    def import_backup(self, file: "str | os.PathLike[str] | BinaryIO") -> Learnt:
+        """Add a backup's messages, all or none. Where labels differ, the backup's win."""
         from tallybayes.mail.backup import import_backup
 
-        return import_backup(self._store, file)
+        labels = import_backup(self._store, file)
+        new = sum(before is None for before, _ in labels)
+        known = sum(before == now for before, now in labels)
+        return Learnt(new, len(labels) - new - known, known)
+
+    def _note_if_absent(self) -> None:
+        if not self._store.exists():
+            note(f"There is no mail store at {self.db} yet.")
 
     def _judge(self, messages: list[bytes]) -> list[tuple[str, float]]:
         batch = token_ids([normalised(message) for message in messages])
@@ -160,10 +176,13 @@ class MailFilter:
         scorer = self._store.scorer(b"".join([section for ids in batch for section in ids]))
         lacking = [label for label, n in (("spam", scorer.n_spam), ("ham", scorer.n_ham)) if not n]
         if lacking and not self._noted:
+            import shlex
+
             self._noted = True
+            db = f" --db {shlex.quote(self.db)}" * (self.db != default_path())
             note(
                 f"No {' or '.join(lacking)} has been learnt in {self.db}, so every message is "
-                f"unsure. Run: tallybayes mail learn --as {lacking[0]} FOLDER"
+                f"unsure. Run: tallybayes mail learn{db} --as {lacking[0]} FOLDER"
             )
         return scorer
 

@@ -25,7 +25,7 @@ _ADDED = frozenset(
     x-imapbase content-length lines x-account-key x-gmail-labels x-gm-thrid x-gm-msgid
     x-gm-labels x-tuid x-offlineimap x-from-line xref x-sieve x-seen x-flags x-folder
     x-apparently-to x-resolved-to x-rcpt-to x-mail-from original-recipient x-pmflags
-    x-yahoofilteredbulk""".split()
+    x-yahoofilteredbulk keywords tags x-tags""".split()
 )
 # The same for whole families: clients' notes, then filters' verdicts, which would teach this
 # filter to copy another one, or itself.
@@ -49,6 +49,11 @@ def normalised(message: bytes) -> bytes:
     if envelope := _ENVELOPE.match(message):
         message = message[envelope.end() :]
     return message.rstrip()
+
+
+def has_header(message: bytes) -> bool:
+    """Say whether a normalised message starts with a field, as mail does."""
+    return bool(re.match(NAME + rb"[ \t]*:", message)) and not message.startswith(b"{")
 
 
 def read_fields(message: bytes, start: int, stop: int) -> tuple[list[Field], int]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+from tallybayes.display import counted
 from tallybayes.errors import InputError, note
 from tallybayes.mail.batching import batches
 from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME
@@ -114,11 +115,15 @@ def _files(path: str, maildir: list[str]) -> list[str]:
     entries = [e for folder in maildir or [path] for e in os.scandir(folder) if not skipped(e.name)]
     inner = sorted(entry.path for entry in entries if entry.is_dir())
     files = sorted(entry.path for entry in entries if entry.is_file())
+    # A client that moves a message may leave the old copy behind, in the folder that was wrong.
+    kept = [file for file in files if not re.search(r":2,[A-Z]*T[A-Za-z]*$", file[-40:])]
+    if len(kept) < len(files):
+        note(f"Skipped {counted(len(files) - len(kept), 'message')} marked as deleted in {path}.")
     if inner:
         note(f"Folders inside {path}, such as {inner[0]}, were not read. Name those you want.")
     elif not files:
         note(f"{path} holds no messages.")
-    return files
+    return kept
 
 
 def _in_file(path: str, mbox: bool) -> Iterator[Found]:

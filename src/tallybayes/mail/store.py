@@ -85,6 +85,12 @@ class Store:
             (size,) = db.execute("SELECT total(length(entries)) FROM counts").fetchone()
             return *_totals(db), int(size) // _ENTRY_SIZE
 
+    def check(self) -> None:
+        """Read the whole file, and raise if SQLite finds it damaged."""
+        with self._reading() as db:
+            if db and db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise ValueError("some of its pages are malformed")
+
     def scorer(self, ids: bytes) -> Scorer:
         """Give a scorer that knows at least these tokens, as the store stands now."""
         with self._reading() as db:
