@@ -1,13 +1,16 @@
 """`evaluate`, against scikit-learn's metrics and against chance."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
 from tallybayes.evaluation import Folds, Scorecard, calibration_error
+from tests.support import WEATHER
 from tests.tuning.tables import mixed, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
@@ -133,3 +136,14 @@ def test_test_rows_of_one_class_have_no_auc():
 def test_mistakes_are_named(model, rows, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(model, [["u"]] * rows, ["a"] * rows, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_as_many_folds_as_rows_is_leave_one_out(seed):
+    X = pd.read_csv(WEATHER)
+    y = X.pop("play")
+    expected = cross_val_predict(NaiveBayes(), X, y, cv=LeaveOneOut(), method="predict_proba")
+    result = evaluate(NaiveBayes(), X, y, folds=14, random_state=seed)
+    assert result.log_loss == pytest.approx(-np.log(expected[range(14), 1 * (y == "yes")]).mean())
+    with pytest.raises(ValueError, match="too few rows to cross-validate in 15 folds"):
+        evaluate(NaiveBayes(), X, y, folds=15)

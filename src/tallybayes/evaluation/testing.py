@@ -52,7 +52,9 @@ class Evaluation(Metrics):
         rows = counted(self.rows, "row")
         if self.folds:
             return f"{rows}, by {self.folds}-fold cross-validation"
-        return rows + ", which the model learnt from: not held out" * (self.held_out is False)
+        if self.held_out is False:
+            return f"{rows}, which the model learnt from: not held out"
+        return f"{rows}; a fair test only if the model has learnt none of them"
 
     def cells(self) -> list[list[str]]:
         """The scores as rows of text, headings first."""
@@ -174,14 +176,7 @@ def cross_validate(
     trial, seed = _Trial(), seed_of(random_state)
     with repeatable(examples) as rows, _each_note_once():
         for fold in range(folds):
-            try:
-                model = train(Part(rows, folds, seed, fold, inside=False))
-            except InputError as error:
-                if "no rows to learn from" not in error.problem:
-                    raise
-                raise InputError(
-                    "There are too few rows to cross-validate.", "Give several of each class."
-                ) from None
+            model = train(Part(rows, folds, seed, fold, inside=False))
             held_out = Part(rows, folds, seed, fold, inside=True)
             trial.run(model, held_out.batches(model.layout, model.settings.scored, jobs))
     return trial.result(examples.from_file, folds, True)
