@@ -163,6 +163,11 @@ def test_hard_bins(strategy, in_a, in_b):
     assert first(model, [2]) == approx((in_a + 1) / (in_a + 1 + in_b + 1))
 
 
+def test_a_numeric_column_of_two_values_is_counted_exactly():
+    model = NaiveBayes(m=0).fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1])
+    assert model.predict_proba([[1, 1]])[0, 1] == pytest.approx(1 / 4 / (1 / 4 + 3 / 4 / 9))
+
+
 def test_soft_bins_share_counts_with_their_neighbours():
     # Two bins, at positions 1/4 and 3/4. Each gives the other exp(-½ (½ / width)²) of its count.
     model, shared = one_column([0, 0, 1, 1], "AABB", Numeric(smoothing=0.5)), np.exp(-0.5)

@@ -128,7 +128,7 @@ def test_other_priors_apply_after_tuning(data, tuned):
         ("AB", "fewer than two classes"),
         ("A" * 30, "only one class"),
         ("A" * 30 + "B", "fewer than two classes"),
-        ("AAABBC", "fewer than 10 rows"),
+        ("AAABBC", "fewer than 20 rows"),
     ],
 )
 @pytest.mark.parametrize("pairs", ["auto", 0])

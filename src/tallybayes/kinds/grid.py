@@ -82,13 +82,15 @@ def width_bins(low: Floats, high: Floats, n_bins: int) -> tuple[Floats, Array]:
     return edges, np.searchsorted(edges, midpoints(low, high), side="right")
 
 
-def sharing(weights: Floats, smoothing: float) -> Floats:
+def sharing(weights: Floats, smoothing: float | None) -> Floats:
     """How much of each soft bin's count goes to every other: a Gaussian kernel with peak 1.
 
     A bin's position is the mean of its rank and its index, as fractions. By rank alone, the
     rare values beside a very common one would all run together.
     """
     n = len(weights)
+    if smoothing is None:  # Two values, such as 0 and 1, are two categories, and no scale.
+        smoothing = float(weights.sum() ** -0.5) if n > 2 else 0
     if not smoothing:
         return np.eye(n)
     ranks = (np.cumsum(weights) - weights / 2) / weights.sum()

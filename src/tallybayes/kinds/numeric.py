@@ -171,8 +171,7 @@ class NumericTerms(Terms):
         self._shared = self._counts
         n = self._counts.sum()
         if kind.strategy == "soft" and n:
-            smoothing = n**-0.5 if kind.smoothing is None else kind.smoothing
-            self._shared = grid.sharing(self._counts.sum(axis=1), smoothing) @ self._counts
+            self._shared = grid.sharing(self._counts.sum(axis=1), kind.smoothing) @ self._counts
         gaps = missing_counts(scoring, counts.observed) if n else None
         self._counts_gaps = gaps is not None
         if gaps is not None:

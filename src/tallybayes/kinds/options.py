@@ -81,7 +81,8 @@ class Numeric(Kind):
         Quantile bins that share counts with their neighbours, or hard bins of equal width or
         equal frequency.
     smoothing : float, optional
-        How far soft bins share, as a fraction of the column's range of ranks. By default 1/√n.
+        How far soft bins share, as a fraction of the column's range of ranks. By default 1/√n,
+        or 0 for a column of two values.
     gaussian : float
         From 0 to 1, the share of the column's log factor that comes from a bell curve for each
         class instead of from the bins' counts. The curves have one width.

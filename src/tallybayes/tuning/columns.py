@@ -80,9 +80,9 @@ class Bins(Frequencies):
         super().__init__(counts, grid.bins_of(values, edges), class_counts, held)
         self.n_bins = len(counts)
         if kind.strategy == "soft" and counts.any():
-            self._share(counts.sum() ** -0.5 if kind.smoothing is None else kind.smoothing)
+            self._share(kind.smoothing)
 
-    def _share(self, smoothing: float) -> None:
+    def _share(self, smoothing: float | None) -> None:
         counts, gaps = self._counts[:-1], self._counts[-1]
         kernel = grid.sharing(counts.sum(axis=1), smoothing)
         self._shared = np.vstack([kernel @ counts, gaps])

@@ -38,7 +38,7 @@ from tallybayes.tuning.sample import Sample, seed_of
 from tallybayes.tuning.tuner import MOST_PAIRS, Tuner
 from tallybayes.tuning.words import choose_counting
 
-LEAST_ROWS = 10
+LEAST_ROWS = 20  # With fewer, the weights mostly fit chance.
 _PLAIN = {"m": None, "p": "uniform", "missing": "ignore"}
 # Limits on the rows that are scored, which bound the memory that their terms take.
 _MOST_SCORES = 1_000_000  # Rows × classes.
@@ -63,7 +63,7 @@ class Search:
     random_state: Any = 0
 
     def __post_init__(self) -> None:
-        check_number("max_samples", self.max_samples, LEAST_ROWS, whole=True)
+        check_number("max_samples", self.max_samples, 10, whole=True)
         check_choice("missing", self.missing, "auto", "ignore", "value")
         if not isinstance(self.p, Mapping):
             check_choice("p", self.p, "auto", "uniform", "pooled")
@@ -165,7 +165,8 @@ class Search:
             copies = np.maximum(rows.row_weights(), 1)
             lone = (np.bincount(classes, copies) <= 1) & (totals <= tally.class_counts)
             places = np.flatnonzero(~lone[classes])
-            if reason := _obstacle(model.settings, lone, float(copies[places].sum())):
+            n_rows = float(copies[places].sum()) if sample.complete else np.inf
+            if reason := _obstacle(model.settings, lone, n_rows):
                 notes.append(f"Nothing was tuned, since {reason}: the settings are plain.")
             else:
                 if lone.any():
