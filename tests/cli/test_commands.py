@@ -44,6 +44,8 @@ def test_the_adult_table_needs_no_preparation():
         ("--m 0", 486 / 611),
         ("--m 0 --priors uniform", 4374 / 4999),
         ("--m 0 --priors no=0.5,yes=0.5", 4374 / 4999),
+        ("--m 0 --priors no=5/14,yes=9/14", 486 / 611),
+        ("--m 0 --kind categorical", 486 / 611),
         ("--m 3 --jobs 2", 55 / 79),
     ],
 )
@@ -51,6 +53,12 @@ def test_flags_set_the_model(command, flags, no):
     command(f"train weather.csv --target play --plain {flags} -o w.tally")
     result = json.loads(command(f"explain w.tally {DAY} --json").out)
     assert result["probabilities"]["no"] == pytest.approx(no)
+
+
+def test_the_weather_table_is_too_small_to_tune(command):
+    assert "settings are plain" in command("train weather.csv -t play -o w.tally").err
+    result = json.loads(command(f"explain w.tally {DAY} --json").out)
+    assert result["probabilities"]["no"] == pytest.approx(3025 / 4201)
 
 
 @pytest.mark.usefixtures("trained")
@@ -106,6 +114,20 @@ def test_a_mistake_gets_one_message_and_writes_nothing(command, line, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_a_leak_an_emptied_column_and_another_unit_get_notes(command):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"discount": rng.random(300) * 0.3, "left": rng.random(300) < 0.4})
+    rows["why"] = np.where(rows["left"], rng.choice(["price", "moved"], 300), None)
+    rows.to_csv("old.csv", index=False)
+    rows.assign(discount=rows["discount"] * 100, why=None).to_csv("new.csv", index=False)
+    for line in ("evaluate old.csv -t left", "train old.csv -t left -o m.tally"):
+        assert command(line).err.count("read from 'why' alone") == 1
+    assert not command("predict m.tally old.csv").err
+    notes = command("predict m.tally new.csv").err
+    assert "nothing in 'why'" in notes
+    assert "'discount' are outside the range in training" in notes
+
+
 def imported_by(code):
     code += "\nimport sys; print(*sys.modules, file=open('modules', 'w'))"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
@@ -116,7 +138,7 @@ def test_the_slow_libraries_are_not_imported():
     assert not imported_by("import tallybayes") & {"numpy", "pyarrow", "sklearn"}
     pd.read_csv("weather.csv").assign(x=np.arange(14) / 3).to_parquet("weather.parquet")
     lines = [
-        "train weather.parquet -t play -o w.tally",
+        "train weather.parquet weather.parquet -t play -o w.tally",
         "train weather.csv -t play --plain -o w.tally",
         "predict w.tally weather.csv",
     ]

@@ -36,7 +36,7 @@ def test_learning_merging_and_unlearning_are_exact(command):
     assert tally("merged.tally") == tally("w.tally")
     command("unlearn merged.tally b.csv")
     assert tally("merged.tally") == tally("a.tally")
-    command("learn a.tally b.csv")
+    assert "New to the model: the class 'yes'" in command("learn a.tally b.csv").err
     assert tally("a.tally") == tally("w.tally")
     assert json.loads(command("show b.tally --json").out)["settings"]["m"] == 1
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from tallybayes import NaiveBayes, Numeric, Text, merge
+from tallybayes import NaiveBayes, Numeric, TallybayesWarning, Text, merge
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,8 @@ from tallybayes import NaiveBayes, Numeric, Text, merge
         ({"m": -1}, "m is -1.*at least 0"),
         ({"m": float("nan")}, "m is nan"),
         ({"p": "even"}, "p is 'even'.*'uniform'"),
+        ({"p": 1 / 3}, "1/k"),
+        ({"p": {"red": 0.5}}, "{column: {value: probability}}"),
         ({"p": {"colour": {"red": 1}}}, "leaves no probability for 'blue'"),
         ({"priors": {"A": 1.5, "B": -0.5}}, r"priors\['B'\] is -0.5"),
         ({"priors": {"A": 0.5, "B": 0.4}}, "sum to 0.9"),
@@ -22,7 +24,10 @@ from tallybayes import NaiveBayes, Numeric, Text, merge
         ({"priors": "words"}, "need a text column"),
         ({"kinds": {"color": "text"}}, "no column 'color'.*'colour'"),
         ({"kinds": "words"}, "'words' is not a kind.*'text'"),
-        ({"kinds": {"size": "numeric"}}, "'size' holds numbers, but row 0 has 'S'.*categorical"),
+        (
+            {"kinds": {"size": "numeric"}},
+            "'size' should hold numbers, but row 0 has 'S'",
+        ),
         ({"missing": "drop"}, "missing is 'drop'"),
         ({"column_weights": {"size": -1}}, r"column_weights\['size'\] is -1"),
         ({"pairs": [("size", "size")]}, "names 'size' twice"),
@@ -62,6 +67,7 @@ X = pd.DataFrame({"a": ["x", "y", "x"]})
         ((X, [0.5, 1.25, 3.0]), "continuous: row 0.*bands"),
         ((X, ["A", None, "B"]), "Row 1 has no label"),
         ((X, [1, np.nan, 2]), "Row 1 has no label"),
+        ((X, np.array(["A", np.nan, "B"])), "Row 1 has no label"),
         ((X, ["A", 1, "B"]), "mix types"),
         ((X, ["A", "B"]), "3 rows, but y has 2"),
         ((X, list("ABA"), [1, -2, 1]), "Row 1 has the weight -2"),
@@ -91,6 +97,28 @@ def test_a_misspelt_key_is_not_taken_for_a_gap(T):
         with pytest.raises(ValueError, match=r"no column 'colour'.*'Colour'"):
             call({"Colour": "red", "size": "S"})
     assert model._model.tally == NaiveBayes().fit(*T)._model.tally
+
+
+@pytest.mark.parametrize(
+    ("parameters", "rows", "message"),
+    [
+        ({"m": 0}, ["cheap", "team"] * 5, "do not apply to text"),
+        ({"kinds": Text(drop_top=100)}, ["cheap", "team"] * 5, "leave no word"),
+        ({}, [{"day": f"D{i}"} for i in range(10)], "'day' has a different value in each"),
+        ({}, np.array([["a", i // 2] for i in range(20)]), "1 looks like numbers"),
+        ({}, pd.DataFrame({"x": [*range(19), "TBC"]}), "'x' looks like numbers.*'TBC'"),
+        ({}, [{"x": f"Called about ticket number {i // 3}"} for i in range(300)], "kind 'text'"),
+        ({}, pd.DataFrame({"y": ["A", "B"] * 5}), "If it is the label, drop it"),
+    ],
+)
+def test_a_likely_mistake_gets_a_note(parameters, rows, message):
+    with pytest.warns(TallybayesWarning, match=message):
+        NaiveBayes(**parameters).fit(rows, pd.Series(["A", "B"] * (len(rows) // 2), name="y"))
+
+
+def test_a_shortened_key_gets_a_note(weather):
+    with pytest.warns(TallybayesWarning, match="'humidity' is taken as missing, and 'humid' is"):
+        NaiveBayes().fit(*weather).predict_proba_one({"outlook": "sunny", "humid": "high"})
 
 
 def test_a_model_must_be_fitted_first(T):

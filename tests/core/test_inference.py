@@ -2,6 +2,7 @@
 
 import datetime as dt
 import uuid
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,8 @@ def test_an_identifier_is_ignored_and_the_user_is_told(make):
     assert "identifier" in model.kind_reasons_["id"]
     alone = NaiveBayes().fit(X[["colour"]], LABELS)
     assert (model.predict_proba(X[["colour"]]) == alone.predict_proba(X)).all()
-    assert NaiveBayes().fit(X[:99], LABELS[:99]).kinds_["id"] != "ignore"
+    with warnings.catch_warnings(action="ignore"):
+        assert NaiveBayes().fit(X[:99], LABELS[:99]).kinds_["id"] != "ignore"
 
 
 @pytest.mark.parametrize("size", [700, 5000, 30_000])

@@ -97,11 +97,12 @@ def test_an_array_is_the_same_by_rows_or_by_columns(dtype):
     assert (by_rows.predict_proba(X) == by_columns.predict_proba(np.asfortranarray(X))).all()
 
 
-@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
-def test_a_sparse_matrix_is_word_counts_over_its_full_width(form):
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.array])
+def test_a_matrix_is_word_counts_over_its_full_width(form):
     rng = np.random.default_rng(0)
     X, y = rng.poisson(0.3, (50, 40)) * (np.arange(40) < 30), rng.integers(3, size=50)
-    ours = NaiveBayes().fit(form(X), y).predict_proba(form(X[:, ::-1]))
+    model = NaiveBayes(kinds="text" if form is np.array else None)
+    ours = model.fit(form(X), y).predict_proba(form(X[:, ::-1]))
     assert ours == pytest.approx(MultinomialNB().fit(X, y).predict_proba(X[:, ::-1]), abs=1e-12)
 
 

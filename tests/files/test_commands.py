@@ -75,7 +75,7 @@ def test_what_is_amiss_far_down_is_reported(save, train):
     stray, alike, labels = (str(note.message) for note in notes)
     assert "Column 'x' holds numbers" in stray
     assert stray.endswith("line 600,002.")
-    assert "'red' and 'RED'" in alike
+    assert "'RED' and 'red'" in alike
     assert "'A' and 'a'" in labels
     assert load(model).kinds_["x"] == "numeric"
 

@@ -223,7 +223,7 @@ class TestFit:
         stream = spark.readStream.format("rate").load()
         before = len(cluster.stages(spark))
         for arguments, message in [
-            ((NaiveBayes(), frame, "Label"), "no column 'Label'. Rename 'label'"),
+            ((NaiveBayes(), frame, "Label"), "no column 'Label'. The nearest it has: 'label'"),
             ((NaiveBayes(), frame, frame.label), "Give the name of a column"),
             ((NaiveBayes(), frame, "label", "w"), "no column 'w'"),
             ((NaiveBayes(), frame.select("label"), "label"), "only column"),
@@ -296,7 +296,7 @@ class TestPredict:
 
     def test_mistakes(self, spark):
         model = NaiveBayes().fit({"size": [1, 2]}, ["A", "B"])
-        with pytest.raises(InputError, match=r"no column 'size'\. Rename 'Size'"):
+        with pytest.raises(InputError, match=r"no column 'size'\. The nearest it has: 'Size'"):
             predict(model, spark.sql("SELECT 1 AS Size"))
         with pytest.raises(InputError, match="not a fitted"):
             predict(NaiveBayes(), spark.sql("SELECT 1 AS size"))

@@ -79,3 +79,4 @@ def demo() -> None:
     ]
     click.echo(grid([["message", "class", "P(spam)"], *verdicts], left=2))
     click.echo("\nNow your own data: tallybayes train FILE --target COLUMN -o model.tally")
+    click.echo("That tunes the model. For the numbers above, add --plain, and --m 0 or --m 1.")

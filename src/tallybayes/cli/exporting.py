@@ -5,7 +5,8 @@ import sys
 import click
 
 from tallybayes.cli.options import check_output, model_argument
-from tallybayes.display import printable
+from tallybayes.display import listing, printable
+from tallybayes.errors import note
 
 
 @click.command()
@@ -39,7 +40,14 @@ def sql(
 
     output = None if output == "-" else output
     check_output(output, [model_path])
-    query = to_sql(file.load(model_path), table, dialect, keep=keep) + "\n"
+    model = file.load(model_path)
+    query = to_sql(model, table, dialect, keep=keep) + "\n"
+    parts = model.tally.parts.items()
+    if quantities := [name for name, part in parts if getattr(part, "unit", None)]:
+        note(
+            f"The table must hold real numbers or dates in {listing(quantities, 12)}. "
+            "The query does not read text such as $5, 10% or 31/01/2024, as predict does."
+        )
     if output is not None:
         with replacing(output) as written:
             written.write(query.encode())

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     type=click.Path(allow_dash=True),
     help="Write here, as CSV, Parquet or JSON Lines by extension.",
 )
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Carry an input column along.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Carry an input column along. Repeat for more."
+)
 @click.option(
     "--cost",
     "costs",
@@ -68,6 +70,7 @@ def predict(
     """
     import pyarrow as pa
 
+    from tallybayes.cli.checks import note_changes
     from tallybayes.cli.inputs import expectations, frame_of, read_batches
     from tallybayes.model import file
     from tallybayes.model.decisions import Policy
@@ -93,9 +96,11 @@ def predict(
         table_writer(output, raw=raw) as writer,
     ):
         bar = output is not None or not sys.stdout.isatty()
-        for batch in read_batches(tables, expect, list(dict.fromkeys(keep)), bar):
+        for turn, batch in enumerate(read_batches(tables, expect, list(dict.fromkeys(keep)), bar)):
             frame = frame_of(batch, model.layout.names)
             scores = model.score(frame, jobs=jobs, remarks=remarks)
+            if not turn:
+                note_changes(model, frame)
             chosen, sure = policy.choose(scores)
             best = labels.take(from_numpy(chosen, None if sure.all() else sure))
             columns = [*batch.columns[len(expect) :], best, *map(from_numpy, scores.T)]

@@ -53,4 +53,5 @@ def report(
             write_page(model, output, model_examples(tables, model, target, weight), not no_audit)
     else:
         write_page(model, output, None, audit=False)
-    print(f"Wrote {printable(output)}. Open it in a web browser.", file=sys.stderr)
+    said = f"Wrote {printable(output)}, for a web browser. It holds values from the training data."
+    print(said, file=sys.stderr)

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,13 +25,15 @@ _FLAGS = [
         multiple=True,
         metavar="COLUMN=KIND",
         help="Set a column's kind: categorical, numeric, gaussian, text or ignore. Options go in "
-        "brackets: 'body=text(ngrams=2)'. Repeat for more columns.",
+        "brackets: 'body=text(ngrams=2)'. Repeat for more columns, or give KIND alone for all.",
     ),
     click.option(
         "--m", type=float, metavar="M", help="Imagined rows in the m-estimate; 0 for no smoothing."
     ),
     click.option(
-        "--p", type=click.Choice(["uniform", "pooled"]), help="What the m-estimate leans towards."
+        "--p",
+        type=click.Choice(["uniform", "pooled"]),
+        help="What m leans towards: 1/k, or the value's share of all rows.",
     ),
     click.option("--priors", metavar="P", help="rows, uniform, words, or CLASS=0.9,CLASS=0.1."),
     click.option(
@@ -86,14 +89,16 @@ class Choices:
         ]
         return [f"--{name.replace('_', '-')}" for name in values if name not in unused]
 
-    def kinds(self, tables: "TableStream") -> dict[str, Kind | str]:
-        """Each --kind by the file's own name for its column: a name, or an object with options."""
+    def kinds(self, tables: "TableStream") -> dict[str, Kind | str] | Kind | str:
+        """Each --kind by the file's own name for its column, or the one kind for all columns."""
         kinds = {}
         for text in self.kind:
-            parts = re.fullmatch(r"(.+)=\s*(\w+)\s*(?:\((.*)\))?", text, re.DOTALL)
-            if not parts:
+            parts = re.fullmatch(r"(?:(.+)=)?\s*(\w+)\s*(?:\((.*)\))?", text, re.DOTALL)
+            if not parts or (parts[1] is None and len(self.kind) > 1):
                 raise InputError(f"--kind {quoted(text)} cannot be read.", "Write COLUMN=KIND.")
             column, name, options = parts.groups()
+            if column is None:
+                return _kind(name.lower(), options)
             kinds[tables.match(column)] = _kind(name.lower(), options)
         return kinds
 
@@ -130,12 +135,16 @@ class Choices:
         from tallybayes.cli.inputs import new_examples
         from tallybayes.tuning.replay import Reopened
 
-        kinds = {name: as_kind(kind) for name, kind in self.kinds(tables).items()}
+        given = self.kinds(tables)
+        named = given if isinstance(given, dict) else dict.fromkeys(tables.names, given)
+        kinds = {name: as_kind(kind) for name, kind in named.items()}
         read = functools.partial(new_examples, tables, target, weight, kinds)
         return Reopened(read) if tables.can_reread else read()
 
     def trainer(self, tables: "TableStream", jobs: int) -> Callable[["Examples"], "Model"]:
         """A function that fits a model with these settings."""
+        from tallybayes.cli.checks import note_leaks
+
         fit: Callable[..., Model]
         if self.plain:
             from tallybayes import model
@@ -145,7 +154,14 @@ class Choices:
             from tallybayes import tuning
 
             fit = tuning.fit
-        return functools.partial(fit, jobs=jobs, **self.parameters(tables))
+        parameters = self.parameters(tables)
+
+        def train(examples: "Examples") -> "Model":
+            trained = fit(examples, jobs=jobs, **parameters)
+            note_leaks(trained)
+            return trained
+
+        return train
 
 
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -174,10 +190,10 @@ def _kind(name: str, options: str | None) -> Kind | str:
 
 
 def _value(text: str) -> Any:
-    for number in (int, float):
+    for number in (int, float, lambda ratio: float(Fraction(ratio))):
         try:
             return number(text)
-        except ValueError:
+        except (ValueError, ZeroDivisionError):
             pass
     return {"": True, "true": True, "false": False}.get(text.lower(), text)
 
@@ -186,7 +202,7 @@ def _priors(text: str) -> str | dict[str, Any]:
     if "=" not in text:
         return text
     # A class may itself hold "=" or ",", as "<=50K" does, so look for the numbers.
-    item = r"\s*(.+?)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(?:,|$)"
+    item = r"\s*(.+?)=\s*([-+]?[\d.]+(?:e[-+]?\d+|/[1-9]\d*)?)\s*(?:,|$)"
     items = re.findall(item, text)
     if re.sub(item, "", text).strip():
         raise InputError(f"--priors {quoted(text)} cannot be read.", "Write CLASS=0.9,CLASS=0.1.")

@@ -36,7 +36,12 @@ def show(model_path: str, limit: int | None, as_json: bool) -> None:
 @click.command()
 @model_argument
 @click.argument("cells", metavar="COLUMN=VALUE... | FILE", nargs=-1, required=True)
-@click.option("--row", type=click.IntRange(min=1), metavar="N", help="The row of FILE, from 1.")
+@click.option(
+    "--row",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The row of FILE; 1 is the first under its header.",
+)
 @json_option
 @reading_options
 def explain(
@@ -85,6 +90,8 @@ def _typed_row(model: "Model", cells: tuple[str, ...], read: "ReadOptions") -> d
 
     columns, values = {str(name): name for name in model.layout.names}, {}
     for cell in cells:
+        if "=" not in cell and len(model.settings.scored) == 1 and not os.path.exists(cell):
+            cell = f"{model.settings.scored[0]}={cell}"
         if "=" not in cell:
             is_file = os.path.exists(cell) or cell == "-"
             fix = "Say which row with --row N." if is_file else "Write COLUMN=VALUE."

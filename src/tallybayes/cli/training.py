@@ -18,8 +18,8 @@ from tallybayes.cli.options import (
 )
 from tallybayes.cli.reading import reading_options
 from tallybayes.cli.settings import Choices, settings_options
-from tallybayes.display import counted, printable
-from tallybayes.errors import InputError
+from tallybayes.display import counted, listing, printable
+from tallybayes.errors import InputError, note
 
 if TYPE_CHECKING:
     from tallybayes.model import Model
@@ -60,7 +60,6 @@ def train(
     texts for each class, or - for standard input. Settings that no flag gives are tuned.
     """
     from tallybayes.cli.inputs import model_examples, note_lookalikes
-    from tallybayes.display import listing
     from tallybayes.model import file
     from tallybayes.model.threads import thread_count
     from tallybayes.reading.files import open_tables
@@ -90,6 +89,8 @@ def train(
     kinds = Counter(kind.name for kind in model.settings.kinds.values())
     columns = ", ".join(f"{n:,} {name.replace('ignore', 'ignored')}" for name, n in kinds.items())
     _report(f"Wrote {output}", model, f" Columns: {columns}.")
+    if not like and model.tuning and model.tuning["rows"]:
+        click.echo("Its settings were tuned; --plain gives the textbook classifier.", err=True)
 
 
 def _update_options(command: Any) -> Any:
@@ -128,16 +129,20 @@ def _update(
     from tallybayes.model import file
     from tallybayes.model.threads import thread_count
     from tallybayes.reading.files import open_tables
+    from tallybayes.reading.labels import places_in
 
     jobs = thread_count(jobs)
     with _holding(model_path):
         model = file.load(model_path)
-        before = model.tally.class_counts.sum()
+        before, known = model.tally.class_counts.sum(), model.classes
         with open_tables(files, dataclasses.replace(read, jobs=jobs)) as tables:
             examples = model_examples(tables, model, target, weight)
             (model.unlearn if subtract else model.learn)(examples, jobs)
         model.target = model.target or examples.target
         file.save(model, model_path)
+    old = set(places_in(model.classes, known).tolist())
+    if new := [label for c, label in enumerate(model.classes) if c not in old]:
+        note(f"New to the model: the class {listing(new)}. If that is a slip, unlearn these rows.")
     rows = counted(abs(model.tally.class_counts.sum() - before), "row")
     _report(f"{'Unlearnt' if subtract else 'Learnt'} {rows}. Updated {model_path}", model)
 

@@ -43,6 +43,12 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"This {type(self).__name__} has learnt nothing yet. Call fit first."
             ) from None
 
+    @property
+    def _only_kind(self) -> str | None:
+        """The name of the kind, if one was given for all columns."""
+        kind = self.kinds.name if isinstance(self.kinds, Kind) else self.kinds
+        return kind if isinstance(kind, str) else None
+
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
         try:
@@ -58,8 +64,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         # A sparse matrix is read as word counts, and as nothing else.
-        kind = getattr(self.kinds, "name", self.kinds)
-        tags.input_tags.sparse = not isinstance(kind, str) or kind == "text"
+        tags.input_tags.sparse = self._only_kind in (None, "text")
         return tags
 
     # Learning ---------------------------------------------------------------------------------
@@ -77,7 +82,10 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight : array-like of shape (n_rows,) or str, optional
             How many times each row counts, or the name of the column that says so.
         """
-        self._model = self._train(_examples(X, y, sample_weight, None))
+        # Numbers that are all declared to be text can only be word counts.
+        numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
+        form = "counts" if numbers and self._only_kind == "text" else None
+        self._model = self._train(_examples(X, y, sample_weight, form))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

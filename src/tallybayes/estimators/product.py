@@ -81,6 +81,13 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         for name, member in members.items():
             if not hasattr(member, "predict_proba"):
                 raise InputError(f"{quoted(name)} has no predict_proba.", "Use a member that has.")
+            if isinstance(member, BaseNaiveBayes) and member.__sklearn_is_fitted__():
+                note(
+                    f"{quoted(name)} is fitted again, on all of X. To keep what it has learnt, "
+                    "wrap it in sklearn.frozen.FrozenEstimator."
+                )
+        if isinstance(y, str):
+            raise InputError(f"y is {quoted(y)}.", "Give the labels, and take them out of X.")
         y = column_or_1d(y, warn=True)
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted = [clone(member).fit(X, y, **weighted) for member in members.values()]

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from tallybayes.errors import InputError
 from tallybayes.estimators.base import BaseNaiveBayes
 from tallybayes.estimators.cv import NaiveBayesCV
 from tallybayes.estimators.plain import NaiveBayes
@@ -36,6 +37,8 @@ def merge(*models: Any) -> BaseNaiveBayes:
     They must count alike: the same columns, kinds, text options and pairs. Scoring settings
     come from the first, with a warning if the others' differ.
     """
+    if len(models) == 1 and isinstance(models[0], list | tuple):
+        raise InputError("merge was given one list.", "Pass each model in it: merge(*models).")
     merged = wrap(Model.merge([as_model(model) for model in models]))
     merged.n_jobs = getattr(models[0], "n_jobs", None)
     return merged

@@ -232,9 +232,9 @@ def numbers_in(batch: Batch, name: Name, unit: str | None) -> tuple[Floats, str 
             raise CellError(row, column.take(slice(row, row + 1)).cells()[0])
     except CellError as error:
         raise InputError(
-            f"Column {quoted(name)} holds {unit or 'number'}s, but row "
+            f"Column {quoted(name)} should hold {unit or 'number'}s, but row "
             f"{batch.numbers[error.row]} has {quoted(error.cell)}.",
-            "If that means 'unknown', replace it with None; "
+            "Convert it (read_table does so for files), or if it means 'unknown' make it None; "
             f"otherwise refit with kinds={{{name!r}: 'categorical'}}.",
             "If that means 'unknown', leave it empty; "
             f"otherwise train with --kind {name}=categorical.",

@@ -2,10 +2,13 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tallybayes.display import quoted
+from tallybayes.errors import note
 from tallybayes.kernel import loops
 from tallybayes.kernel.alphabet import ROLES, UNSPACED
 from tallybayes.kinds import vocabulary as words
@@ -18,6 +21,9 @@ SAMPLE_ROWS = 10_000
 # Data with fewer distinct rows than that would otherwise be held whole while we look for more.
 _MOST_ROWS = 250_000
 _IDENTIFIER_ROWS = 100
+_SUSPECT_ROWS = 10  # Too few to overrule the user, but enough to ask.
+_QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}")
+_CODE = re.compile(r"0\d+")
 
 _BY_TYPE: dict[str, tuple[Kind, str]] = {
     "empty": (Undecided(), "it has had no value yet"),
@@ -65,6 +71,8 @@ def infer(sample: Batch, name: Name) -> tuple[Kind, str]:
     """Give a column's kind and the reason for it, from the result of `first_distinct`."""
     column = sample.columns[name]
     its_type = column.type
+    if its_type in ("string", "object"):
+        _note_quantities(column, name)
     if its_type == "string":
         return _infer_strings(sample, name)
     if its_type == "number" and _numbers_rows(column) and not _repeats_in_disguise(sample, name):
@@ -89,6 +97,25 @@ def _repeats_in_disguise(sample: Batch, name: Name) -> bool:
     return 2 * len(np.unique(dataclasses.replace(sample, columns=others).hashes())) <= len(sample)
 
 
+def _note_quantities(column: Column, name: Name) -> None:
+    """Point out numbers or dates that are written as strings, or have stray words among them."""
+    vocabulary = words.Vocabulary()
+    column.take(slice(500)).ids(vocabulary, add=True)
+    values = words.spelled(vocabulary)
+    others = [value for value in values if len(value) > 40 or not _QUANTITY.fullmatch(value)]
+    mostly = len(values) >= max(_SUSPECT_ROWS, 5 * len(others))
+    if mostly and not any(map(_CODE.fullmatch, values)):
+        note(
+            f"Column {quoted(name)} looks like numbers or dates, but holds strings such as "
+            f"{quoted((others or values)[0])}, so it is not numeric. If it should be, convert it, "
+            "as read_table does for files."
+        )
+
+
+def _mean_words(values: list[str]) -> float:
+    return float(np.mean([len(value[:200].split()) for value in values]))
+
+
 def _infer_strings(sample: Batch, name: Name) -> tuple[Kind, str]:
     vocabulary = words.Vocabulary()
     n = int((sample.columns[name].ids(vocabulary, add=True) >= 0).sum())
@@ -96,7 +123,7 @@ def _infer_strings(sample: Batch, name: Name) -> tuple[Kind, str]:
     seen = f"{distinct:,} different in {n:,} distinct rows"
     if 2 * distinct > n:
         openings = [value[:200] for value in words.spelled(vocabulary)]
-        n_words = np.mean([len(value.split()) for value in openings])
+        n_words = _mean_words(openings)
         unique = n >= _IDENTIFIER_ROWS and distinct >= 0.95 * n
         unique = unique and not _repeats_in_disguise(sample, name)
         if n_words > 2 or (unique and n_words > 1.5):
@@ -105,6 +132,16 @@ def _infer_strings(sample: Batch, name: Name) -> tuple[Kind, str]:
             return Text(), f"its strings are long, unspaced and seldom repeat ({seen})"
         if unique:
             return Ignore(), f"its one-word strings almost never repeat, like identifiers ({seen})"
+    if distinct == n >= _SUSPECT_ROWS:
+        note(
+            f"Column {quoted(name)} has a different value in each of its {n} rows. If it only "
+            "names them, give it the kind 'ignore'."
+        )
+    elif distinct >= _IDENTIFIER_ROWS and _mean_words(words.spelled(vocabulary, range(100))) > 4:
+        note(
+            f"Column {quoted(name)} has {distinct:,} different phrases, which repeat, so each is a "
+            "category. To use their words, give it the kind 'text'."
+        )
     return Categorical(), f"it holds short or repeated strings ({seen})"
 
 

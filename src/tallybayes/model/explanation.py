@@ -92,6 +92,8 @@ class Explanation:
     probabilities : dict of class to float
         The scores divided by their sum; or the prior, if every score is zero.
     prediction
+    weights : dict of column to float
+        The power to which a column's factors were raised, where it is not 1.
     """
 
     classes: list[Label]
@@ -101,6 +103,7 @@ class Explanation:
     log_scores: dict[Label, float]
     probabilities: dict[Label, float]
     prediction: Label
+    weights: dict[Name, float]
 
     def _products(self) -> dict[Label, float]:
         """The log product of the terms, for the likeliest classes."""
@@ -161,11 +164,15 @@ class Explanation:
             + f" and {len(items) - 12:,} more" * (len(items) > 12)
             for reason, items in grouped.items()
         ]
+        if self.weights:
+            lines.append("Each factor is P(value | class) to the power of its column's weight.")
         if shown_classes < len(self.classes):
             lines.append(f"These are the {shown_classes} likeliest of {len(self.classes)} classes.")
         if max(self.log_scores.values()) == -math.inf:
             lines.append("Every class scores zero, so the prior decides.")
         best = self.probabilities[self.prediction]
+        if [*self.probabilities.values()].count(best) > 1:
+            lines.append("It is a tie, which goes to the class that sorts first.")
         return [*lines, f"Prediction: {printable(self.prediction)}, with probability {best:.4f}"]
 
 
@@ -219,6 +226,7 @@ def explain(model: Model, row: Any) -> Explanation:
     scorer.rescue(scores, Remarks())
     loops.softmax(scores)
     prediction = classes[int(scores.argmax())]
+    weights = {name: w for name, w in model.settings.column_weights.items() if w != 1}
     return Explanation(
-        list(classes), prior, terms, skipped, log_scores, named(scores[0]), prediction
+        list(classes), prior, terms, skipped, log_scores, named(scores[0]), prediction, weights
     )

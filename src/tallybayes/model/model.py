@@ -13,6 +13,7 @@ from tallybayes.kinds import vocabulary as words
 from tallybayes.kinds.categorical import CategoricalCounts
 from tallybayes.kinds.options import Ignore, Kind, Undecided
 from tallybayes.model import rows
+from tallybayes.model.advice import advise
 from tallybayes.model.counting import Deciding, count
 from tallybayes.model.scorer import Remarks, Scorer
 from tallybayes.model.settings import Settings
@@ -69,6 +70,7 @@ class Model:
         model = cls.blank(examples, **parameters)
         model.learn(examples, jobs)
         model.check_trained()
+        advise(Scorer(model.tally, model.settings))
         return model
 
     def emptied(self) -> "Model":

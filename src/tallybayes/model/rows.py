@@ -32,7 +32,7 @@ def as_dict(row: Any, layout: Layout) -> Row:
         raise InputError(
             f"The row has {counted(len(row), 'cell')}, but the model has "
             f"{counted(len(layout.names), 'column')}.",
-            "Give a cell for each, or a dict by column name.",
+            "Give a flat list with a cell for each, or a dict by column name.",
         )
     return dict(zip(layout.names, row, strict=True))
 

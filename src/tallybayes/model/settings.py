@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,13 @@ class Settings:
         if m is not None:
             check_number("m", m)
         check_choice("missing", missing, "ignore", "value")
+        if not isinstance(p, str) and not (
+            isinstance(p, Mapping) and not any(isinstance(x, Real) for x in p.values())
+        ):
+            raise InputError(
+                f"p is {quoted(p)}.",
+                "Give 'uniform' (1/k, for k values), 'pooled', or {column: {value: probability}}.",
+            )
         if isinstance(p, Mapping):
             p = {
                 name: {str(key_of(v)): x for v, x in _distribution(f"p[{name!r}]", given).items()}
@@ -164,6 +172,11 @@ def _kinds(layout: Layout, given: Any) -> dict[Name, Kind]:
     default = Text() if layout.form in ("texts", "counts") else Undecided()
     if isinstance(given, Mapping):
         # Records may not have met every key yet, so naming a column brings it in.
+        if not layout.named and not set(given) <= set(layout.names):
+            raise InputError(
+                f"kinds names {listing(given)}, but the columns of X have no names of their own.",
+                f"Call them {listing(layout.names)}.",
+            )
         if layout.form != "records":
             check_names(given, layout.names, (), records=False)
         kinds = dict.fromkeys(layout.names, default) | {n: as_kind(k) for n, k in given.items()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tallybayes.display import amount, counted, grid, printable
+from tallybayes.display import amount, counted, grid, listing, printable, quoted
 from tallybayes.kinds.options import Kind, Pair
 from tallybayes.model import notebook
 from tallybayes.model.model import Model
@@ -86,11 +86,20 @@ class ColumnTable:
 
     @property
     def footnote(self) -> str:
-        if len(self.counts) == self.n_values:
-            return ""
-        if self.kind == "numeric":
-            return f"{self.n_values:,} bins, joined into {len(self.counts):,} rows"
-        return f"the commonest {len(self.counts):,} of {self.n_values:,}"
+        shown, notes = len(self.counts), []
+        if shown < self.n_values and self.kind == "numeric":
+            notes.append(f"{self.n_values:,} bins, joined into {shown:,} rows")
+        elif shown < self.n_values:
+            notes.append(f"the commonest {shown:,} of {self.n_values:,}")
+        n_bins = self.n_values - (None in self.counts)
+        shares = self.options.get("smoothing", n_bins > 2) and "strategy" not in self.options
+        if self.kind == "numeric" and shares:
+            notes.append("each bin borrows counts from its neighbours")
+        if self.statistics:
+            notes.append("the variance divides by n")
+        if self.options.get("positional"):
+            notes.append("each position's words add up to 1")
+        return "; ".join(notes)
 
     def __str__(self) -> str:
         lines = [self.heading, grid(self.cells()), self.footnote and f"({self.footnote})"]
@@ -136,6 +145,8 @@ class Tables:
     pairs: list[ColumnTable]
 
     def __getitem__(self, column: Name) -> ColumnTable:
+        if column not in self.columns:
+            raise KeyError(f"There is no column {quoted(column)}, only {listing(self.columns)}.")
         return self.columns[column]
 
     @property
@@ -144,6 +155,8 @@ class Tables:
             **self.settings,
             "m": "k (add-one)" if self.settings["m"] is None else self.settings["m"],
         }
+        if all(table.kind in ("text", "ignore") for table in self.columns.values()):
+            settings = {"priors": settings["priors"]}  # The others are not for text.
         lines = [
             f"{counted(sum(self.class_counts.values()), 'row')}, "
             f"{counted(len(self.classes), 'class', 'classes')}"

@@ -58,6 +58,7 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
     ax.scatter(said, right, sizes, canvas.FOR, zorder=3, edgecolors="white", label=label)
     ax.plot([low, 1], [low, 1], "--", color=canvas.QUIET, linewidth=1, label="perfect calibration")
     corner: dict[str, Any] = {"transform": ax.transAxes, "color": canvas.QUIET, "style": "italic"}
+    corner["bbox"] = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
     ax.text(0.04, 0.94, "too cautious", **corner)
     ax.text(0.96, 0.04, "too sure", ha="right", **corner)
     limits = low - 0.02, 1.03

@@ -119,7 +119,7 @@ class Layout:
             check_names(needed, offered, self.names, records=frame.form == "records")
             return {name: frame.column(name) for name in needed}
         if len(offered) != len(self.names) or (frame.form == "counts") != (self.form == "counts"):
-            reshape = " Reshape your data if X is a single row." * (frame.form == "texts")
+            reshape = " Reshape your data: put one row in a list." * (frame.form == "texts")
             fix = f"Give these columns, in this order: {listing(self.names)}.{reshape}"
             if "counts" in (frame.form, self.form):
                 raise InputError(
@@ -144,10 +144,13 @@ def check_names(
     matches = (difflib.get_close_matches(str(n).casefold(), extra, 1, cutoff) for n in absent)
     near = [extra[match[0]] for match in matches if match]
     if records and not near and not (extra and there.isdisjoint(known)):
+        for name in absent if extra else ():
+            for match in difflib.get_close_matches(str(name).casefold(), extra, 1, 0.5):
+                note(f"{quoted(name)} is taken as missing, and {quoted(extra[match])} is not used.")
         return
     raise InputError(
         f"The data has no column {listing(absent)}.",
-        f"Rename {listing(near)} to match." if near else f"Its columns are {listing(offered)}.",
+        f"The nearest it has: {listing(near)}." if near else f"Its columns are {listing(offered)}.",
     )
 
 
@@ -194,6 +197,8 @@ class Examples:
         frames = frames_of(X, form)
         head = list(itertools.islice(frames, 2))
         first = head[0] if head else Frame("records", [], 0, column_of)
+        if first.named and isinstance(getattr(y, "name", None), str) and y.name in first.names:
+            note(f"X has a column {quoted(y.name)}, as y is named. If it is the label, drop it.")
         self.layout = Layout(first.form, tuple(n for n in first.names if n not in self._aside))
         self.n_rows = first.n_rows if len(head) < 2 else None
         self._frames = itertools.chain(head, frames)
@@ -217,6 +222,11 @@ class Examples:
             note(f"Skipped {counted(unlabelled, 'row')} with no label in {quoted(self.target)}.")
 
     def _labelled(self, frame: Frame, layout: Layout, needed: Collection[Name], done: int) -> Batch:
+        if self.target is not None and not frame.named:
+            raise InputError(
+                f"y is the string {quoted(self.target)}, but X has no named columns.",
+                "Give a list of rows and a list of labels, even for one row.",
+            )
         check_names(self._aside, frame.names, (), records=False)
         rows = slice(done, done + frame.n_rows)
         self._check_lengths(rows.stop, at_least=True)

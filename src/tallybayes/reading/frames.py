@@ -85,6 +85,8 @@ def column_of(values: Any) -> Column:
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported.", "Give the real and imaginary parts apart.")
     masked = isinstance(values, np.ma.MaskedArray)
+    if array.dtype.kind == "U" and not masked:  # NumPy spells out a NaN among strings.
+        return ObjectColumn([None if cell == "nan" else cell for cell in array.tolist()])
     if array.dtype.kind in "biufMm":
         return ArrayColumn(array, ~np.ma.getmaskarray(values) if masked else None)
     return ObjectColumn(values.tolist() if masked else array)
@@ -131,7 +133,7 @@ def _frame(data: Any, form: str | None) -> Frame:
         return _arrow_frame(pa.table(data))
     if hasattr(data, "__array__"):
         return _array_frame(data if isinstance(data, np.ma.MaskedArray) else np.asarray(data), form)
-    hint = " For one text, put it in a list." * isinstance(data, str)
+    hint = " For one text, put it in a list; for a file, use read_table." * isinstance(data, str)
     raise InputError(f"X is a {type(data).__name__}.", f"Pass {_ACCEPTED}.{hint}")
 
 

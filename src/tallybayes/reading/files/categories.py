@@ -135,7 +135,7 @@ class Lookalikes:
             return
         pairs = [
             (earlier, value)
-            for value in values.to_pylist()
+            for value in sorted(values.to_pylist())
             if (earlier := self._seen.setdefault(fold(value), value)) != value
         ]
         if pairs or len(self._seen) > self._most:

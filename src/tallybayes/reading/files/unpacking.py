@@ -108,9 +108,9 @@ class Bytes:
                 "Copy or compress it again.",
             )
         reason = getattr(error, "strerror", None) or error
-        return InputError(
-            f"Cannot read {self.label}: {reason}.", "Check the file's name and permissions."
-        )
+        fix = "Check the file's name and permissions."
+        typed = " Only explain takes values as COLUMN=VALUE." * ("=" in self.label)
+        return InputError(f"Cannot read {self.label}: {reason}.", fix, fix + typed)
 
     def read(self, size: int) -> bytes:
         try:
