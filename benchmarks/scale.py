@@ -83,11 +83,12 @@ def row_by_row():
 def threads():
     X, y = newsgroups("train")
     for name, data in {"text": (X * 8, y * 8), "table": mixed_frame(2_000_000)}.items():
+        wall_times = partial(best_times, clock=time.perf_counter, repeat=11)
         models = [NaiveBayes(n_jobs=n_jobs) for n_jobs in (2, 1)]
         fits = (partial(model.fit, *data) for model in models)
-        speedup(f"Two threads, {name}: fit", *best_times(*fits, clock=time.perf_counter), 1.7)
+        speedup(f"Two threads, {name}: fit", *wall_times(*fits), 1.7)
         asks = (partial(model.predict_proba, data[0]) for model in models)
-        speedup(f"Two threads, {name}: predict", *best_times(*asks, clock=time.perf_counter), 1.7)
+        speedup(f"Two threads, {name}: predict", *wall_times(*asks), 1.7)
 
 
 def main():

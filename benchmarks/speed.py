@@ -16,13 +16,13 @@ from benchmarks.workloads import mixed_frame, newsgroups
 from tallybayes import NaiveBayes, NaiveBayesCV, Text
 
 
-def compare(work, ours, peer, X, y, X_test, fit_target, proba_target):
+def compare(work, ours, peer, X, y, X_test, fit_target, proba_target, repeat=3):
     """Time fitting, then probabilities from a model that has not been asked before."""
 
     def steps(model):
         return lambda: model.fit(X, y), lambda: model.predict_proba(X_test)
 
-    fit, proba, peer_fit, peer_proba = best_times(*steps(ours), *steps(peer), repeat=3)
+    fit, proba, peer_fit, peer_proba = best_times(*steps(ours), *steps(peer), repeat=repeat)
     speedup(f"{work}: fit", fit, peer_fit, fit_target)
     speedup(f"{work}: probabilities", proba, peer_proba, proba_target)
     return fit, proba
@@ -31,14 +31,14 @@ def compare(work, ours, peer, X, y, X_test, fit_target, proba_target):
 def text():
     (X, y), (X_test, y_test) = newsgroups("train"), newsgroups("test")
     ours, peer = NaiveBayes(), make_pipeline(CountVectorizer(), MultinomialNB())
-    fit, proba = compare("20 Newsgroups", ours, peer, X, y, X_test, 25, 18)
+    fit, proba = compare("20 Newsgroups", ours, peer, X, y, X_test, 25, 18, repeat=7)
     print(f"  accuracy {ours.score(X_test, y_test):.1%} against {peer.score(X_test, y_test):.1%}")
     ours = NaiveBayes(kinds=Text(ngrams=2))
     peer = make_pipeline(CountVectorizer(ngram_range=(1, 2)), MultinomialNB())
     compare("20 Newsgroups, bigrams", ours, peer, X, y, X_test, 30, None)
 
-    scan, split = best_times(lambda: [p.count(" ") for p in X], lambda: [p.split() for p in X])
-    report("20 Newsgroups: fit, over counting its spaces", fit / scan, duration(scan))
+    scan, split = best_times(lambda: [p.count("\0") for p in X], lambda: [p.split() for p in X])
+    report("20 Newsgroups: fit, over a bare scan by str.count", fit / scan, duration(scan))
     report("20 Newsgroups: fit, over str.split alone", fit / split, duration(split))
 
     tuned = NaiveBayesCV()
@@ -87,14 +87,15 @@ def vowpal_wabbit(train, test, X, y, X_test):
 
 
 def fast_text(train, test, X, y, X_test):
-    """The rate and epochs that its tutorial arrives at; its defaults learn almost nothing here."""
+    """The rate and epochs that its tutorial arrives at."""
     import fasttext
 
     write_shuffled(train, [f"__label__{c} {post}" for c, post in zip(y, prepared(X), strict=True)])
     posts, models = prepared(X_test), []
 
     def fit():
-        models.append(fasttext.train_supervised(str(train), lr=1.0, epoch=25, thread=1, verbose=0))
+        # On one thread it can stop with "Encountered NaN". CPU time adds up all ten.
+        models.append(fasttext.train_supervised(str(train), lr=1.0, epoch=25, thread=10, verbose=0))
 
     def predict():
         return [int(best.removeprefix("__label__")) for (best,) in models[0].predict(posts)[0]]
@@ -130,7 +131,17 @@ def gaussian():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 5, 2_000_000)
     X = rng.normal(size=(len(y), 20)) + 0.2 * y[:, None]
-    compare("2M × 20 Gaussian array", NaiveBayes(kinds="gaussian"), GaussianNB(), X, y, X, 4, 4)
+    compare(
+        "2M × 20 Gaussian array",
+        NaiveBayes(kinds="gaussian"),
+        GaussianNB(),
+        X,
+        y,
+        X,
+        4,
+        4,
+        repeat=7,
+    )
 
 
 def one_row():

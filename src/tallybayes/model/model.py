@@ -19,7 +19,7 @@ from tallybayes.model.scorer import Remarks, Scorer
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 from tallybayes.model.threads import in_lanes
-from tallybayes.reading.batches import BATCH_ROWS, Batch, Examples, Layout, batch_rows
+from tallybayes.reading.batches import Batch, Examples, Layout, batch_rows
 from tallybayes.reading.columns import Floats
 from tallybayes.reading.frames import Name, frames_of
 from tallybayes.reading.labels import Label, typed, union
@@ -183,7 +183,7 @@ class Model:
 
     def batches(self, X: Any, jobs: int = 1) -> Iterator[Batch]:
         """X as batches of the columns that are scored, small enough to score in the cache."""
-        most, done = max(64, min(BATCH_ROWS, 2**20 // max(1, len(self.classes)))), 0
+        most, done = 2**20 // max(16, len(self.classes)), 0
         for frame in frames_of(X, self.layout.form):
             if frame.n_rows:
                 columns = self.layout.pick(frame, self.settings.scored)

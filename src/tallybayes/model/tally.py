@@ -60,7 +60,7 @@ class Tally:
         labels, codes = labels_of(batch)
         self.relabel(union(self.classes, labels))
         self.prepare(plan)
-        classes = places_in(self.classes, labels)[codes]
+        classes = places_in(self.classes, labels).take(codes)
         self.class_counts += np.bincount(classes, batch.weights, len(self.classes))
         for part in self.parts.values():
             part.count(batch, classes)

@@ -16,7 +16,7 @@ from tallybayes.errors import InputError, note
 from tallybayes.reading.columns import CellError, Column, Floats, Rows, concatenate, mix
 from tallybayes.reading.frames import Frame, Name, column_of, frames_of
 
-BATCH_ROWS = 65_536
+BATCH_ROWS = 2**17
 
 
 class WidthError(InputError):

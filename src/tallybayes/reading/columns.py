@@ -84,9 +84,10 @@ class Column(ABC):
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
         """Number the cells as categories."""
         strings, n, places = self.keys()
-        ids = np.full(n + 1, MISSING, np.int32)
+        ids = np.empty(n + 1, np.int32)
+        ids[n] = MISSING
         vocabulary.ids(strings, ids[:n], add)
-        return ids[:n] if places is None else ids[places]
+        return ids[:n] if places is None else ids.take(places)
 
     def hashes(self) -> NDArray[np.uint64]:
         """A hash of each cell that does not depend on its storage; 0 for a gap."""
@@ -123,7 +124,12 @@ class ObjectColumn(Column):
 
     @cached_property
     def _types(self) -> set[Any]:
-        return set(map(type, self.cells())) - {type(None)}
+        """The types of the cells, less None and, among strings, NaN."""
+        cells = self.cells()
+        types = set(map(type, cells)) - {type(None)}
+        if types == {str, float} and all(cell != cell for cell in cells if type(cell) is float):
+            return {str}
+        return types
 
     @property
     def type(self) -> str:
@@ -144,6 +150,9 @@ class ObjectColumn(Column):
 
     def texts(self) -> tuple[Strings, NDArray[np.int64] | None]:
         return (self.cells(), None) if self._types <= {str, bytes} else super().texts()
+
+    def keys(self) -> tuple[Strings, int, Ids | None]:
+        return (self.cells(), len(self), None) if self._types == {str} else super().keys()
 
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
         ids = np.empty(len(self), np.int32)

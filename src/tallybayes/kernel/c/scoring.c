@@ -144,6 +144,20 @@ PyObject *add_gaussian(PyObject *module, PyObject *args)
     return repay(&loans, OK, NULL);
 }
 
+/* Add up rows of terms, each times its amount. Four at a time spare most of the stores. */
+INLINE void add_scaled(double *restrict sums, Py_ssize_t n_classes, const double **rows,
+                       const double *amounts, int n)
+{
+    int k = 0;
+    for (; k + 4 <= n; k += 4)
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            sums[c] += (amounts[k] * rows[k][c] + amounts[k + 1] * rows[k + 1][c]) +
+                       (amounts[k + 2] * rows[k + 2][c] + amounts[k + 3] * rows[k + 3][c]);
+    for (; k < n; k++)
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            sums[c] += amounts[k] * rows[k][c];
+}
+
 /* Frequent words have a dense row and the rest a sparse one. Sorting a group of words into the
  * two kinds first spares a branch that cannot be predicted, and gives time to prefetch. */
 WIDE static void sum_words(Array scores, Bags bags, Bags sparse, const int32_t *dense_rows,
@@ -152,27 +166,24 @@ WIDE static void sum_words(Array scores, Bags bags, Bags sparse, const int32_t *
     for (Py_ssize_t bag = 0; bag < bags.n; bag++) {
         double *restrict sums = (double *)scores.data + bag * scores.columns;
         for (int64_t first = bags.starts[bag], end = bags.starts[bag + 1]; first < end; first += GROUP) {
-            int64_t frequent[GROUP], rare[GROUP];
+            const double *rows[GROUP];
+            double amounts[GROUP];
+            int64_t rare[GROUP];
             int n_frequent = 0, n_rare = 0;
             for (int64_t i = first; i < end && i < first + GROUP; i++) {
-                bool is_rare = dense_rows[bags.ids[i]] < 0;
-                frequent[n_frequent] = rare[n_rare] = i;
+                int32_t row = dense_rows[bags.ids[i]], is_rare = row < 0;
+                rows[n_frequent] = dense + (row + is_rare) * scores.columns;
+                amounts[n_frequent] = bags.amounts ? bags.amounts[i] : 1.0;
+                rare[n_rare] = i;
                 n_frequent += !is_rare;
                 n_rare += is_rare;
             }
-            for (int k = 0; k < n_frequent; k++)
-                PREFETCH(dense + dense_rows[bags.ids[frequent[k]]] * scores.columns);
             for (int k = 0; k < n_rare; k++) {
                 int64_t start = sparse.starts[bags.ids[rare[k]]];
                 PREFETCH(sparse.ids + start);
                 PREFETCH(sparse.amounts + start);
             }
-            for (int k = 0; k < n_frequent; k++) {
-                double amount = bags.amounts ? bags.amounts[frequent[k]] : 1.0;
-                const double *restrict terms = dense + dense_rows[bags.ids[frequent[k]]] * scores.columns;
-                for (Py_ssize_t c = 0; c < scores.columns; c++)
-                    sums[c] += amount * terms[c];
-            }
+            add_scaled(sums, scores.columns, rows, amounts, n_frequent);
             for (int k = 0; k < n_rare; k++) {
                 double amount = bags.amounts ? bags.amounts[rare[k]] : 1.0;
                 int32_t word = bags.ids[rare[k]];

@@ -1,7 +1,7 @@
 /* Byte strings numbered in order of arrival: bytes, offsets and an open-addressed hash table. */
 #include "kernel.h"
 
-enum { SHORT_KEY = 11, GROUP = 128 };
+enum { SHORT_KEY = 11, GROUP = 256 };
 
 PyObject *vocabulary_type;
 uint64_t hash_seed; /* Random in each process, so that no input can be built to collide. */
@@ -151,17 +151,18 @@ INLINE Status number_group(Vocabulary *self, const Span *keys, const bool *there
     int shift = 64 - self->bits;
     for (size_t i = 0; i < n; i++) {
         wanted[i] = short_slot(keys[i], padded);
+        hashes[i] = hash_slot(wanted[i]);
+        PREFETCH(&slots[hashes[i] >> shift]);
         longer[n_longer] = (uint32_t)i;
         n_longer += keys[i].size > SHORT_KEY;
     }
-    for (size_t k = 0; k < n_longer; k++)
-        wanted[longer[k]] = long_slot(keys[longer[k]]);
-    for (size_t i = 0; i < n; i++) {
+    for (size_t k = 0; k < n_longer; k++) {
+        size_t i = longer[k];
+        wanted[i] = long_slot(keys[i]);
         hashes[i] = hash_slot(wanted[i]);
         PREFETCH(&slots[hashes[i] >> shift]);
+        wanted[i].tail--; /* No slot is like this, so its bytes get compared. */
     }
-    for (size_t k = 0; k < n_longer; k++) /* No slot is like this, so their bytes get compared. */
-        wanted[longer[k]].tail--;
     for (size_t i = 0; i < n; i++) {
         Slot slot = slots[hashes[i] >> shift];
         bool present = !there || there[i];
@@ -173,6 +174,8 @@ INLINE Status number_group(Vocabulary *self, const Span *keys, const bool *there
         wanted[longer[k]].tail++;
         PREFETCH(offsets + (ids[longer[k]] + 1));
     }
+    for (size_t k = 0; k < n_rest; k++) /* A probe often runs on into the next cache line. */
+        PREFETCH(&slots[((hashes[rest[k]] >> shift) + 3) & (UINT64_MAX >> shift)]);
     for (size_t k = 0; k < n_longer; k++)
         PREFETCH(self->bytes.data + offsets[ids[longer[k]] + (ids[longer[k]] < 0)]);
     for (size_t k = 0; k < n_rest; k++) {
