@@ -132,7 +132,7 @@ def _infer_strings(sample: Batch, name: Name) -> tuple[Kind, str]:
             return Text(), f"its strings are long, unspaced and seldom repeat ({seen})"
         if unique:
             return Ignore(), f"its one-word strings almost never repeat, like identifiers ({seen})"
-    if distinct == n >= _SUSPECT_ROWS:
+    if distinct == n >= _SUSPECT_ROWS and sample.row_weights().max() <= 1:
         note(
             f"Column {quoted(name)} has a different value in each of its {n} rows. If it only "
             "names them, give it the kind 'ignore'."

@@ -216,7 +216,8 @@ def _textbook_scores(examples: list[_Example], folds: int) -> list[float] | None
         rest = [e for e in examples if e.fold != fold]
         training = Examples([e.text for e in rest], [int(e.is_spam) for e in rest])
         try:
-            model = Model.fit(training, priors="words", kinds=Text(min_count=3, drop_top=100))
+            model = Model.blank(training, priors="words", kinds=Text(min_count=3, drop_top=100))
+            model.learn(training)
             logs = model.score([e.text for e in examples if e.fold == fold], Scorer.joint)
         except InputError as error:
             note(f"The textbook classifier was left out. {error.problem}")
