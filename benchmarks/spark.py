@@ -87,8 +87,9 @@ def text(spark: SparkSession) -> None:
         peer = accuracy(mllib(train).transform(test))
         found = accuracy(predict(ours(train), test))
         report("20 Newsgroups, accuracy", found, f"MLlib {peer:.4g}%", unit="%")
-        times = best_times(partial(ours, train), partial(mllib, train), repeat=2, clock=clock)
-        speedup("11,314 posts to a model, against MLlib", *times)
+        # Both take several turns to stop getting faster, as the JVM compiles their code.
+        times = best_times(partial(ours, train), partial(mllib, train), repeat=6, clock=clock)
+        speedup("11,314 posts to a model, against MLlib", *times, at_least=5)
 
     # Each copy ends in its own number, so that no post is repeated exactly.
     copy = functions.explode(functions.sequence(functions.lit(1), functions.lit(COPIES)))

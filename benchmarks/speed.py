@@ -125,6 +125,10 @@ class MixedNB:
 def frame():
     X, y = mixed_frame(2_000_000)
     compare("2M × 20 pandas frame", NaiveBayes(), MixedNB(), X, y, X, 35, 15)
+    strings = list(X.select_dtypes(exclude="number"))
+    for name, via in {"an object for each value": "category", "for each cell": "str"}.items():
+        rows = X.astype(dict.fromkeys(strings, via)).astype(dict.fromkeys(strings, object))
+        compare(f"The same, {name}", NaiveBayes(), MixedNB(), rows, y, rows, None, None, 2)
 
 
 def gaussian():

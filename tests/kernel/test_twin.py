@@ -109,6 +109,15 @@ def test_vocabulary(seed, n, longest, dtype):
     assert numbered(loops, learnt, asked, n) == numbered(twin, learnt, asked, n)
 
 
+@given(cells.filter(len), seeds, st.sampled_from([5, 5000]), st.sampled_from([1, -2]))
+@settings(max_examples=20)
+def test_an_object_array_whose_cells_recur(cells, seed, n, step):
+    cells = np.array([*cells, np.nan, *map(str, range(n))], object)
+    objects = np.random.default_rng(seed).choice(cells, 2 * n)[::step]
+    expected = numbered(twin, objects.tolist(), objects[::-1].tolist(), len(objects))
+    assert numbered(loops, objects, objects[::-1], len(objects)) == expected
+
+
 @given(cells)
 def test_hashes(strings):
     hashes = np.zeros((2, len(strings)), np.int64)

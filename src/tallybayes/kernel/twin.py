@@ -21,8 +21,9 @@ from tallybayes.kernel.twin_mail import index_table as index_table
 from tallybayes.kernel.twin_mail import sum_evidence as sum_evidence
 
 Buffer = Any
-# A list of str, bytes or None; or Arrow's (offsets, bytes, validity bits or None, first bit).
-Strings = list[Any] | tuple[Buffer, Buffer, Buffer, int]
+# A list or object array of str, bytes or None; or Arrow's (offsets, bytes, validity bits or None,
+# first bit).
+Strings = Iterable[Any] | tuple[Buffer, Buffer, Buffer, int]
 # (int64 starts, int32 ids, float64 amounts or None): bag b is ids[starts[b] : starts[b + 1]].
 Bags = tuple[Buffer, Buffer, Buffer]
 
@@ -287,7 +288,7 @@ class RowPlan:
 
 
 def _unpack(strings: Strings) -> list[bytes | None]:
-    if isinstance(strings, list):
+    if not isinstance(strings, tuple):
         return [_utf8(cell) for cell in strings]
     offsets, data, valid, first = strings
     text, bits = bytes(data), None if valid is None else bytes(valid)

@@ -157,7 +157,7 @@ class ObjectColumn(Column):
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
         ids = np.empty(len(self), np.int32)
         try:
-            vocabulary.ids(self.cells(), ids, add)
+            vocabulary.ids(self._cells, ids, add)
         except TypeError:  # The kernel checks every cell before it adds any.
             return super().ids(vocabulary, add)
         return ids

@@ -89,7 +89,7 @@ def column_of(values: Any) -> Column:
         return ObjectColumn([None if cell == "nan" else cell for cell in array.tolist()])
     if array.dtype.kind in "biufMm":
         return ArrayColumn(array, ~np.ma.getmaskarray(values) if masked else None)
-    return ObjectColumn(values.tolist() if masked else array)
+    return ObjectColumn(values.tolist() if masked else array.astype(object, copy=False))
 
 
 def _library(data: Any) -> str:

@@ -107,7 +107,8 @@ bool require(Loans *loans, bool condition)
     return !loans->failed;
 }
 
-/* type is 'd' (float64), 'i' (int32), 'q' (int64), 'o' (either integer) or 'B' (any bytes). */
+/* type is 'd' (float64), 'i' (int32), 'q' (int64), 'o' (either integer), 'O' (Python objects) or
+ * 'B' (any bytes). */
 Array borrow(Loans *loans, PyObject *object, char type, int flags)
 {
     Array none = {NULL, 0, 0, 0};
@@ -124,8 +125,9 @@ Array borrow(Loans *loans, PyObject *object, char type, int flags)
         return (Array){view->buf, view->len, 1, 1};
     Py_ssize_t size = view->itemsize;
     bool integer = strchr("ilq", view->format[0]) != NULL;
-    bool right = type == 'd' ? view->format[0] == 'd'
-                             : integer && (type == 'o' || size == (type == 'i' ? 4 : 8));
+    bool right = type == 'd' || type == 'O'
+                     ? view->format[0] == type
+                     : integer && (type == 'o' || size == (type == 'i' ? 4 : 8));
     if (!require(loans, right && view->ndim == (flags & MATRIX ? 2 : 1) &&
                             view->strides[0] % size == 0 &&
                             (!view->len || (uintptr_t)view->buf % (size_t)size == 0)))
@@ -196,19 +198,22 @@ Bags borrow_bags(Loans *loans, PyObject *triple, Py_ssize_t n_ids)
     return (Bags){ids.data, starts.data, amounts.data, starts.rows - 1};
 }
 
-/* Point at the UTF-8 of a str or at a bytes object. None and NaN are missing. */
-bool span_of(PyObject *object, Span *span, PyObject *owners)
+/* Point at the UTF-8 of a str or at a bytes object, which `owners` then keeps alive while the
+ * GIL is released. None and NaN are missing. */
+static bool span_of(PyObject *object, Span *span, PyObject *owners)
 {
     Py_ssize_t size = 0;
     const char *data = NULL;
+    if (PyList_Append(owners, object) < 0)
+        return false;
     if (PyUnicode_CheckExact(object) || PyUnicode_Check(object)) {
         data = PyUnicode_AsUTF8AndSize(object, &size);
         if (!data) { /* A lone surrogate. */
             PyErr_Clear();
             PyObject *bytes = PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass");
-            bool kept = bytes && PyList_Append(owners, bytes) == 0;
+            bool kept = bytes && span_of(bytes, span, owners);
             Py_XDECREF(bytes);
-            return kept && span_of(bytes, span, owners);
+            return kept;
         }
     } else if (PyBytes_Check(object)) {
         PyBytes_AsStringAndSize(object, (char **)&data, &size);
@@ -220,20 +225,27 @@ bool span_of(PyObject *object, Span *span, PyObject *owners)
     return true;
 }
 
-static bool open_list(PyObject *list, Strings *strings)
+/* Read a list, or else `array`. A column tends to hold the same few objects again and again, so
+ * recent ones are remembered by their address. */
+static bool open_objects(PyObject *list, Array array, Strings *strings)
 {
-    /* A private copy keeps the strings alive while the GIL is released. */
-    strings->n = PyList_Size(list);
-    strings->owners = PyList_GetSlice(list, 0, strings->n);
-    if (!strings->owners)
-        return false;
+    enum { RECENT_BITS = 12 };
+    strings->n = list ? PyList_Size(list) : array.rows;
+    int bits = strings->n >> RECENT_BITS ? RECENT_BITS : 1;
+    struct { PyObject *object; Span span; } *recent = calloc((size_t)1 << bits, sizeof *recent);
     strings->spans = malloc(((size_t)strings->n + 1) * sizeof(Span));
-    if (!strings->spans)
-        return PyErr_NoMemory() != NULL;
-    for (Py_ssize_t i = 0; i < strings->n; i++)
-        if (!span_of(PyList_GetItem(strings->owners, i), &strings->spans[i], strings->owners))
-            return false;
-    return true;
+    bool fine = recent && strings->spans ? (strings->owners = PyList_New(0)) != NULL
+                                         : PyErr_NoMemory() != NULL;
+    for (Py_ssize_t i = 0; fine && i < strings->n; i++) {
+        PyObject *object = list ? PyList_GetItem(list, i) : ((PyObject **)array.data)[i * array.stride];
+        object = object || list ? object : Py_None; /* As NumPy reads an unfilled cell. */
+        size_t at = (size_t)((uintptr_t)object * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits));
+        if (!object || recent[at].object != object)
+            fine = object && span_of(recent[at].object = object, &recent[at].span, strings->owners);
+        strings->spans[i] = recent[at].span;
+    }
+    free(recent);
+    return fine;
 }
 
 void strings_open(Loans *loans, PyObject *object, Strings *strings)
@@ -242,12 +254,13 @@ void strings_open(Loans *loans, PyObject *object, Strings *strings)
     *strings = (Strings){0};
     if (loans->failed)
         return;
-    if (PyList_Check(object)) {
-        loans->failed = !open_list(object, strings);
+    if (!PyTuple_Check(object)) {
+        PyObject *list = PyList_Check(object) ? object : NULL;
+        Array array = list ? (Array){0} : borrow(loans, object, 'O', STRIDED);
+        loans->failed = loans->failed || !open_objects(list, array, strings);
         return;
     }
-    if (!require(loans, PyTuple_Check(object)) ||
-        !PyArg_ParseTuple(object, "OOOn", &offsets_object, &data_object, &valid_object,
+    if (!PyArg_ParseTuple(object, "OOOn", &offsets_object, &data_object, &valid_object,
                           &strings->first_bit)) {
         loans->failed = true;
         return;

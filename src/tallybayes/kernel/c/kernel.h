@@ -76,7 +76,7 @@ typedef struct {
     size_t size;
 } Span;
 
-/* A column of strings: a Python list, or Arrow's offsets, bytes and validity bits. */
+/* A column of strings: Python objects, or Arrow's offsets, bytes and validity bits. */
 typedef struct {
     Py_ssize_t n;
     Span *spans;
@@ -89,7 +89,6 @@ typedef struct {
 
 void strings_open(Loans *loans, PyObject *object, Strings *strings);
 void strings_close(Strings *strings);
-bool span_of(PyObject *object, Span *span, PyObject *owners);
 
 INLINE bool is_present(const Strings *strings, Py_ssize_t i)
 {
