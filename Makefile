@@ -32,9 +32,9 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
 
 .venv/installed: pyproject.toml setup.py $(KERNEL) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
