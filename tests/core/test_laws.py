@@ -209,6 +209,19 @@ def test_unlearning_that_would_lose_all_precision_is_refused():
         model.unlearn([[1e18]], ["A"])
 
 
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("outlier", 10.0 ** np.arange(2, 16))
+def test_unlearning_an_outlier_is_refused_or_leaves_the_curves(offset, outlier):
+    X, y = np.array([[1.0], [2], [5], [7]]) + offset, list("AABB")
+    model = NaiveBayes(kinds="gaussian").fit(X, y).partial_fit([[offset + outlier]], ["A"])
+    try:
+        model.unlearn([[offset + outlier]], ["A"])
+    except ValueError:
+        assert outlier > 1e5
+    else:
+        assert model.tables()[0].statistics["std"] == pytest.approx({"A": 0.5, "B": 1}, rel=0.01)
+
+
 def test_a_gaussian_column_left_constant_says_nothing():
     model = NaiveBayes(kinds="gaussian").fit([[0.1], [2.5], [100], [0.1]], list("AAAB"))
     model.unlearn([[2.5], [100]], list("AA")).partial_fit([[0.1]], ["A"])

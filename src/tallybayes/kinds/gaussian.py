@@ -115,18 +115,24 @@ class GaussianCounts(Counts):
         vanished = changed & (squares_a <= squares_error)
         mean_a[changed & (np.abs(mean_a) <= mean_error / 100)] = 0
         moments = np.array([n_a, mean_a, np.where(vanished, 0, squares_a)]) * left
-        doubt = np.where(vanished & (n_a != 1), np.sqrt(squares_error / divisor), mean_error)
-        self._check_precision(moments, doubt * changed)
+        # What is taken for rounding may have been real, give or take one rounding.
+        dropped = np.abs(squares_a) + squares_error / 1000
+        doubt = np.where(vanished & (n_a != 1), np.sqrt(dropped / divisor), mean_error)
+        self._check_precision(moments, doubt * changed, mean_error * left)
         result = copy.copy(self)
         result.moments, result._peaks = moments, self._peaks * left
         result.unit = self.unit if left.any() else None
         return result
 
-    def _check_precision(self, moments: Floats, doubt: Floats) -> None:
+    def _check_precision(self, moments: Floats, doubt: Floats, mean_error: Floats) -> None:
+        """Refuse if a class's mean or deviation is in more doubt than the variance floor hides."""
         n, mean, squares = moments
-        scale = np.max(np.abs(mean) + np.sqrt(squares / np.where(n > 0, n, 1)), initial=0)
-        # Where only zeros seem to be left, they must at least be told from ones.
-        if (scale or 1) < doubt.max(initial=0):
+        if not n.any():
+            return
+        between = n @ np.square(mean - n @ mean / n.sum()) / n.sum()
+        variance = squares.sum() / n.sum() + between * (math.sqrt(between) > mean_error.max())
+        # What seems to be a constant must be known roughly, and a zero be told from a one.
+        if doubt.max() > (math.sqrt(VARIANCE_FLOOR * variance) or np.abs(mean).max() or 1):
             raise InputError(
                 f"Column {quoted(self.name)} is Gaussian, and these values are so much larger "
                 "than the rest that unlearning them would lose all precision.",
