@@ -112,6 +112,28 @@ def test_texts_in_any_sequence(D, form):
     assert model.predict_proba(form(["cheap"]))[0, 1] == pytest.approx(16 / 19)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.cut([1, 9, np.nan], 2),
+        pd.arrays.IntervalArray.from_tuples([(0, 1), (1, 2), None]),
+        pd.PeriodIndex(["2020-01", "2020-02", None], freq="M"),
+        pd.Categorical(pd.PeriodIndex(["2020-01", "2020-02", None], freq="M")),
+    ],
+)
+def test_intervals_and_periods_match_their_own_cells(cells):
+    X = pd.DataFrame({"x": cells})
+    model = NaiveBayes().fit(X, list("ABB"))
+    # A's prior of 1/3 meets 2/3 against 1/3 for its own value.
+    for rows in (X, X.to_dict("records")):
+        assert model.predict_proba(rows)[:, 0] == pytest.approx([1 / 2, 1 / 5, 1 / 3])
+
+
+def test_bands_from_pandas_may_be_the_labels(T):
+    bands = pd.cut(pd.Series([1, 1, 1, 9, 9]), [0, 5, 10])
+    assert NaiveBayes().fit(T[0], bands).classes_.tolist() == ["(0, 5]", "(5, 10]"]
+
+
 def test_large_integers_stay_apart_beside_a_float_column():
     X = pd.DataFrame({"code": [2**53, 2**53 + 1], "x": [0.5, 0.5]})
     model = NaiveBayes(kinds={"code": "categorical"}).fit(X, ["A", "B"])

@@ -26,7 +26,7 @@ def type_of(cell: Any) -> str:
         return "string"
     if isinstance(cell, bool | np.bool_):
         return "boolean"
-    if isinstance(cell, dt.date | np.datetime64):
+    if isinstance(cell, dt.date | np.datetime64) or type(cell).__name__ == "Period":
         return "date"
     if isinstance(cell, dt.timedelta | np.timedelta64):
         return "duration"
@@ -114,6 +114,7 @@ def spell_number(x: float, unit: str | None, digits: int = 6) -> str:
 
 
 def _utc(moment: Any) -> dt.datetime:
+    moment = getattr(moment, "start_time", moment)  # pandas' Period
     if isinstance(moment, np.datetime64):
         moment = moment.astype("datetime64[us]").item()
     if not isinstance(moment, dt.datetime):

@@ -10,7 +10,7 @@ import numpy as np
 
 from tallybayes.display import counted, listing
 from tallybayes.errors import InputError
-from tallybayes.reading.cells import is_missing, type_of
+from tallybayes.reading.cells import is_missing, key_of, type_of
 from tallybayes.reading.columns import ArrayColumn, Column, CountsColumn, ObjectColumn
 from tallybayes.reading.matrix import Block, MatrixColumn, is_row_major
 
@@ -66,6 +66,8 @@ def frames_of(data: Any, form: str | None = None) -> Iterator[Frame]:
 def column_of(values: Any) -> Column:
     """Read a one-dimensional series, array or list."""
     library = _library(values)
+    if library == "pandas":
+        values = _without_spans(values)
     if library == "pandas" and isinstance(values.dtype, np.dtype):
         values = values.to_numpy()
     elif library in ("pandas", "polars", "pyarrow"):
@@ -90,6 +92,16 @@ def column_of(values: Any) -> Column:
     if array.dtype.kind in "biufMm":
         return ArrayColumn(array, ~np.ma.getmaskarray(values) if masked else None)
     return ObjectColumn(values.tolist() if masked else array.astype(object, copy=False))
+
+
+def _without_spans(values: Any) -> Any:
+    """Spell pandas' intervals and periods as single cells are. Arrow would show their insides."""
+    levels = getattr(values.dtype, "categories", None)
+    if not str(values.dtype if levels is None else levels.dtype).startswith(("interval", "period")):
+        return values
+    if levels is not None:
+        return getattr(values, "array", values).rename_categories(key_of)
+    return values.astype(object)
 
 
 def _library(data: Any) -> str:
