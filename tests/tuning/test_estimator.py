@@ -189,3 +189,12 @@ def test_awkward_columns_and_weights_give_probabilities(weight, m):
         probabilities = model.fit(X, y, np.full(40, weight)).predict_proba(X)
         assert probabilities.sum(axis=1) == pytest.approx(1)
         assert weight < 1 or list(model.predict(X)) == y
+
+
+def test_gaps_are_not_made_a_value_under_the_users_own_p():
+    X, y = {"x": ["a", "b", None, "b"] * 10}, [0, 1] * 20
+    tuned = NaiveBayesCV(p={"x": {"a": 0.5, "b": 0.5}}).fit(X, y)
+    assert tuned.best_params_["missing"] == "ignore"
+    assert (
+        NaiveBayes(**tuned.best_params_).fit(X, y).predict_proba(X) == tuned.predict_proba(X)
+    ).all()

@@ -255,7 +255,7 @@ def _obstacle(settings: Settings, lone: Any, n_rows: float) -> str | None:
 def _mostly_copies(settings: Settings, copies: Floats) -> bool:
     """Few rows, or rows of categories alone, recur by chance. Others seldom do."""
     varied = any(isinstance(kind, Numeric | Gaussian | Text) for kind in settings.kinds.values())
-    return varied and len(copies) >= 100 and bool(np.mean(copies >= 2) > 0.8)
+    return varied and len(copies) >= 100 and bool(np.mean(copies >= 2) > 0.5)
 
 
 class _Sampling(Deciding):

@@ -76,7 +76,8 @@ class Tuner:
 
     def __init__(self, evidence: Evidence, free: Collection[str]) -> None:
         self._evidence, self.held = evidence, evidence.held
-        idle = {"missing"} if not evidence.has_gaps else set()
+        # A user's own p may leave gaps no share.
+        idle = set() if evidence.has_gaps and isinstance(evidence.settings.p, str) else {"missing"}
         self._free = set(free) - idle if evidence.others else set()
         start: dict[str, Any] = {name: _START[name] for name in self._free}
         self._settings = dataclasses.replace(evidence.settings, column_weights={}, **start)
