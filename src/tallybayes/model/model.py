@@ -11,7 +11,7 @@ from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError, note
 from tallybayes.kinds import vocabulary as words
 from tallybayes.kinds.categorical import CategoricalCounts
-from tallybayes.kinds.options import Ignore, Kind, Undecided
+from tallybayes.kinds.options import Kind, Undecided
 from tallybayes.model import rows
 from tallybayes.model.advice import advise
 from tallybayes.model.counting import Deciding, count
@@ -94,8 +94,7 @@ class Model:
 
     def stream(self, examples: Examples, jobs: int = 1) -> Deciding:
         """The examples as batches of the columns that this model learns from."""
-        needed = [n for n, kind in self.settings.kinds.items() if not isinstance(kind, Ignore)]
-        return Deciding(examples.batches(self.layout, needed, jobs), self.settings)
+        return Deciding(examples.batches(self.layout, self.settings.learnt, jobs), self.settings)
 
     def learn(self, examples: Examples, jobs: int = 1) -> None:
         self.learn_stream(self.stream(examples, jobs), jobs, examples.from_file)

@@ -116,6 +116,11 @@ class Settings:
         return {**used, **{pair.counting: pair for pair in self.pairs}}
 
     @property
+    def learnt(self) -> list[Name]:
+        """The columns that learning reads: all that are not ignored, decided or not."""
+        return [name for name, kind in self.kinds.items() if not isinstance(kind, Ignore)]
+
+    @property
     def scored(self) -> list[Name]:
         """The columns that predicting reads."""
         return [name for name in self.plan if not isinstance(name, Pair)]
@@ -171,12 +176,12 @@ class Settings:
 def _kinds(layout: Layout, given: Any) -> dict[Name, Kind]:
     default = Text() if layout.form in ("texts", "counts") else Undecided()
     if isinstance(given, Mapping):
-        # Records may not have met every key yet, so naming a column brings it in.
         if not layout.named and not set(given) <= set(layout.names):
             raise InputError(
                 f"kinds names {listing(given)}, but the columns of X have no names of their own.",
                 f"Call them {listing(layout.names)}.",
             )
+        # Records may not have met every key yet, so naming a column brings it in.
         if layout.form != "records":
             check_names(given, layout.names, (), records=False)
         kinds = dict.fromkeys(layout.names, default) | {n: as_kind(k) for n, k in given.items()}

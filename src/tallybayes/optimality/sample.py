@@ -10,7 +10,7 @@ from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds import vocabulary as words
 from tallybayes.kinds.base import numbers_in
-from tallybayes.kinds.options import Categorical, Ignore, Text
+from tallybayes.kinds.options import Categorical, Text
 from tallybayes.model import Model
 from tallybayes.model.counting import Deciding
 from tallybayes.reading.batches import Batch, Examples
@@ -45,8 +45,7 @@ class Sample:
 
     @classmethod
     def read(cls, examples: Examples, blank: Model, random: np.random.Generator) -> "Sample":
-        needed = [n for n, kind in blank.settings.kinds.items() if not isinstance(kind, Ignore)]
-        batch, n_offered = _drawn(examples.batches(blank.layout, needed), random)
+        batch, n_offered = _drawn(examples.batches(blank.layout, blank.settings.learnt), random)
         names, codes = labels_of(batch)
         names = typed(names, len(batch)) if examples.from_file else names
         classes = union([], names)

@@ -8,7 +8,7 @@ from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.model import Model
 from tallybayes.reading.batches import Examples, check_names
-from tallybayes.spark.rows import Rows, check_types, numbered, stand_in, used
+from tallybayes.spark.rows import Rows, check_types, numbered, stand_in
 
 if TYPE_CHECKING:
     from tallybayes.estimators.base import BaseNaiveBayes
@@ -55,7 +55,7 @@ def fit(
     columns = Examples(stand_in(rows.names), target, sample_weight)
     search = Search(**parameters) if isinstance(estimator, NaiveBayesCV) else None
     asked = search.blank(columns) if search else Model.blank(columns, **parameters)
-    check_types(dataframe.schema, used(asked.settings))
+    check_types(dataframe.schema, asked.settings.learnt)
 
     model = asked.emptied()
     decide(model, rows)

@@ -18,7 +18,7 @@ from tallybayes.model.counting import Deciding
 from tallybayes.model.settings import Settings
 from tallybayes.reading.batches import Batch
 from tallybayes.reading.frames import Name
-from tallybayes.spark.rows import Rows, used
+from tallybayes.spark.rows import Rows
 from tallybayes.tuning import Sample
 
 # Spark's count of distinct rows has a relative error of 5%, so this is five deviations spare.
@@ -70,7 +70,9 @@ def _draw(model: Model, rows: Rows) -> tuple[Batch | None, int]:
     The second is more than the sample's length if any row was left out.
     """
     # Thinning in the JVM sends Python one sample's worth of rows, not one for each partition.
-    hashed = functions.xxhash64(*(_hashable(rows, n) for n in [*used(model.settings), rows.target]))
+    hashed = functions.xxhash64(
+        *(_hashable(rows, n) for n in [*model.settings.learnt, rows.target])
+    )
     ((n_rows,),) = rows.frame.select(functions.approx_count_distinct(hashed)).collect()
     if not n_rows:
         return None, 0

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, functions, types
 
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
-from tallybayes.kinds.options import Gaussian, Ignore, Numeric
+from tallybayes.kinds.options import Gaussian, Numeric
 from tallybayes.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.reading.batches import Examples, Layout
@@ -49,11 +49,6 @@ def check_types(schema: types.StructType, used: Collection[Name]) -> None:
             )
 
 
-def used(settings: Settings) -> list[Name]:
-    """The columns that learning reads: all that are not ignored, decided or not."""
-    return [name for name, kind in settings.kinds.items() if not isinstance(kind, Ignore)]
-
-
 @dataclass(frozen=True)
 class Rows:
     """Labelled rows. `frame` has its columns numbered, and `names` are the user's for them."""
@@ -83,7 +78,7 @@ class Rows:
     def sample(self, model: Model, empty: "Sample") -> "Sample":
         """Draw from every partition, with the size and seed of the `empty` sample."""
         frame, read = self._reading(model.settings)
-        draw = partial(_draw, read, model.layout, used(model.settings), empty)
+        draw = partial(_draw, read, model.layout, model.settings.learnt, empty)
         return fold(frame, draw, _merge_samples) or empty
 
     def count(self, model: Model) -> None:
@@ -97,7 +92,7 @@ class Rows:
 
     def _reading(self, settings: Settings) -> tuple[DataFrame, Reader]:
         """Select only what is learnt from, and say how an executor is to read it."""
-        names = [*map(str, used(settings)), self.target, *filter(None, [self.weight])]
+        names = [*map(str, settings.learnt), self.target, *filter(None, [self.weight])]
         columns = []
         for name in names:
             measured = isinstance(settings.kinds.get(name), Numeric | Gaussian)

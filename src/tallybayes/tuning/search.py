@@ -13,7 +13,6 @@ from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError, note
 from tallybayes.kinds.options import (
     Gaussian,
-    Ignore,
     Kind,
     Numeric,
     Text,
@@ -262,8 +261,9 @@ class _Sampling(Deciding):
     """A stream that offers its batches to a sample. Its first kinds are decided on opening."""
 
     def __init__(self, model: Model, examples: Examples, sample: Sample, jobs: int) -> None:
-        needed = [n for n, kind in model.settings.kinds.items() if not isinstance(kind, Ignore)]
-        super().__init__(examples.batches(model.layout, needed, jobs), model.settings)
+        super().__init__(
+            examples.batches(model.layout, model.settings.learnt, jobs), model.settings
+        )
         self._offer, self._rest = sample.add, super().__iter__()
         self._first = list(itertools.islice(self._rest, 1))
 
