@@ -279,7 +279,7 @@ class RowPlan:
     def score(self, row: dict[Any, Any], scores: Buffer, /) -> list[Any]:
         return list(self._names)
 
-    def count(self, row: dict[Any, Any], c: int, weight: float, /) -> list[Any]:
+    def count(self, row: dict[Any, Any], c: int, /) -> list[Any]:
         return list(self._names)
 
     def probabilities(self, scores: Buffer, /) -> dict[Any, float]:

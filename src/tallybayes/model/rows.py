@@ -104,7 +104,7 @@ class Shortcut:
         """Learn a row of the class at place `c`, and give the tally's new scorer."""
         if not row.keys() >= tally.parts.keys():
             check_names(tally.parts, row, self._layout.names, records=True)
-        rest = self._kernel.count(row, c, 1.0)
+        rest = self._kernel.count(row, c)
         tally.class_counts[c] += 1
         scorer = Scorer(tally, settings)
         for name in rest:

@@ -169,18 +169,18 @@ static bool score_cell(const Entry *entry, PyObject *cell, double *scores, Py_ss
     return true;
 }
 
-static bool count_cell(const Entry *entry, PyObject *cell, Py_ssize_t c, double weight)
+static bool count_cell(const Entry *entry, PyObject *cell, Py_ssize_t c)
 {
     int32_t id = entry->shape == VALUES ? id_of(entry, cell) : UNSEEN;
     if (id >= 0) {
-        ((double *)entry->table.data)[id * entry->table.columns + c] += weight;
-        ((double *)entry->vector.data)[c] += weight;
+        ((double *)entry->table.data)[id * entry->table.columns + c] += 1;
+        ((double *)entry->vector.data)[c] += 1;
     }
     return id >= 0;
 }
 
 /* Score the row if `scores` is given, and otherwise count it. Returns the names left over. */
-static PyObject *visit(RowPlan *self, PyObject *row, double *scores, Py_ssize_t c, double weight)
+static PyObject *visit(RowPlan *self, PyObject *row, double *scores, Py_ssize_t c)
 {
     PyObject *rest = PyList_New(0);
     for (Py_ssize_t i = 0; rest && i < n_entries(self); i++) {
@@ -195,7 +195,7 @@ static PyObject *visit(RowPlan *self, PyObject *row, double *scores, Py_ssize_t 
             done = entry.skip_missing;
         else
             done = scores ? score_cell(&entry, cell, scores, self->n_classes)
-                          : count_cell(&entry, cell, c, weight);
+                          : count_cell(&entry, cell, c);
         if (!done && (PyErr_Occurred() || PyList_Append(rest, entry.name) < 0))
             Py_CLEAR(rest);
     }
@@ -210,17 +210,16 @@ static PyObject *plan_score(RowPlan *self, PyObject *args)
     Loans loans = {0};
     Array scores = borrow(&loans, object, 'd', WRITABLE);
     bool fits = require(&loans, scores.rows == self->n_classes && scores.rows > 0);
-    return repay(&loans, OK, fits ? visit(self, row, scores.data, 0, 0) : NULL);
+    return repay(&loans, OK, fits ? visit(self, row, scores.data, 0) : NULL);
 }
 
 static PyObject *plan_count(RowPlan *self, PyObject *args)
 {
     PyObject *row;
     Py_ssize_t c;
-    double weight;
-    if (!PyArg_ParseTuple(args, "O!nd", &PyDict_Type, &row, &c, &weight))
+    if (!PyArg_ParseTuple(args, "O!n", &PyDict_Type, &row, &c))
         return NULL;
-    return c < 0 || c >= self->n_classes ? fail(OUT_OF_RANGE) : visit(self, row, NULL, c, weight);
+    return c < 0 || c >= self->n_classes ? fail(OUT_OF_RANGE) : visit(self, row, NULL, c);
 }
 
 static PyObject *plan_probabilities(RowPlan *self, PyObject *object)
