@@ -70,6 +70,14 @@ def test_a_row_of_a_file_is_explained_as_it_is_predicted(command):
     assert result["probabilities"]["no"] == pytest.approx(predicted["p_no"][13])
 
 
+def test_a_text_without_quotes_is_not_explained_by_its_last_word(command):
+    NaiveBayes().fit(["cheap pills", "team lunch"], ["spam", "ham"]).save("m.tally")
+    # One word of two, in a vocabulary of four: 2/6 against 1/6.
+    result = json.loads(command("explain m.tally cheap --json").out)
+    assert result["probabilities"]["spam"] == pytest.approx(2 / 3)
+    assert "quoting spaces" in command("explain m.tally cheap lunch", status=1).err
+
+
 @pytest.mark.usefixtures("trained")
 def test_show(command):
     outlook = json.loads(command("show w.tally --json").out)["columns"]["outlook"]

@@ -135,3 +135,28 @@ def test_json_sends_no_control_characters_to_a_terminal(command, monkeypatch):
     printed = command("predict odd.tally weather.csv --json").out
     assert "é\\u009b2J\\u202e" in printed
     assert json.loads(printed)[0]["prediction"] == label
+
+
+def test_testing_a_model_needs_no_column_of_weight_zero(command):
+    X = pd.read_csv("weather.csv", dtype=str)
+    model = NaiveBayes(column_weights={"temp": 0}).fit(X, "play")
+    model.save("m.tally")
+    X.drop(columns="temp").to_csv("less.csv", index=False)
+    accuracy = (model.predict(X) == X["play"]).mean()
+    printed = command("evaluate less.csv --model m.tally --json")
+    assert json.loads(printed.out)["accuracy"] == pytest.approx(accuracy)
+    assert "the rows that the model learnt from" in printed.err
+    assert evaluate(model, X.drop(columns="temp"), "play").accuracy == pytest.approx(accuracy)
+    command("report m.tally less.csv --no-audit -o page.html")
+
+
+def test_explain_takes_the_row_number_that_suspects_prints(command):
+    Path("a.csv").write_text("x,y\nbad\n" + "u,A\nv,B\n" * 5)
+    Path("b.csv").write_text("x,y\nu,A\nv,\nbad\nv,A\nbad\nv,B\n")
+    files = "a.csv b.csv --skip-bad-rows"
+    command(f"train {files} -t y --plain -o m.tally")
+    # The v that is labelled A is the fourth row of b.csv, after the eleven of a.csv.
+    assert command(f"suspects m.tally {files} --limit 1").out.splitlines()[-1].startswith("15 ")
+    assert json.loads(command(f"suspects m.tally {files} --json").out)["rows"][0] == 14
+    assert command(f"explain m.tally {files} --row 15").out == command("explain m.tally x=v").out
+    assert "Row 14 is a bad row" in command(f"explain m.tally {files} --row 14", 1).err

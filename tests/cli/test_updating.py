@@ -104,3 +104,12 @@ def test_a_disk_that_fills_leaves_the_old_model():
     assert "Cannot write w.tally" in result.stderr
     assert Path("w.tally").read_bytes() == before
     assert sorted(os.listdir()) == ["w.tally", "weather.csv"]
+
+
+def test_a_model_trained_like_another_does_not_claim_its_unlabelled_rows(command):
+    Path("few.csv").write_text("text,y\n" + "cheap pills,spam\nteam lunch,ham\n" * 5)
+    Path("rest.csv").write_text("text\ncheap offer\nteam notes\n")
+    command("train few.csv -t y --plain --kind text=text --unlabelled rest.csv -o a.tally")
+    command("train few.csv --like a.tally -o b.tally")
+    assert "2 unlabelled rows" in file.load("a.tally").reasons["text"]
+    assert file.load("b.tally").reasons["text"] == "it was given"

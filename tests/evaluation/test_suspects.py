@@ -117,7 +117,7 @@ def test_the_command(tmp_path):
     assert set(found["rows"][:5]) <= set(wrong)
     assert found["labels"] == labels[found["rows"]].tolist()
     *_, first, _ = run("suspects", model, path, "--limit", "2").stdout.splitlines()
-    assert first.startswith(f"{found['rows'][0]} ")
+    assert first.startswith(f"{found['rows'][0] + 1} ")
     assert X["note"][found["rows"][0]] in first
 
 

@@ -10,6 +10,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 jobs_option = click.option(
     "--jobs", "-j", type=int, default=1, metavar="N", help="Threads to use; -1 for one per core."
 )
+target_option = click.option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+model_target_option = click.option(
+    "--target", "-t", metavar="COLUMN", help="The labels' column, if not named as in training."
+)
 weight_option = click.option(
     "--weight", metavar="COLUMN", help="A column that says how many times each row counts."
 )

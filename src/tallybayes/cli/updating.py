@@ -5,10 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-import click
-
 from tallybayes.cli.fingerprints import fingerprints
-from tallybayes.cli.flags import files_argument, jobs_option, model_argument, weight_option
+from tallybayes.cli.flags import (
+    files_argument,
+    jobs_option,
+    model_argument,
+    model_target_option,
+    weight_option,
+)
 from tallybayes.cli.output import print_summary
 from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.display import counted, listing
@@ -21,14 +25,11 @@ if TYPE_CHECKING:
 
 def update_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the arguments and flags of `update_model` to a command."""
-    target_option = click.option(
-        "--target", "-t", metavar="COLUMN", help="The labels' column, if not named as in training."
-    )
     for add in (
         reading_options,
         jobs_option,
         weight_option,
-        target_option,
+        model_target_option,
         files_argument,
         model_argument,
     ):

@@ -57,6 +57,7 @@ class Suspects:
     n_rows: int
     n_disputed: int
     _previews: list[str] = field(default_factory=list)
+    _first_row: int = 0  # A file's rows are printed from 1, as `explain --row` takes them.
 
     def to_arrow(self) -> Any:
         """Give the ranking as a pyarrow Table."""
@@ -79,11 +80,11 @@ class Suspects:
         )
 
     def _cells(self) -> list[list[str]]:
-        cells = [["row (from 0)", "label", "P", "predicted", "P", "values"]]
+        cells = [[f"row (from {self._first_row})", "label", "P", "predicted", "P", "values"]]
         for i, preview in enumerate(self._previews):
             cells.append(
                 [
-                    str(self.rows[i]),
+                    str(self.rows[i] + self._first_row),
                     printable(self.labels[i], 24),
                     f"{self.probabilities[i]:.4f}",
                     printable(self.predicted[i], 24),
@@ -144,13 +145,14 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
     previews: dict[int, str] = {}
     n_rows = n_disputed = 0
     copies = None
+    first_row = 1 if examples.from_file else 0
     for whole in examples.batches(model.layout, model.settings.scored):
         _check_learnt(model, whole)
         if copies is None:
             copies = _weights_are_copies(model, whole)
         for batch in whole.split(max(64, _SCORES_AT_ONCE // len(model.classes))):
             records = _left_out(model, batch, copies)
-            records["row"] = np.asarray(batch.numbers) - (1 if examples.from_file else 0)
+            records["row"] = np.asarray(batch.numbers) - first_row
             n_rows += len(records)
             n_disputed += int((records["predicted"] != records["label"]).sum())
             pieces.append(records)
@@ -176,6 +178,7 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
         n_rows=n_rows,
         n_disputed=n_disputed,
         _previews=list(previews.values())[:limit],
+        _first_row=first_row,
     )
 
 

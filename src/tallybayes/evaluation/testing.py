@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Examples
+from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError, note
@@ -18,14 +19,22 @@ from tallybayes.model.threads import thread_count
 
 
 def assess(
-    model: Model, examples: Examples, jobs: int = 1, *, positive: Label = None, costs: Any = None
+    model: Model,
+    examples: Examples,
+    jobs: int = 1,
+    *,
+    positive: Label = None,
+    costs: Any = None,
+    columns: list[Name] | None = None,
 ) -> Evaluation:
-    """Score a fitted model on labelled rows."""
+    """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
+    columns = model.settings.needed if columns is None else columns
+    plan = {key: kind for key, kind in model.settings.plan.items() if model.scorer.weight(key)}
     trial, seen = Trial(model.scorer.tally.classes, positive, costs), Tally()
-    for batch in examples.batches(model.layout, model.settings.scored, jobs):
+    for batch in examples.batches(model.layout, columns, jobs):
         trial.add(model, batch)
         if seen.class_counts.sum() < model.tally.class_counts.sum():
-            seen.count(batch, model.settings.plan)
+            seen.count(batch, plan)
     trial.remarks.warn()
     if unknown := trial.scorecard.classes[len(model.classes) :]:
         note(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
@@ -40,7 +49,11 @@ def assess(
 
 def _is_training_data(model: Model, seen: Tally, rows: float) -> bool:
     as_many = np.isclose(rows, model.tally.class_counts.sum(), rtol=1e-9, atol=0)
-    return bool(as_many) and model.tally.includes(seen)
+    if not as_many or not seen.parts:
+        return False
+    learnt = copy.copy(model.tally)
+    learnt.parts = {key: learnt.parts[key] for key in seen.parts}
+    return learnt.includes(seen)
 
 
 def evaluate(

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from tallybayes.data import arrays
-from tallybayes.data import vocabulary as words
 from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.batches import Examples
 from tallybayes.data.cells import key_of
 from tallybayes.data.frames import Frame, Name
+from tallybayes.data.vocabulary import Vocabulary, keys_of, number
 from tallybayes.errors import InputError
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
@@ -44,7 +44,7 @@ def options_for_model(model: Model, options: ReadOptions) -> ReadOptions:
     )
 
 
-def expectations(model: Model, names: Iterable[Name]) -> dict[Name, Expect]:
+def expectations(model: Model, names: Iterable[Name]) -> dict[str, Expect]:
     """How a file's cells must be read for these columns of a model: by its kinds, not afresh."""
     if model.layout.form == "counts":
         raise InputError(
@@ -54,7 +54,7 @@ def expectations(model: Model, names: Iterable[Name]) -> dict[Name, Expect]:
     kinds, parts, every = model.settings.kinds, model.tally.parts, model.layout.names
     positions = {name: (i, len(every)) for i, name in enumerate(every)}
     return {
-        name: replace(_expect(kinds[name], parts.get(name)), position=positions[name])
+        str(name): replace(_expect(kinds[name], parts.get(name)), position=positions[name])
         for name in names
     }
 
@@ -71,43 +71,48 @@ def frame_of(batch: Any, names: Sequence[Name]) -> Frame:
     )
 
 
-def read_batches(
-    tables: TableStream, expect: Mapping[Name, Expect], keep: Sequence[str] = ()
-) -> Iterator[Any]:
-    """Read the files under a model's names, which need not be strings."""
-    return tables.batches({str(name): how for name, how in expect.items()}, keep)
+def model_frames(tables: TableStream, model: Model, names: Iterable[Name]) -> Iterator[Frame]:
+    """Read these columns of a model from the files."""
+    for batch in tables.batches(expectations(model, names)):
+        yield frame_of(batch, model.layout.names)
 
 
 def new_examples(
     tables: TableStream, target: str, weight: str | None, kinds: Mapping[str, Kind]
 ) -> Examples:
     """Labelled rows for a new model. Columns with no kind given are typed from the files."""
-    expect: dict[Name, Expect] = {name: _expect(kinds.get(name)) for name in tables.names}
-    ignored = [name for name, kind in kinds.items() if kind.reads == "nothing"]
     weight = tables.match(weight) if weight else None
-    return _examples(tables, expect, ignored, tables.match(target), Expect("category"), weight)
+    target = tables.match(target)
+    ignored = {name for name, kind in kinds.items() if kind.reads == "nothing"}
+    expect = {name: _expect(kinds.get(name)) for name in tables.names if name not in ignored}
+    return _examples(tables, tables.names, expect | {target: Expect("category")}, target, weight)
 
 
 def model_examples(
-    tables: TableStream, model: Model, target: str | None, weight: str | None
+    tables: TableStream,
+    model: Model,
+    target: str | None,
+    weight: str | None,
+    names: Iterable[Name] | None = None,
 ) -> Examples:
-    """Labelled rows for an existing model, read by its kinds and classes."""
+    """Labelled rows for an existing model, read by its kinds and classes.
+
+    The files must have the columns in `names`, by default all that the model learns from.
+    """
     target = target or model.target
     if target is None:
         raise InputError("The model does not record its target column.", "Name it with --target.")
-    classes = words.Vocabulary()
-    words.number(classes, [str(key_of(label)) for label in model.classes], add=True)
-    labels = Expect("category", classes)
-    ignored = model.settings.ignored
-    return _examples(
-        tables, expectations(model, model.layout.names), ignored, target, labels, weight
-    )
+    classes = Vocabulary()
+    number(classes, [str(key_of(label)) for label in model.classes], add=True)
+    expect = expectations(model, model.settings.learnt if names is None else names)
+    expect[target] = Expect("category", classes)
+    return _examples(tables, model.layout.names, expect, target, weight)
 
 
 def note_lookalikes(model: Model) -> None:
     """Report values that differ only in form. The readers watch just a file's first rows."""
     columns: dict[Any, Sequence[str | None]] = {
-        name: words.keys_of(counts.categories)
+        name: keys_of(counts.categories)
         for name, counts in model.tally.parts.items()
         if counts.categories is not None and len(counts.categories) <= WATCHED_ROWS
     }
@@ -118,19 +123,19 @@ def note_lookalikes(model: Model) -> None:
 
 def _examples(
     tables: TableStream,
-    expect: dict[Name, Expect],
-    ignored: Sequence[Name],
+    names: Sequence[Name],
+    expect: dict[str, Expect],
     target: str,
-    labels: Expect,
     weight: str | None,
 ) -> Examples:
+    """Make examples whose layout has all of `names`, though only those in `expect` are read."""
     weight = weight or tables.weight_column
     if weight == target:
         raise InputError("The target cannot be the weight too.", "Give --weight another column.")
-    expect = expect | {target: labels}
+    names = [*names, target]
     if weight:
-        expect[weight] = Expect("number")
-    names = list(expect)
-    wanted = {n: how for n, how in expect.items() if n not in ignored or n in (target, weight)}
-    frames = (frame_of(batch, names) for batch in read_batches(tables, wanted))
+        names.append(weight)
+        expect = expect | {weight: Expect("number")}
+    distinct = list(dict.fromkeys(names))
+    frames = (frame_of(batch, distinct) for batch in tables.batches(expect))
     return Examples(frames, target, weight, from_file=True)

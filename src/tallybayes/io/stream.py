@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes.data import arrays
+from tallybayes.data.columns import Array
 from tallybayes.data.conventions import FileConventions
 from tallybayes.display import listing
 from tallybayes.errors import InputError, note
@@ -39,10 +40,13 @@ class TableStream:
         Whether `batches` may be called again, as it cannot on standard input or a pipe.
     weight_column : str or None
         A further column, not among `names`, that holds the row weights of an ARFF file.
+    bad_rows : list of int
+        The index of each row skipped so far, among all the rows, good and bad.
     """
 
     def __init__(self, paths: Sequence[str], options: ReadOptions, monitor: Monitor | None) -> None:
         self.can_reread = all(map(can_reread, paths))
+        self.bad_rows: list[int] = []
         self._paths = paths
         self._options = options
         self._monitor = monitor
@@ -118,7 +122,10 @@ class TableStream:
             self._open(0)
         self._fresh = False
         queue = PieceQueue(self._pieces(expect, keep, in_step))
+        self.bad_rows, n_rows = [], 0
         for chunk, batch in typed_batches(queue, expect, keep, self._options):
+            self.bad_rows += [n_rows + row + i for i, row in enumerate(chunk.skipped)]
+            n_rows += batch.num_rows + len(chunk.skipped)
             self._skipped, self._latest_rows = chunk.skipped, batch.num_rows
             yield batch
 
@@ -135,6 +142,11 @@ class TableStream:
             return results
         rows = np.insert(np.arange(results.num_rows), skipped, -1)
         return results.take(arrays.from_numpy(rows, rows >= 0))
+
+    def with_bad_rows(self, indices: Array) -> Array:
+        """Turn indices among the rows that were read into indices among all, good and bad."""
+        good_rows_before = np.array(self.bad_rows, int) - np.arange(len(self.bad_rows))
+        return indices + np.searchsorted(good_rows_before, indices, side="right")
 
     def _open(self, index: int) -> None:
         path = self._paths[index]

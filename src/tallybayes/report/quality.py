@@ -146,7 +146,7 @@ def measured(model: Model, examples: Examples, audit: bool) -> Quality:
     unused = dict.fromkeys(model.settings.undecided, as_kind("ignore"))
     audited = replace(model, settings=model.settings.deciding(unused))
     with repeatable(examples) as rows:
-        evaluation = assess(model, rows)
+        evaluation = assess(model, rows, columns=model.settings.scored)
         try:
             return Quality(evaluation, audit_examples(rows, audited), None)
         except InputError as error:  # Too few rows or classes; the rest of the page still stands.

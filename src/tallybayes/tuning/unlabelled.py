@@ -34,6 +34,12 @@ _MOST_POSTERIORS = 2**22  # Unlabelled rows × classes.
 _MOST_HELD_ROWS = 2000
 _FOLDS = 5
 _CLEAR_HARM = 3.0  # A rise in the summed log-loss: a likelihood ratio of 20 against the guesses.
+_ALSO_COUNTS = "; it also counts"
+
+
+def reasons_without_guesses(model: Model) -> dict[Name, str]:
+    """Give the reasons for a model's kinds, less any mention of its unlabelled rows."""
+    return {name: reason.partition(_ALSO_COUNTS)[0] for name, reason in model.reasons.items()}
 
 
 def fit_with_unlabelled(
@@ -116,7 +122,7 @@ class _Guesses:
         n_rows = counted(n_guesses, "unlabelled row")
         for name in self._names:
             model.tally.parts[name].add(self._guessed_counts(name, guesses))
-            model.reasons[name] += f"; it also counts {n_rows} under guessed classes"
+            model.reasons[name] += f"{_ALSO_COUNTS} {n_rows} under guessed classes"
         return n_guesses
 
     def _counts(self, name: Name, rows: Batch, classes: Array, weights: Floats) -> Counts:

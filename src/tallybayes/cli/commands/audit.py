@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tallybayes.cli.flags import files_argument, json_option, weight_option
+from tallybayes.cli.flags import files_argument, json_option, target_option, weight_option
 from tallybayes.cli.output import print_result
 from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.cli.settings import Choices, settings_options
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @files_argument
-@click.option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+@target_option
 @click.option(
     "--tolerance",
     type=float,

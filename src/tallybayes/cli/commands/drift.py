@@ -30,14 +30,13 @@ def drift(
     those whose change is both real and large. FILE needs no labels.
     """
     from tallybayes.evaluation.drift.monitoring import columns_to_compare, compare
-    from tallybayes.io.inputs import expectations, frame_of, read_batches
+    from tallybayes.io.inputs import model_frames
     from tallybayes.model import file
 
     model = file.load(model_path)
     with open_files(files, read, model=model) as tables:
         names = columns_to_compare(model, tables.names)
-        batches = read_batches(tables, expectations(model, names))
-        result = compare(model, (frame_of(batch, model.layout.names) for batch in batches), names)
+        result = compare(model, model_frames(tables, model, names), names)
     print_result(result, as_json)
     if fail and result.drifted:
         sys.exit(_DRIFTED)

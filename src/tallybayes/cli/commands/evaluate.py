@@ -9,6 +9,7 @@ from tallybayes.cli.flags import (
     files_argument,
     jobs_option,
     json_option,
+    target_option,
     weight_option,
 )
 from tallybayes.cli.output import print_result
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @files_argument
-@click.option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+@target_option
 @click.option(
     "--model", "model_path", metavar="MODEL", type=click.Path(), help="Test this saved model."
 )
@@ -89,7 +90,7 @@ def evaluate(
     model = file.load(model_path) if model_path else None
     with open_files(files, read, jobs, model=model) as tables:
         if model:
-            examples = model_examples(tables, model, target, weight)
+            examples = model_examples(tables, model, target, weight, model.settings.needed)
             result = assess(model, examples, jobs, positive=positive, costs=costs)
         elif target is None:
             raise InputError(

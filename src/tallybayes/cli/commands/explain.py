@@ -8,7 +8,7 @@ import click
 from tallybayes.cli.flags import json_option, model_argument
 from tallybayes.cli.output import print_result
 from tallybayes.cli.reading import open_files, reading_options
-from tallybayes.display import counted, quoted
+from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @model_argument
-@click.argument("cells", metavar="COLUMN=VALUE... | FILE", nargs=-1, required=True)
+@click.argument("cells", metavar="COLUMN=VALUE... | FILE...", nargs=-1, required=True)
 @click.option(
     "--row",
     type=click.IntRange(min=1),
@@ -42,10 +42,10 @@ def explain(
     model = file.load(model_path)
     if row is None:
         given = _typed_row(model, cells, read)
-    elif len(cells) == 1:
-        given = _file_row(model, cells[0], row, read)
+    elif any("=" in cell and not os.path.exists(cell) for cell in cells):
+        raise InputError("--row goes with a FILE.", "Give either that, or COLUMN=VALUE pairs.")
     else:
-        raise InputError("--row goes with one FILE.", "Give either that, or COLUMN=VALUE pairs.")
+        given = _file_row(model, cells, row, read)
     print_result(explanation.explain(model, given), as_json)
 
 
@@ -53,42 +53,52 @@ def _cells_at(frame: "Frame", row: int, names: list[Any]) -> dict[Any, Any]:
     return {name: frame.column(name).take(slice(row, row + 1)).cells()[0] for name in names}
 
 
-def _file_row(model: "Model", path: str, row: int, read: "ReadOptions") -> dict[Any, Any]:
+def _file_row(
+    model: "Model", files: tuple[str, ...], row: int, read: "ReadOptions"
+) -> dict[Any, Any]:
+    """Find a row by its number from 1. Bad rows count, as they do in the output of predict."""
     from tallybayes.io.inputs import expectations, frame_of
 
     names, done = model.settings.needed, 0
-    expect = {str(name): how for name, how in expectations(model, names).items()}
-    with open_files([path], read, bar=False, model=model) as tables:
-        for batch in tables.batches(expect):
-            batch = tables.align(batch)
+    with open_files(files, read, bar=False, model=model) as tables:
+        for batch in map(tables.align, tables.batches(expectations(model, names))):
+            if row - 1 in tables.bad_rows:
+                raise InputError(f"Row {row:,} is a bad row, and was skipped.", "Mend it first.")
             if row <= done + batch.num_rows:
                 return _cells_at(frame_of(batch, names), row - done - 1, names)
             done += batch.num_rows
-    raise InputError(f"{path} has only {counted(done, 'row')}.", "Give a smaller --row.")
+    raise InputError(
+        f"The table in {listing(files)} has only {counted(done, 'row')}.", "Give a smaller --row."
+    )
 
 
 def _typed_row(model: "Model", cells: tuple[str, ...], read: "ReadOptions") -> dict[Any, Any]:
-    """Read COLUMN=VALUE pairs as the cells of a file, with the same tolerance of spelling."""
+    """Read COLUMN=VALUE pairs by the same rules as the cells of a file."""
     from tallybayes.io import read_cells
     from tallybayes.io.inputs import expectations, frame_of, options_for_model
+
+    scored, first = model.settings.scored, cells[0]
+    if len(scored) == len(cells) == 1 and "=" not in first and not os.path.exists(first):
+        values = {str(scored[0]): first}  # For a model of one column, the value alone will do.
+    else:
+        values = dict(_name_and_value(cell, model) for cell in cells)
+    names = [name for name in scored if str(name) in values]
+    batch = read_cells(values, expectations(model, names), options_for_model(model, read))
+    return _cells_at(frame_of(batch, names), 0, names)
+
+
+def _name_and_value(cell: str, model: "Model") -> tuple[str, str]:
     from tallybayes.io.names import absent_columns, match_names
 
-    columns, values = {str(name): name for name in model.layout.names}, {}
-    for cell in cells:
-        if "=" not in cell and len(model.settings.scored) == 1 and not os.path.exists(cell):
-            cell = f"{model.settings.scored[0]}={cell}"
-        if "=" not in cell:
-            is_file = os.path.exists(cell) or cell == "-"
-            fix = "Say which row with --row N." if is_file else "Write COLUMN=VALUE."
-            raise InputError(f"{quoted(cell)} is not a column and its value.", fix)
-        # A name or a value may itself hold "=", so try each place to cut.
-        cuts = [(cell[:i], cell[i + 1 :]) for i, sign in enumerate(cell) if sign == "="]
-        found = match_names([name for name, _ in cuts], list(columns))
-        if not found:
-            raise absent_columns([cuts[0][0]], list(columns), "The model")
-        name, value = next(cut for cut in cuts if cut[0] in found)
-        values[found[name]] = value
-    names = [name for name in model.settings.scored if str(name) in values]
-    expect = {str(name): how for name, how in expectations(model, names).items()}
-    batch = read_cells(values, expect, options_for_model(model, read))
-    return _cells_at(frame_of(batch, names), 0, names)
+    if "=" not in cell:
+        is_file = os.path.exists(cell) or cell == "-"
+        fix = "Say which row with --row N." if is_file else "Write COLUMN=VALUE, quoting spaces."
+        raise InputError(f"{quoted(cell)} is not a column and its value.", fix)
+    columns = [str(name) for name in model.layout.names]
+    # A name or a value may itself hold "=", so try each one.
+    splits = {cell[:i]: cell[i + 1 :] for i, sign in enumerate(cell) if sign == "="}
+    found = match_names(splits, columns)
+    if not found:
+        raise absent_columns([cell.partition("=")[0]], columns, "The model")
+    typed_name = next(iter(found))
+    return found[typed_name], splits[typed_name]

@@ -1,7 +1,7 @@
 """The predict command."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -65,8 +65,8 @@ def predict(
     files: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
-    threshold: Any,
-    costs: Any,
+    threshold: dict[str, float] | None,
+    costs: dict[str, dict[str, float]] | None,
     min_probability: float | None,
     top: int | None,
     n_reasons: int | None,
@@ -87,7 +87,7 @@ def predict(
     from tallybayes.evaluation.drift import DriftNotes
     from tallybayes.export.predictions import PredictionColumns
     from tallybayes.io import table_writer
-    from tallybayes.io.inputs import expectations, frame_of, read_batches
+    from tallybayes.io.inputs import expectations, frame_of
     from tallybayes.model import file
     from tallybayes.model.decisions import Policy
     from tallybayes.model.threads import thread_count
@@ -108,7 +108,7 @@ def predict(
         open_files(files, read, jobs, bar, model) as tables,
         table_writer(output, raw=raw, as_json=as_json) as writer,
     ):
-        for batch in read_batches(tables, expect, kept):
+        for batch in tables.batches(expect, kept):
             # An empty batch is written too, since it gives the header.
             for start in range(0, max(batch.num_rows, 1), predictions.most_rows):
                 piece = batch.slice(start, predictions.most_rows)

@@ -1,11 +1,11 @@
 """The report command."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from tallybayes.cli.flags import model_argument, weight_option
+from tallybayes.cli.messages import print_message
 from tallybayes.cli.output import check_output
 from tallybayes.cli.reading import open_files, reading_options
 
@@ -37,7 +37,6 @@ def report(
     With a labelled FILE, the page also gives accuracy, calibration and the optimality verdict.
     It holds values and words from the training data.
     """
-    from tallybayes.display import printable
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
     from tallybayes.report.page import write_page
@@ -49,9 +48,11 @@ def report(
     check_output(output, [model_path, *files])
     model = file.load(model_path)
     if files:
+        # The audit trains models of its own, which may use a column that this one does not.
+        names = model.settings.needed if no_audit else model.settings.scored
         with open_files(files, read, model=model) as tables:
-            write_page(model, output, model_examples(tables, model, target, weight), not no_audit)
+            examples = model_examples(tables, model, target, weight, names)
+            write_page(model, output, examples, audit=not no_audit)
     else:
         write_page(model, output, None, audit=False)
-    said = f"Wrote {printable(output)}, for a web browser. It holds values from the training data."
-    print(said, file=sys.stderr)
+    print_message(f"Wrote {output}, for a web browser. It holds values from the training data.")

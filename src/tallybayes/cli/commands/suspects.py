@@ -1,10 +1,17 @@
 """The suspects command."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
-from tallybayes.cli.flags import files_argument, json_option, model_argument, weight_option
+from tallybayes.cli.flags import (
+    files_argument,
+    json_option,
+    model_argument,
+    model_target_option,
+    weight_option,
+)
 from tallybayes.cli.output import print_result
 from tallybayes.cli.reading import open_files, reading_options
 
@@ -17,9 +24,7 @@ _MOST_IN_JSON = 100_000
 @click.command()
 @model_argument
 @files_argument
-@click.option(
-    "--target", "-t", metavar="COLUMN", help="The labels' column, if not named as in training."
-)
+@model_target_option
 @click.option(
     "--limit",
     type=click.IntRange(min=1),
@@ -41,8 +46,8 @@ def suspects(
     """List the training rows whose labels are likeliest to be wrong.
 
     FILE holds rows that the model has learnt. Each is scored as if it had been left out, and they
-    are ranked by the probability of their labels. Rows are numbered from 0, so add 1 for
-    explain --row.
+    are ranked by the probability of their labels. The table numbers rows from 1, as explain --row
+    does; --json gives positions from 0.
     """
     from tallybayes.evaluation.suspects import SHOWN, rank
     from tallybayes.io.inputs import model_examples
@@ -53,4 +58,4 @@ def suspects(
     with open_files(files, read, model=model) as tables:
         examples = model_examples(tables, model, target, weight)
         result = rank(model, examples, limit, shown=0 if as_json else limit)
-    print_result(result, as_json)
+    print_result(replace(result, rows=tables.with_bad_rows(result.rows)), as_json)

@@ -1,6 +1,5 @@
 """The train command."""
 
-import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from tallybayes.cli.fingerprints import fingerprints
-from tallybayes.cli.flags import files_argument, jobs_option, model_output_option, weight_option
+from tallybayes.cli.flags import (
+    files_argument,
+    jobs_option,
+    model_output_option,
+    target_option,
+    weight_option,
+)
 from tallybayes.cli.output import check_output, print_summary
 from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.cli.settings import Choices, settings_options
@@ -18,13 +23,13 @@ from tallybayes.errors import InputError
 
 if TYPE_CHECKING:
     from tallybayes.data.frames import Frame
-    from tallybayes.io import ReadOptions
+    from tallybayes.io import ReadOptions, TableStream
     from tallybayes.model import Model
 
 
 @click.command()
 @files_argument
-@click.option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+@target_option
 @model_output_option
 @click.option(
     "--like",
@@ -59,28 +64,21 @@ def train(
     FILE is a table (CSV, Parquet, xlsx, JSON Lines and others), a folder with a subfolder of
     texts for each class, or - for standard input. Settings that no flag gives are tuned.
     """
-    from tallybayes.io.inputs import model_examples, note_lookalikes
+    from tallybayes.io.inputs import note_lookalikes
     from tallybayes.model import file
-    from tallybayes.model.advice import note_outgrown
     from tallybayes.model.threads import thread_count
 
     check_output(output, files + unlabelled)
+    if like and unlabelled:
+        raise InputError("--like only counts, so --unlabelled clashes.", "Drop one.")
+    if like and (given := choices.given()):
+        raise InputError(f"--like copies every setting, so {given[0]} clashes.", "Drop one.")
     jobs = thread_count(jobs)
     original = file.load(like) if like else None
     n_guesses = 0
     with open_files(files, read, jobs, model=original) as tables:
         if original:
-            if unlabelled:
-                raise InputError("--like only counts, so --unlabelled clashes.", "Drop one.")
-            if given := choices.given():
-                raise InputError(
-                    f"--like copies every setting, so {given[0]} clashes.", "Drop one."
-                )
-            examples = model_examples(tables, original, target, weight)
-            model = dataclasses.replace(original.emptied(), target=examples.target)
-            model.learn(examples, jobs)
-            model.check_has_rows()
-            note_outgrown(model.tuning, model.tally)
+            model = _trained_like(original, tables, target, weight, jobs)
         elif target is None:
             raise InputError(
                 "train needs to know which column to predict.",
@@ -109,12 +107,28 @@ def train(
         click.echo("Its settings were tuned; --plain gives the textbook classifier.", err=True)
 
 
+def _trained_like(
+    original: "Model", tables: "TableStream", target: str | None, weight: str | None, jobs: int
+) -> "Model":
+    """Count the files' rows into a new model with the original's kinds and settings."""
+    from tallybayes.io.inputs import model_examples
+    from tallybayes.model.advice import note_outgrown
+    from tallybayes.tuning.unlabelled import reasons_without_guesses
+
+    examples = model_examples(tables, original, target, weight)
+    model = original.emptied()
+    model.target, model.reasons = examples.target, reasons_without_guesses(original)
+    model.learn(examples, jobs)
+    model.check_has_rows()
+    note_outgrown(model.tuning, model.tally)
+    return model
+
+
 def _texts_in(
     files: tuple[str, ...], read: "ReadOptions", jobs: int, model: "Model"
 ) -> Iterator["Frame"]:
     """Read the model's text columns from some files."""
-    from tallybayes.io.inputs import expectations, frame_of, read_batches
+    from tallybayes.io.inputs import model_frames
 
     with open_files(files, read, jobs, model=model) as tables:
-        for batch in read_batches(tables, expectations(model, model.settings.reading("text"))):
-            yield frame_of(batch, model.layout.names)
+        yield from model_frames(tables, model, model.settings.reading("text"))
