@@ -18,7 +18,7 @@ from tallybayes.inspection.odds import probabilities_alone
 from tallybayes.inspection.profiles import training_terms
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Table, Tokens
+from tallybayes.terms import Bins, Intervals, Lookup, Normal, Table, Tokens
 
 # A constant column moves the probabilities by rounding alone, which is less than this.
 _ROUNDING = 1e-12
@@ -36,7 +36,18 @@ def importances(model: Model) -> Floats:
 
 def term_importances(scorer: Scorer) -> dict[Name, float]:
     """For each term, the mean distance that it alone moves the baseline probabilities."""
-    return {key: _importance(scorer, key) for key in scorer.plan}
+    shapes = {key: scorer.describe(key) for key in scorer.plan}
+    moves: dict[Name, float] = {}
+    strongest_of_column: dict[Name, float] = {}
+    for key, shape in shapes.items():
+        if not isinstance(shape, Table):
+            moves[key] = _moved_by_term(scorer, shape)
+            (column,) = shape.columns
+            strongest_of_column[column] = max(moves[key], strongest_of_column.get(column, 0))
+    for key, shape in shapes.items():
+        if isinstance(shape, Table):
+            moves[key] = _added_by_pair(scorer, shape, strongest_of_column)
+    return {key: moves[key] if moves[key] > _ROUNDING else 0.0 for key in shapes}
 
 
 def column_importances(model: Model, by_term: dict[Name, float]) -> dict[Name, float]:
@@ -59,20 +70,17 @@ def _word_importances(scorer: Scorer) -> Floats:
     return moves
 
 
-def _importance(scorer: Scorer, key: Name) -> float:
-    shape, class_counts = scorer.describe(key), scorer.tally.class_counts
-    if isinstance(shape, Table):
-        total = _added_by_pair(scorer, shape)
-    elif isinstance(shape, Tokens):
-        total = float(class_counts @ _distances(scorer.start, _average_texts(shape, class_counts)))
+def _moved_by_term(scorer: Scorer, shape: Lookup | Bins | Normal | Tokens) -> float:
+    class_counts = scorer.tally.class_counts
+    if isinstance(shape, Tokens):
+        total = class_counts @ _distances(scorer.start, _average_texts(shape, class_counts))
     else:
         terms = training_terms(shape)
         total = math.fsum(rows @ _distances(scorer.start, logs) for logs, rows in terms)
-    mean = float(total / class_counts.sum())
-    return mean if mean > _ROUNDING else 0.0
+    return float(total / class_counts.sum())
 
 
-def _added_by_pair(scorer: Scorer, table: Table) -> float:
+def _added_by_pair(scorer: Scorer, table: Table, strongest_of_column: dict[Name, float]) -> float:
     """How much further two columns move the rows with their pair's term than without it.
 
     Many pairs only undo double counting. Their terms are large, but they add no information.
@@ -81,13 +89,18 @@ def _added_by_pair(scorer: Scorer, table: Table) -> float:
     counts, n_classes = table.counts[first:, first:], len(scorer.start)
     apart = np.zeros(1)
     for name, other_axis in zip(table.columns, (1, 0), strict=True):
-        # The columns' own terms are on finer bins, so these stand in for them.
+        # The columns' own terms are on finer bins, so the table's margins stand in for them.
         margin = counts.sum(axis=other_axis, keepdims=True) + 0.5
         apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=(0, 1)))
     together = apart + table.logs[first:, first:]
-    before = _distances(scorer.start, apart.reshape(-1, n_classes))
-    after = _distances(scorer.start, together.reshape(-1, n_classes))
-    return float(counts.sum(axis=2).ravel() @ (after - before))
+    rows = counts.sum(axis=2).ravel()
+    before = rows @ _distances(scorer.start, apart.reshape(-1, n_classes))
+    after = rows @ _distances(scorer.start, together.reshape(-1, n_classes))
+    for axis in table.axes:
+        # Coarse bins hide what a column's finer bins or views tell, which the pair does not add.
+        if isinstance(axis, Intervals):
+            before = max(before, strongest_of_column[axis.column] * rows.sum())
+    return float((after - before) / scorer.tally.class_counts.sum())
 
 
 def _average_texts(shape: Tokens, class_counts: Floats) -> Floats:
