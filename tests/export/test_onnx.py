@@ -176,6 +176,11 @@ def test_an_empty_string_that_was_learnt_stays_a_value(export):
         session = export(model)
     check(session, model, pa.table({"x": ["", "a"]}))
 
+    only_paired = NaiveBayes(column_weights={"x": 0}, pairs=[("x", "z")])
+    only_paired.fit({"x": ["", "a", "", "a"], "z": list("uvvu")}, list("AABB"))
+    with pytest.warns(TallybayesWarning, match="empty string as a value of 'x'"):
+        export(only_paired)
+
 
 @pytest.mark.parametrize("labels", [[20, -10], [True, False], [2.0, 1.0], ["雪", "01"], [5, 5]])
 def test_labels_keep_their_type(export, labels):

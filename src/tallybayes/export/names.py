@@ -33,7 +33,7 @@ class NameRules:
     longest, in_bytes
         The greatest length, and whether that counts bytes of UTF-8 rather than characters.
     allows
-        Whether a name may hold a character.
+        Whether a name may hold a character. None allows all.
     ends_in_space
         Whether a name may end in white space.
     repeats
@@ -44,7 +44,7 @@ class NameRules:
     fold: Callable[[str], str] = lower_case
     longest: int | None = None
     in_bytes: bool = False
-    allows: Callable[[str], bool] = bool
+    allows: Callable[[str], bool] | None = None
     ends_in_space: bool = True
     repeats: bool = False
 
@@ -54,7 +54,8 @@ class NameRules:
         >>> NameRules(longest=8, allows=str.isalnum).legal("rec.autos", "_2")
         'rec_au_2'
         """
-        name = "".join(character if self.allows(character) else "_" for character in name)
+        if self.allows is not None:
+            name = "".join(character if self.allows(character) else "_" for character in name)
         if self.longest is not None:
             room = self.longest - len(suffix)
             name = name[:room]
@@ -83,15 +84,16 @@ def output_names(
     """
     results = ["prediction", *(f"p_{key_of(label)}" for label in classes), *extra]
     if rules is None:
-        return [*_give_way(list(kept), results, str), *results]
+        return [*_prefixed(list(kept), results, str), *results]
     if rules.repeats:
         _note_repeats(results, rules)
     else:
-        results = _mended(results, rules)
-    return [*map(rules.legal, _give_way(list(kept), results, lower_case)), *results]
+        results = _legal_and_distinct(results, rules)
+    return [*map(rules.legal, _prefixed(list(kept), results, lower_case)), *results]
 
 
-def _give_way(kept: list[str], results: list[str], fold: Callable[[str], str]) -> list[str]:
+def _prefixed(kept: list[str], results: list[str], fold: Callable[[str], str]) -> list[str]:
+    """Add ``input_`` to each kept name that clashes with a result, until it is distinct."""
     reserved = set(map(fold, results))
     taken = reserved.union(map(fold, kept))
     names = []
@@ -113,24 +115,24 @@ def _note_repeats(names: list[str], rules: NameRules) -> None:
         )
 
 
-def _mended(names: list[str], rules: NameRules) -> list[str]:
+def _legal_and_distinct(names: list[str], rules: NameRules) -> list[str]:
     """Make the names legal and distinct, changing as few as will do, and say which changed."""
-    owners: dict[str, int] = {}
+    owners: dict[str, int] = {}  # A name that is legal already has the first claim.
     for i, name in enumerate(names):
         if rules.legal(name) == name:
             owners.setdefault(rules.fold(name), i)
-    mended, changes = [], []
+    legal_names, changes = [], []
     for i, name in enumerate(names):
         suffixes = itertools.chain([""], (f"_{n}" for n in itertools.count(2)))
         for suffix in suffixes:
             legal = rules.legal(name, suffix)
             if owners.setdefault(rules.fold(legal), i) == i:
                 break
-        mended.append(legal)
+        legal_names.append(legal)
         if legal != name:
             changes.append(f"{quoted(name)} is {quoted(legal)}")
     if changes:
         if len(changes) > _MOST_SHOWN:
             changes[_MOST_SHOWN:] = [f"and {len(changes) - _MOST_SHOWN} more"]
         note(f"To keep the columns' names legal and distinct, {'; '.join(changes)}.")
-    return mended
+    return legal_names

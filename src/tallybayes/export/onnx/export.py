@@ -16,9 +16,9 @@ from tallybayes.errors import InputError, note
 from tallybayes.export.onnx.graph import Graph
 from tallybayes.export.onnx.inputs import Input, inputs_of
 from tallybayes.export.onnx.terms import write_terms
-from tallybayes.export.shapes import Exportable, exported_shapes
+from tallybayes.export.shapes import Exportable, axes_of, exported_shapes
 from tallybayes.model import Model
-from tallybayes.terms import Lookup
+from tallybayes.terms import Categories
 
 
 def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
@@ -61,8 +61,8 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
 
 
 def _note_empty_strings(shapes: Sequence[Exportable]) -> None:
-    lookups = [shape for shape in shapes if isinstance(shape, Lookup)]
-    if columns := [lookup.axis.column for lookup in lookups if "" in lookup.axis.labels()]:
+    axes = [axis for shape in shapes for axis in axes_of(shape) if isinstance(axis, Categories)]
+    if columns := dict.fromkeys(axis.column for axis in axes if "" in axis.labels()):
         note(
             f"The model has learnt the empty string as a value of {listing(columns)}. "
             "In ONNX it stays that value there, and does not mean missing."

@@ -11,7 +11,7 @@ from tallybayes.errors import note
 from tallybayes.model import Model
 from tallybayes.terms import Bins, Categories, Lookup, Normal, Tokens
 
-OUTPUTS = ("label", "probabilities")
+_RESERVED = ("label", "probabilities", "")  # The outputs' names, and ONNX's for no input.
 _BOOLEANS = {"false": 0.0, "true": 1.0}
 
 
@@ -31,11 +31,11 @@ def inputs_of(model: Model) -> dict[Name, Input]:
     """An input for each column that is used, under its own name where ONNX allows that."""
     # Even the prior alone needs an input, to give the number of rows.
     columns = model.settings.needed or model.settings.scored[:1]
-    taken = {*OUTPUTS, "", *map(str, columns)}
+    taken = {*_RESERVED, *map(str, columns)}
     inputs = {}
     for column in columns:
         name = str(column)
-        if name in (*OUTPUTS, ""):
+        if name in _RESERVED:
             while name in taken:
                 name = f"input_{name}"
             note(f"An ONNX input cannot be named {quoted(column)}, so it is {quoted(name)}.")

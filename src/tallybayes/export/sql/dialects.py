@@ -46,6 +46,8 @@ class Dialect:
         Whether a join with a small table may shuffle the rows, and a sort is a fair price.
     broadcasts
         Whether to ask for lookups to be sent to every executor, so that no rows move.
+    expands_variables
+        Whether ${name} is replaced before the query is parsed, even inside quotes.
     longest_query
         The default limit, in bytes, if a model could reach it.
     """
@@ -72,6 +74,7 @@ class Dialect:
     fence: str = ""
     reorders: bool = False
     broadcasts: bool = False
+    expands_variables: bool = False
     longest_query: int | None = None
 
 
@@ -141,8 +144,8 @@ _SPARK = Dialect(
     ),
     duration="CAST(CAST({x} AS INTERVAL DAY TO SECOND) AS DECIMAL(20, 6))",
     is_real="TYPEOF({x}) RLIKE '^(double|float|decimal)'",
-    # Spark expands ${env:HOME} before it parses, even inside quotes.
     escaped=rf"{_CONTROL}|\$(?=\{{)",
+    expands_variables=True,
     broadcasts=True,
 )
 

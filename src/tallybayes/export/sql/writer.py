@@ -17,6 +17,8 @@ _PART = re.compile(r'"((?:[^"]|"")+)"(?=\.|\Z)|`((?:[^`]|``)+)`(?=\.|\Z)|([^.]+)
 
 
 class Writer:
+    """Writes the pieces of a query in one dialect."""
+
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._exp = require("sqlglot.expressions", "sql")
@@ -43,7 +45,7 @@ class Writer:
         return self.fill("CAST({x} AS {double})", x)
 
     def name(self, name: str) -> str:
-        expanded = self.dialect.broadcasts and "${" in name
+        expanded = self.dialect.expands_variables and "${" in name
         if not name or "\0" in name or expanded or not self.can_hold(name):
             raise InputError(
                 f"{quoted(name)} cannot be a name in {self.dialect.name} SQL.",
