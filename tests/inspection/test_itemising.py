@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 from scipy import sparse
 from sklearn.base import clone
 
-from tallybayes import NaiveBayes, Numeric, Pair, Text, UnseenValueWarning
+from tallybayes import NaiveBayes, Numeric, Pair, TallybayesWarning, Text, UnseenValueWarning
 from tallybayes.inspection.odds import factor
 from tallybayes.inspection.reasons import reasons
 from tallybayes.model import as_model
@@ -92,7 +92,8 @@ def test_a_pair_gets_nothing_for_what_finer_bins_or_a_view_tell_already():
     x = np.tile([0, 1, 2, 3], 100)
     X, y = {"x": x, "z": (x == 1) | (x == 2)}, x % 2
     model = NaiveBayes(m=0, kinds={"x": Numeric(4, "width")}, pairs=[Pair("x", "z", (1.5,))])
-    assert model.fit(X, y).feature_importances_ == approx([1, 0])
+    with pytest.warns(TallybayesWarning, match="label can be read"):
+        assert model.fit(X, y).feature_importances_ == approx([1, 0])
     # Three equally good columns that act as codes. The pair only undoes double counting.
     bits = np.array([[a, b, c] for a in (0, 1) for b in (0, 1) for c in (0, 1)] * 50)
     X, y = bits[:, [0, 0, 2]], bits.sum(axis=1) > 1

@@ -49,6 +49,15 @@ def test_what_was_skipped_is_said(weather):
     }
 
 
+def test_a_column_that_acts_only_through_a_pair_is_not_said_to_be_skipped(weather):
+    weights = {"temp": 0, "windy": 0}
+    model = NaiveBayes(column_weights=weights, pairs=[("outlook", "windy")]).fit(*weather)
+    assert [item.column for item in model.explain(DAY).skipped] == ["temp"]
+    # Without its partner the pair has no term, so then the column does nothing.
+    skipped = model.explain(DAY | {"outlook": None}).skipped
+    assert [item.column for item in skipped] == ["outlook", "temp", "windy"]
+
+
 def test_fractional_weights_give_no_fractions(weather):
     explanation = NaiveBayes().fit(*weather, sample_weight=[0.3] * 14).explain(DAY)
     assert [term.fractions for term in explanation.terms] == [None] * 4

@@ -179,3 +179,13 @@ def test_a_curve_over_times_of_day_is_marked_with_times():
     times = [[dt.time(hour)] for hour in range(24)]
     ax = plot.evidence_curve(NaiveBayes().fit(times, [hour >= 12 for hour in range(24)]))
     assert ax.xaxis.get_major_formatter()(14.5) == "14:30"
+
+
+@pytest.mark.parametrize("kind", ["numeric", "gaussian"])
+@pytest.mark.parametrize("stand_in", [dt.date.min, dt.date.max])
+def test_a_curve_over_dates_stays_within_the_calendar(kind, stand_in):
+    days = [[dt.date(2024, 1, day)] for day in range(1, 9)] + [[stand_in]] * 2
+    ax = plot.evidence_curve(NaiveBayes(kinds=kind).fit(days, list("AB" * 5)))
+    ax.figure.draw_without_rendering()
+    years = ax.lines[0].get_xdata().astype("M8[Y]").astype(int) + 1970
+    assert 1 <= years.min() <= 2024 <= years.max() <= 9999

@@ -49,3 +49,9 @@ def test_the_positive_class_is_never_guessed_or_swapped(model):
         plot.gains(evaluate(model, X, Y), positive="common")
     with pytest.raises(ValueError, match="none was named"):
         plot.gains(NaiveBayes().fit(X[:3], list("abc")), X[:2], list("ab"))
+
+
+@pytest.mark.parametrize("figure", [plot.gains, plot.precision_recall, plot.coverage])
+def test_a_baseline_has_no_thresholds_to_draw(model, figure):
+    with pytest.raises(ValueError, match="not a fitted"):
+        figure(evaluate(model, X, Y).baseline)

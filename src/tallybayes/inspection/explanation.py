@@ -13,14 +13,14 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, grid, printable
 from tallybayes.formulas import map_class
-from tallybayes.inspection import notebook, profiles
+from tallybayes.inspection import notebook
+from tallybayes.inspection.naming import column_labels, readable_combinations
 from tallybayes.inspection.tables import why_unused
-from tallybayes.kernel import loops
 from tallybayes.kinds.base import Factor, Fractions, Skip, View
 from tallybayes.kinds.estimates import fractions
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
-from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.model.scorer import Scorer
 from tallybayes.model.tally import columns_of
 from tallybayes.terms import Table, Tokens
 
@@ -79,27 +79,27 @@ class Term:
         low, high = min(self.log_factors.values()), max(self.log_factors.values())
         return 0.0 if low == high else high - low
 
-    def formatted(self, label: Label) -> str:
+    def _formatted(self, label: Label) -> str:
         """The factor for one class, as a fraction if it is one."""
         if self.fractions is None:
-            return from_log(self.log_factors[label])
+            return _from_log(self.log_factors[label])
         fraction = self.fractions[label]
         return fraction if self.count == 1 else f"({fraction})^{amount(self.count)}"
 
-    spelled = formatted  # Its name in release 0.1.0.
+    spelled = _formatted  # Public since release 0.1.0.
 
     def _written_out(self, label: Label) -> str:
         if self.estimates is None:
-            return self.formatted(label)
+            return self._formatted(label)
         if self.count == 1:
-            return f"{self.estimates[label]} = {self.formatted(label)}"
-        return f"({self.estimates[label]})^{amount(self.count)} = {self.formatted(label)}"
+            return f"{self.estimates[label]} = {self._formatted(label)}"
+        return f"({self.estimates[label]})^{amount(self.count)} = {self._formatted(label)}"
 
 
 def column_names(terms: list[Term], limit: int, joiner: str) -> list[str]:
     """Name the column or pair of each term."""
     groups = [term.column if isinstance(term.column, tuple) else (term.column,) for term in terms]
-    labels = profiles.column_labels(groups, limit)
+    labels = column_labels(groups, limit)
     return [joiner.join(labels[name] for name in group) for group in groups]
 
 
@@ -191,27 +191,27 @@ class Explanation:
         worked = classes if len(classes) <= _WORKED_CLASSES else [self.prediction]
         rows = [["", *distinct_labels(classes, 24)]]
         for term, label in zip(terms, _labels(terms), strict=True):
-            cells = [term._written_out(c) if c in worked else term.formatted(c) for c in classes]
+            cells = [term._written_out(c) if c in worked else term._formatted(c) for c in classes]
             rows.append([label, *cells])
         return [
             *rows,
-            ["product", *map(self._together(terms, "product").formatted, classes)],
-            ["× prior", *map(self.prior.formatted, classes)],
-            ["= score", *(from_log(self.log_scores[c]) for c in classes)],
+            ["product", *map(self._together(terms, "product")._formatted, classes)],
+            ["× prior", *map(self.prior._formatted, classes)],
+            ["= score", *(_from_log(self.log_scores[c]) for c in classes)],
             ["probability", *(f"{self.probabilities[c]:.4f}" for c in classes)],
         ]
 
     def _multiplication(self, label: Label, terms: list[Term]) -> str:
         """One class's calculation, on a line."""
-        factors = " · ".join(term.formatted(label) for term in terms)
-        product = self._together(terms, "product").formatted(label)
-        prior, score = self.prior.formatted(label), from_log(self.log_scores[label])
+        factors = " · ".join(term._formatted(label) for term in terms)
+        product = self._together(terms, "product")._formatted(label)
+        prior, score = self.prior._formatted(label), _from_log(self.log_scores[label])
         return f"{printable(label)}: {factors} = {product}, × {prior} = {score}"
 
     def remarks(self, shown_classes: int) -> list[str]:
         """Say what was skipped, and the result."""
         grouped: dict[str, list[str]] = {}
-        names = profiles.column_labels([(item.column,) for item in self.skipped], 30)
+        names = column_labels([(item.column,) for item in self.skipped], 30)
         for item in self.skipped:
             value = "" if item.value is None else f" = {printable(item.value, 40)}"
             grouped.setdefault(item.reason, []).append(names[item.column] + value)
@@ -231,15 +231,15 @@ class Explanation:
         if max(self.log_scores.values()) == -math.inf:
             lines.append("Every class scores zero, so the prior decides.")
         best = self.probabilities[self.prediction]
-        if [*self.probabilities.values()].count(best) > 1:
+        if list(self.probabilities.values()).count(best) > 1:
             lines.append("It is a tie, which goes to the class that sorts first.")
         return [*lines, f"Prediction: {printable(self.prediction)}, with probability {best:.4f}"]
 
 
-def from_log(log: float) -> str:
+def _from_log(log: float) -> str:
     """Write exp(log), even where it is too small for a float.
 
-    >>> from_log(math.log(0.00529)), from_log(-2000 * math.log(10)), from_log(-math.inf)
+    >>> _from_log(math.log(0.00529)), _from_log(-2000 * math.log(10)), _from_log(-math.inf)
     ('0.0053', '1.00e-2000', '0')
     """
     if log == -math.inf:
@@ -279,50 +279,57 @@ def _items(scorer: Scorer, key: Name, row: Batch) -> Iterator[Factor | Skip]:
         elif isinstance(item, Skip):
             yield item
         elif isinstance(key, Pair) and isinstance(table := scorer.describe(key), Table):
-            renamed = profiles.range_names(scorer, table)
-            yield replace(item, value=profiles.readable_combination(str(item.value), renamed))
+            (value,) = readable_combinations(scorer, table, [item.value])
+            yield replace(item, value=value)
         else:
             yield item
 
 
-def explain(model: Model, row: Any) -> Explanation:
-    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row)
+def _itemised(model: Model, row: Batch) -> tuple[list[Term], list[Skipped]]:
+    """A row's terms, the class bias among them, and what was skipped."""
+    scorer = model.scorer
     terms, skipped = [], []
+    acting: set[Name] = set()  # Through a view or a pair, whatever their own terms do.
     for key in scorer.plan:
-        for item in _items(scorer, key, batch):
+        for item in _items(scorer, key, row):
             if isinstance(item, Factor):
-                terms.append(_term(classes, key, item))
+                terms.append(_term(model.classes, key, item))
+                if isinstance(key, View):
+                    acting.add(key.column)
+                elif isinstance(key, Pair):
+                    acting.update(name for name in columns_of(key) if not scorer.weight(name))
             elif not isinstance(key, Pair | View):  # The column itself reports it.
                 skipped.append(Skipped(key, item.value, item.reason))
-    # A column whose own weight is zero has not been skipped if it acts through a view.
-    viewed = {term.column for term in terms if term.view}
-    skipped = [item for item in skipped if item.column not in viewed]
+    skipped = [item for item in skipped if item.column not in acting]
     for name in model.layout.names:
         if name not in scorer.plan:
             skipped.append(Skipped(name, None, f"not used: {why_unused(model, name)}"))
     if scorer.bias.any():
-        terms.append(_term(classes, None, Factor("class bias", scorer.bias)))
+        terms.append(_term(model.classes, None, Factor("class bias", scorer.bias)))
+    return terms, skipped
 
-    counts = scorer.prior_counts
+
+def _prior(model: Model) -> Term:
+    scorer, counts = model.scorer, model.scorer.prior_counts
     shares = fractions(counts, np.full(len(counts), counts.sum()), 0, 0)
-    prior = _term(classes, None, Factor("prior", scorer.start - scorer.bias, shares))
-    scores = np.empty((1, len(classes)))
-    scorer.joint(batch, scores)
-    log_scores = dict(zip(classes, scores[0].tolist(), strict=True))
-    scorer.fall_back_to_prior(scores, Remarks())
-    loops.softmax(scores)
-    probabilities = dict(zip(classes, scores[0].tolist(), strict=True))
-    prediction = classes[int(map_class(scores[0]))]
-    weights = {name: w for name, w in model.settings.column_weights.items() if w != 1}
+    return _term(model.classes, None, Factor("prior", scorer.start - scorer.bias, shares))
+
+
+def explain(model: Model, row: Any) -> Explanation:
+    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row)
+    terms, skipped = _itemised(model, batch)
+    log_scores, probabilities = np.empty((2, 1, len(classes)))
+    scorer.joint(batch, log_scores)
+    scorer.probabilities(batch, probabilities)
     return Explanation(
         list(classes),
-        prior,
+        _prior(model),
         terms,
         skipped,
-        log_scores,
-        probabilities,
-        prediction,
-        weights,
+        log_scores=dict(zip(classes, log_scores[0].tolist(), strict=True)),
+        probabilities=dict(zip(classes, probabilities[0].tolist(), strict=True)),
+        prediction=classes[int(map_class(probabilities[0]))],
+        weights={name: w for name, w in model.settings.column_weights.items() if w != 1},
         _has_text_views=_has_text_views(model),
     )
 

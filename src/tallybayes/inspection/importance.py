@@ -94,8 +94,8 @@ def _added_by_pair(scorer: Scorer, table: Table, strongest_of_column: dict[Name,
         apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=(0, 1)))
     together = apart + table.logs[first:, first:]
     rows = counts.sum(axis=2).ravel()
-    before = rows @ _distances(scorer.start, apart.reshape(-1, n_classes))
-    after = rows @ _distances(scorer.start, together.reshape(-1, n_classes))
+    before = float(rows @ _distances(scorer.start, apart.reshape(-1, n_classes)))
+    after = float(rows @ _distances(scorer.start, together.reshape(-1, n_classes)))
     for axis in table.axes:
         # Coarse bins hide what a column's finer bins or views tell, which the pair does not add.
         if isinstance(axis, Intervals):

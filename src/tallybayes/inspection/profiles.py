@@ -1,6 +1,6 @@
 """A term laid out by value, for the figures and the report to draw."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, assert_never
@@ -8,25 +8,17 @@ from typing import Any, assert_never
 import numpy as np
 
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.cycles import Cycle
-from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import keys_of
-from tallybayes.display import distinct_labels
-from tallybayes.inspection.odds import evidence
-from tallybayes.inspection.ranges import range_labels
-from tallybayes.kinds.base import View
+from tallybayes.inspection.naming import MISSING_LABEL, axis_labels
 from tallybayes.model.scorer import Scorer
-from tallybayes.model.tally import columns_of
-from tallybayes.terms import Axis, Bins, Categories, Intervals, Lookup, Normal, Shape, Table, Tokens
+from tallybayes.terms import Bins, Lookup, Normal, Table
 
 Quantity = Bins | Normal
-MISSING_LABEL = "(blank)"
-FEW_ROWS = 30
+_FEW_ROWS = 30
 _LEAST_LOG = -30  # What a zero count is ranked as.
 _SECONDS_IN = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 64) for i in range(64)])
 _LARGEST_END = 1e300  # Beyond this, the width of a range overflows.
-_LEAST_EVIDENCE = 1e-9  # A word that is equally common in every class has rounding error alone.
 
 
 @dataclass(frozen=True)
@@ -37,22 +29,6 @@ class Levels:
     logs: Floats
     rows: Floats
     n_values: int
-
-
-def column_labels(groups: Iterable[tuple[Name, ...]], limit: int) -> dict[Name, str]:
-    """Shorten the names of the columns in some groups, so that they stay distinct."""
-    names = list(dict.fromkeys(name for group in groups for name in group))
-    return dict(zip(names, distinct_labels(names, limit), strict=True))
-
-
-def title(key: Name, labels: dict[Name, str], joiner: str = " and ") -> str:
-    """Name a term by the `labels` of its columns, and by its view if it is one."""
-    names = joiner.join(labels[name] for name in columns_of(key))
-    return f"{names} ({key.title})" if isinstance(key, View) else names
-
-
-def cycle_of(shape: Shape) -> Cycle | None:
-    return shape.axis.cycle if isinstance(shape, Bins) else None
 
 
 def levels(scorer: Scorer, shape: Lookup | Table, n_commonest: int, n_strongest: int) -> Levels:
@@ -73,38 +49,10 @@ def _chosen(logs: Floats, rows: Floats, n_commonest: int, n_strongest: int) -> A
     order = np.argsort(-rows, kind="stable")
     rest = order[n_commonest:]
     # A large factor that rests on a handful of rows is mostly chance.
-    support = rows[rest] / (rows[rest] + FEW_ROWS)
+    support = rows[rest] / (rows[rest] + _FEW_ROWS)
     strengths = support * np.ptp(np.maximum(logs[rest], _LEAST_LOG), axis=1)
     strongest = rest[np.argsort(-strengths, kind="stable")[:n_strongest]]
     return np.append(order[:n_commonest], strongest)
-
-
-def axis_labels(scorer: Scorer, axis: Axis) -> list[str]:
-    """Name the categories or ranges along one side of a pair."""
-    if isinstance(axis, Categories):
-        return axis.labels()
-    column = scorer.describe(axis.column)
-    points = column.points if isinstance(column, Bins) else np.empty(0)
-    return range_labels(axis.edges, axis.unit, points)
-
-
-def readable_combination(value: str, renamed: list[dict[str, str]]) -> str:
-    """Give each half of a pair's "a × b" its name in `range_names`."""
-    first, _, rest = value.partition(" × ")
-    if first in renamed[0]:
-        value = f"{renamed[0][first]} × {rest}"
-    rest, _, second = value.rpartition(" × ")
-    return f"{rest} × {renamed[1].get(second, second)}"
-
-
-def range_names(scorer: Scorer, table: Table) -> list[dict[str, str]]:
-    """For each side of a pair, a readable name for each exact name of a range."""
-    return [
-        dict(zip(axis.labels(), axis_labels(scorer, axis), strict=True))
-        if isinstance(axis, Intervals)
-        else {}
-        for axis in table.axes
-    ]
 
 
 def normal_points(shape: Normal) -> tuple[Floats, Floats]:
@@ -161,26 +109,3 @@ def time_unit(seconds: float) -> tuple[str, int]:
         if seconds >= 3 * size:
             return unit, size
     return "seconds", 1
-
-
-def strongest_words(shape: Tokens, start: Floats, limit: int) -> list[dict[str, float]]:
-    """For each class, the words that most raise its log odds, and by how much, strongest first."""
-    shortlists: list[dict[int, float]] = [{} for _ in start]
-    for ids, logs, counts in shape.word_blocks():
-        # Shortlist for every class in one pass; the exact figure takes a pass for each.
-        scores = start + logs
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        odds /= np.maximum(odds.sum(axis=1, keepdims=True) - odds, 1e-300)
-        for c, shortlist in enumerate(shortlists):
-            seen = np.flatnonzero(counts[:, c])
-            best = seen[np.argsort(-odds[seen, c], kind="stable")[:limit]]
-            moves = evidence(logs[best], start, c)
-            shortlist.update(zip(ids[best].tolist(), moves.tolist(), strict=True))
-    return [_strongest(shape, shortlist, limit) for shortlist in shortlists]
-
-
-def _strongest(shape: Tokens, moves: dict[int, float], limit: int) -> dict[str, float]:
-    telling = [i for i, move in moves.items() if move > _LEAST_EVIDENCE]
-    ids = sorted(telling, key=lambda i: (-moves[i], i))[:limit]
-    words = shape.words_of(np.array(ids, np.intp))
-    return {word: moves[i] for word, i in zip(words, ids, strict=True)}

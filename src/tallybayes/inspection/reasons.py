@@ -40,36 +40,44 @@ def reasons(model: Model, X: Any, chosen: Array, k: int) -> list[list[str | None
     A reason is a value, view, word or pair, weighed between that class and its competitor, which is
     the best of the others. Those in favour come first, strongest first, and then those against.
     """
-    scorer, keys = model.scorer, list(model.scorer.plan)
-    names = [str(key_of(label)) for label in model.classes]
+    scorer = model.scorer
     found = np.full((k, len(chosen)), None, object)
-    if not keys or len(names) < 2:
+    if not scorer.plan or len(model.classes) < 2:
         return list(found.tolist())
-    shapes = [scorer.describe(key) for key in keys]
-    texts = {term: shape for term, shape in enumerate(shapes) if isinstance(shape, Tokens)}
-    most_rows = _TEXT_ROWS if texts else max(1, _CANDIDATES // len(keys))
+    shapes = [scorer.describe(key) for key in scorer.plan]
+    has_text = any(isinstance(shape, Tokens) for shape in shapes)
+    most_rows = _TEXT_ROWS if has_text else max(1, _CANDIDATES // len(shapes))
     for whole in model.batches(X):
         for batch in whole.split(most_rows):
             numbers = np.asarray(batch.numbers)
-            ours = chosen[numbers]
-            competitors = _competitors(scorer, batch, ours)
-            credits = {term: shape.credits_of(batch) for term, shape in texts.items()}
-            candidates = _candidates(scorer, batch, credits, ours, competitors)
-            best, ranks = _strongest(list(candidates), k)
-            for term in np.unique(best.terms):
-                own = best.terms == term
-                rows = best.rows[own]
-                if term in texts:
-                    words = credits[term].words_of(best.words[own])
-                    subjects = [f"{texts[term].column} has {word}" for word in words]
-                else:
-                    subjects = _subjects(shapes[term], batch, rows)
-                effects = _effects(best.strengths[own], ours[rows], competitors[rows], names)
-                found[ranks[own], numbers[rows]] = [
-                    f"{subject} ({effect})"
-                    for subject, effect in zip(subjects, effects, strict=True)
-                ]
+            found[:, numbers] = _batch_reasons(scorer, shapes, batch, chosen[numbers], k)
     return list(found.tolist())
+
+
+def _batch_reasons(scorer: Scorer, shapes: list[Shape], batch: Batch, ours: Array, k: int) -> Array:
+    """The reasons for the class `ours` of each row, shaped (k, rows)."""
+    names = [str(key_of(label)) for label in scorer.tally.classes]
+    competitors = _competitors(scorer, batch, ours)
+    credits = {
+        term: shape.credits_of(batch)
+        for term, shape in enumerate(shapes)
+        if isinstance(shape, Tokens)
+    }
+    best, ranks = _strongest(list(_candidates(scorer, batch, credits, ours, competitors)), k)
+    found = np.full((k, len(batch)), None, object)
+    for term in np.unique(best.terms):
+        shape, own = shapes[term], best.terms == term
+        rows = best.rows[own]
+        if isinstance(shape, Tokens):
+            words = credits[term].words_of(best.words[own])
+            subjects = [f"{shape.column} has {word}" for word in words]
+        else:
+            subjects = _subjects(shape, batch, rows)
+        effects = _effects(best.strengths[own], ours[rows], competitors[rows], names)
+        found[ranks[own], rows] = [
+            f"{subject} ({effect})" for subject, effect in zip(subjects, effects, strict=True)
+        ]
+    return found
 
 
 def _competitors(scorer: Scorer, batch: Batch, ours: Array) -> Array:
@@ -120,6 +128,7 @@ def _strongest(parts: list[_Candidates], k: int) -> tuple[_Candidates, Array]:
 
 
 def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
+    """What a term reads in some rows, such as "age = 40" or "sent is a Friday"."""
     if isinstance(shape, Bins) and (cycle := shape.axis.cycle):
         seconds, _ = batch.columns[shape.axis.column].take(rows).numbers()
         phrases = [cycle.phrase.format(label) for label in cycle.labels]

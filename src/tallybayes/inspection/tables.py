@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Array, Floats
+from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, grid, listing, printable, quoted
-from tallybayes.inspection import notebook, profiles
+from tallybayes.inspection import notebook
+from tallybayes.inspection.naming import readable_combinations
 from tallybayes.inspection.ranges import is_one_value_each, range_labels, span
 from tallybayes.kinds.base import Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
@@ -19,7 +20,7 @@ from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Bins, Normal, Table
 
 ByClass = dict[Label, float]
-PRINTED_BINS = 12
+_PRINTED_BINS = 12
 _NOTEBOOK_ROWS = 30
 _OPEN_TABLES = 8
 
@@ -47,8 +48,6 @@ class ColumnTable:
     unit : str or None
         "number", "date", "time" or "duration". Dates are seconds from 1970, times of day are
         seconds from midnight, and durations are seconds.
-    notes : tuple of str
-        What a reader of the table should know, such as what it leaves out.
     """
 
     column: Name
@@ -62,7 +61,7 @@ class ColumnTable:
     n_values: int = 0
     statistics: dict[str, ByClass] = field(default_factory=dict)
     unit: str | None = None
-    notes: tuple[str, ...] = ()
+    _notes: tuple[str, ...] = field(default=(), repr=False)
     # The table to print, where bins are joined or renamed to be read more easily.
     _printed: "ColumnTable | None" = field(default=None, repr=False, compare=False)
 
@@ -103,7 +102,8 @@ class ColumnTable:
 
     @property
     def footnote(self) -> str:
-        return "; ".join((self._printed or self).notes)
+        """What a reader of the printed table should know, such as what it leaves out."""
+        return "; ".join((self._printed or self)._notes)
 
     def __str__(self) -> str:
         lines = [self.heading]
@@ -168,13 +168,15 @@ class Tables:
         }
         if all(table.kind in ("text", "ignore") for table in self.columns.values()):
             settings = {"priors": settings["priors"]}  # The others are not for text.
+        rows = counted(sum(self.class_counts.values()), "row")
+        classes = counted(len(self.classes), "class", "classes")
+        target = "" if self.target is None else f" of {self.target}"
         lines = [
-            f"{counted(sum(self.class_counts.values()), 'row')}, "
-            f"{counted(len(self.classes), 'class', 'classes')}"
-            + ("" if self.target is None else f" of {self.target}"),
+            f"{rows}, {classes}{target}",
             ", ".join(f"{name} = {_short(value)}" for name, value in settings.items()),
-            *(self.tuning or {}).get("notes", ()),
         ]
+        if self.tuning:
+            lines += self.tuning.get("notes", ())
         return "\n".join(map(printable, lines))
 
     def cells(self) -> list[list[str]]:
@@ -219,16 +221,11 @@ def why_unused(model: Model, name: Name) -> str:
     return "it was set to be ignored" if reason == "it was given" else reason
 
 
-def _firsts(n_bins: int, most: int) -> Array:
-    """The first bin of each of at most `most` equal runs."""
-    n_runs = min(n_bins, max(most, 1))
-    return np.arange(n_runs) * n_bins // n_runs
-
-
 def _readable_bins(every_bin: Summary, shape: Bins, most: int) -> Summary:
     """Join neighbouring bins into at most `most` ranges, named by the values that they hold."""
     names = [value for value in every_bin.values if value is not None]
-    firsts = _firsts(len(names), most)
+    n_rows = min(len(names), max(most, 1))
+    firsts = np.arange(n_rows) * len(names) // n_rows  # Each row's first bin.
     labels: list[str | None]
     if shape.axis.cycle:
         lasts = np.append(firsts[1:], len(names)) - 1
@@ -249,9 +246,7 @@ def _readable(scorer: Scorer, key: Name, summary: Summary, most_bins: int | None
     """A term's table as it is printed, if that differs from its summary."""
     shape = scorer.describe(key)
     if isinstance(shape, Table):
-        renamed = profiles.range_names(scorer, shape)
-        values = [profiles.readable_combination(str(value), renamed) for value in summary.values]
-        return replace(summary, values=[*values])
+        return replace(summary, values=[*readable_combinations(scorer, shape, summary.values)])
     if isinstance(shape, Bins) and summary.values:
         most = len(shape.axis) if most_bins is None else most_bins
         if most < len(shape.axis) or is_one_value_each(shape.axis.edges, shape.points):
@@ -269,7 +264,7 @@ def _filled(table: ColumnTable, summary: Summary, classes: list[Label]) -> Colum
         probabilities=by_value(summary.probabilities),
         n_values=summary.n_values,
         statistics={name: _by_class(classes, row) for name, row in summary.statistics.items()},
-        notes=tuple(summary.notes),
+        _notes=tuple(summary.notes),
     )
 
 
@@ -277,7 +272,7 @@ def _by_class(classes: list[Label], row: Floats) -> ByClass:
     return dict(zip(classes, row.tolist(), strict=True))
 
 
-def tables(model: Model, limit: int | None, printed_bins: int = PRINTED_BINS) -> Tables:
+def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -> Tables:
     """Tabulate a model, with at most `limit` rows in a table. With no limit, every bin prints."""
     scorer, settings, classes = model.scorer, model.settings, model.classes
     most_bins = None if limit is None else min(limit, printed_bins)

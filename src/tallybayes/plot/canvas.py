@@ -89,6 +89,16 @@ def odds_axis(ax: "Axes", which: str, logs: Floats, label: str, margin: float = 
     draw_line(0, color=QUIET, linewidth=0.8, alpha=0.6, zorder=1)
 
 
+def share_axes(ax: "Axes", x_label: str, y_label: str, **legend: Any) -> None:
+    """Label two axes of percentages, and put the legend below them."""
+    for axis, label in ((ax.xaxis, x_label), (ax.yaxis, y_label)):
+        axis.set_label_text(label, **LITERAL)
+        axis.set_major_formatter("{x:.0%}")
+    ax.grid(color=LINE, linewidth=0.6)
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
+    ax.legend(frameon=False, fontsize="small", borderaxespad=4.5, **below, **legend)
+
+
 def annotate(ax: "Axes", text: str, at: tuple[float, float], offset: Any, **style: Any) -> Any:
     """Write beside a point, by an offset in points."""
     style = {"fontsize": "small", "va": "center", **LITERAL, **style}

@@ -1,19 +1,22 @@
 """What a model has learnt: every column at once, one quantity, or one class's words."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, assert_never
 
 import numpy as np
 
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import distinct_labels, listing, printable, quoted
 from tallybayes.errors import InputError
 from tallybayes.inspection import profiles
 from tallybayes.inspection.importance import term_importances
+from tallybayes.inspection.naming import MISSING_LABEL, column_labels, title
 from tallybayes.inspection.odds import evidence, factor
 from tallybayes.inspection.ranges import format_briefly
+from tallybayes.inspection.words import strongest_words
 from tallybayes.model import Model, as_model
 from tallybayes.model.scorer import Scorer
 from tallybayes.plot import canvas
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
 _VALUES = 10  # This many of the commonest, and as many of the strongest.
 _COMBINATIONS = 3
 _VALUE_STYLE = {"ha": "center", "fontsize": 8, "bbox": {"color": "white", "pad": 0}}
-_SHARES = 0.5, 0.01, 0.99, 0.1, 0.9, 0.25, 0.75
+_SHARES = 0.5, 0.01, 0.99, 0.1, 0.9, 0.25, 0.75  # The quantiles on a ruler, in order of naming.
+# Matplotlib draws the years 1 to 9999. These are a day within them, in seconds from 1970.
+_DRAWABLE_DATES = -62_135_510_400, 253_402_214_400
 
 
 def nomogram(
@@ -51,26 +56,24 @@ def nomogram(
     used = [key for key in by_term if scorer.weight(key)]
     used.sort(key=lambda key: -by_term[key])
     shapes = [scorer.describe(key) for key in used[:limit]]
-    title = f"What each value says about {name}"
+    heading = f"What each value says about {name}"
     if len(used) > limit:
-        title += f"\n(the {limit} strongest of {len(used):,})"
-    ax = canvas.prepared(ax, title, 9.5, 1.5 + 0.66 * len(shapes))
+        heading += f"\n(the {limit} strongest of {len(used):,})"
+    ax = canvas.prepared(ax, heading, 9.5, 1.5 + 0.66 * len(shapes))
     rulers = [_ruler(scorer, shape, c) for shape in shapes]
-    every = canvas.drawable(np.array([move for ruler in rulers for move in ruler.values()]))
-    if len(every):
+    moves = canvas.drawable(np.array([move for ruler in rulers for move in ruler.values()]))
+    if len(moves):
         # A few extreme values would squeeze the rest together, so they are drawn at the edge.
-        edge = max(3, 1.5 * np.quantile(np.abs(every), 0.8))
-        every = np.clip(every, -edge, edge)
-    labels = profiles.column_labels([shape.columns for shape in shapes], 28)
-    canvas.name_rows(ax, [profiles.title(key, labels, " and\n") for key in used[:limit]])
-    canvas.odds_axis(ax, "x", every, name, margin=0.1)
+        edge = max(3, 1.5 * np.quantile(np.abs(moves), 0.8))
+        moves = np.clip(moves, -edge, edge)
+    labels = column_labels([shape.columns for shape in shapes], 28)
+    canvas.name_rows(ax, [title(key, labels, " and\n") for key in used[:limit]])
+    canvas.odds_axis(ax, "x", moves, name, margin=0.1)
+    start = 0
     for y, ruler in enumerate(rulers):
-        xs, every = every[: len(ruler)], every[len(ruler) :]
         if ruler:
-            ax.hlines(y, xs.min(), xs.max(), canvas.QUIET, linewidth=1.2)
-            colours = np.where(xs >= 0, canvas.FOR, canvas.AGAINST).tolist()
-            ax.scatter(xs, np.full(len(xs), y), 26, colours, zorder=3, edgecolors="white")
-            _label_ruler(ax, y, ruler, xs)
+            _draw_ruler(ax, y, ruler, moves[start : start + len(ruler)])
+        start += len(ruler)
     return ax
 
 
@@ -93,7 +96,7 @@ def _ruler(scorer: Scorer, shape: Shape, c: int) -> dict[str, float]:
         case _:
             assert_never(shape)
     if not isinstance(shape, Table) and shape.missing_logs.any():
-        values, logs = [*values, profiles.MISSING_LABEL], np.vstack([logs, shape.missing_logs])
+        values, logs = [*values, MISSING_LABEL], np.vstack([logs, shape.missing_logs])
     return dict(zip(values, evidence(logs, start, c).tolist(), strict=True))
 
 
@@ -109,10 +112,17 @@ def _ruler_points(shape: profiles.Quantity, start: Floats, c: int) -> Floats:
 
 
 def _word_ruler(shape: Tokens, start: Floats, c: int) -> dict[str, float]:
-    strongest = profiles.strongest_words(shape, start, 4)
+    strongest = strongest_words(shape, start, 4)
     if len(strongest) != 2:
         return strongest[c]
     return strongest[c] | {word: -move for word, move in strongest[1 - c].items()}
+
+
+def _draw_ruler(ax: "Axes", y: int, ruler: dict[str, float], xs: Floats) -> None:
+    ax.hlines(y, xs.min(), xs.max(), canvas.QUIET, linewidth=1.2)
+    colours = np.where(xs >= 0, canvas.FOR, canvas.AGAINST).tolist()
+    ax.scatter(xs, np.full(len(xs), y), 26, colours, zorder=3, edgecolors="white")
+    _label_ruler(ax, y, ruler, xs)
 
 
 def _label_ruler(ax: "Axes", y: int, ruler: dict[str, float], xs: Floats) -> None:
@@ -176,35 +186,23 @@ def evidence_curve(
     if not len(points):
         raise InputError(f"Column {quoted(column)} had no finite values.", "Draw another.")
     low, high = profiles.usual_range(points, rows)
-    x = np.linspace(low, high, 400) if low < high else np.array([low - 1, high + 1])
-    if isinstance(shape, Bins):  # Both sides of each edge, so that the steps are upright.
-        edges = shape.axis.edges
-        edges = edges[(edges > low) & (edges <= high)]
-        x = np.unique([x[0], *np.nextafter(edges, -np.inf), *edges, x[-1]])
+    if shape.unit == "date":  # A normal curve reaches far beyond a stand-in such as 9999-12-31.
+        low, high = np.clip([low, high], *_DRAWABLE_DATES)
+    x = _curve_points(shape, low, high)
     moves = canvas.drawable(evidence(shape.logs_at(x), start, c))
 
     heading = printable(column, 30)
     ax = canvas.prepared(ax, f"What {heading} says about {name}", 7.5, 4.6)
-    xs: Any = np.append(x, points[(low <= points) & (points <= high)])
-    if shape.unit == "date":
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-        xs = (xs * 1e6).astype("M8[us]")
-        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif shape.unit == "time":
-        xs = xs / 3600
-        ax.xaxis.set_major_formatter(lambda hours, _: format_number(3600 * hours, "time"))
-    elif shape.unit == "duration":
-        unit, seconds = profiles.time_unit(max(-low, high))
-        xs, heading = xs / seconds, f"{heading} ({unit})"
-    xs, seen = np.split(xs, [len(x)])
+    convert, unit = _quantity_axis(ax, shape.unit, max(-low, high))
+    if unit:
+        heading += f" ({unit})"
+    xs = convert(x)
     ax.plot(xs, moves, color=canvas.QUIET, linewidth=1.3)
     ax.fill_between(xs, np.maximum(moves, 0), color=canvas.FOR, alpha=0.55, linewidth=0)
     ax.fill_between(xs, np.minimum(moves, 0), color=canvas.AGAINST, alpha=0.55, linewidth=0)
     notes = []
     if isinstance(shape, Bins):  # A Gaussian column keeps no values.
+        seen = convert(points[(low <= points) & (points <= high)])
         ax.vlines(seen, 0, 0.025, canvas.QUIET, linewidth=0.6, transform=ax.get_xaxis_transform())
         notes.append("ticks mark the values seen")
     if shape.missing_logs.any():
@@ -219,6 +217,38 @@ def evidence_curve(
     canvas.odds_axis(ax, "y", moves, name)
     ax.set_ylabel("What the odds are multiplied by")
     return ax
+
+
+def _curve_points(shape: profiles.Quantity, low: float, high: float) -> Floats:
+    """Where to work out a column's evidence, so as to draw it from `low` to `high`."""
+    if low == high:
+        low, high = low - 1, high + 1
+    if isinstance(shape, Normal):
+        return np.linspace(low, high, 400)
+    edges = shape.axis.edges
+    edges = edges[(edges > low) & (edges <= high)]
+    # Both sides of each edge, so that the steps are upright.
+    return np.unique([low, *np.nextafter(edges, -np.inf), *edges, high])
+
+
+def _quantity_axis(
+    ax: "Axes", unit: str | None, largest: float
+) -> tuple[Callable[[Floats], Array], str | None]:
+    """Mark the x axis for a unit. Give what converts values for it, and a duration's unit."""
+    if unit == "date":
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        return lambda seconds: (seconds * 1e6).astype("M8[us]"), None
+    if unit == "time":
+        ax.xaxis.set_major_formatter(lambda hours, _: format_number(3600 * hours, "time"))
+        return lambda seconds: seconds / 3600, None
+    if unit == "duration":
+        name, size = profiles.time_unit(largest)
+        return lambda seconds: seconds / size, name
+    return np.asarray, None
 
 
 def top_words(
@@ -245,9 +275,9 @@ def top_words(
     fitted = as_model(model)
     shape = _shape_of(fitted, column, Tokens, "text")
     c, name = canvas.chosen_class(fitted, label)
-    words = profiles.strongest_words(shape, fitted.scorer.start, limit)[c]
-    title = f"The strongest words for {name}" if words else f"No word points to {name}"
-    ax = canvas.prepared(ax, title, 7, 1.5 + 0.28 * len(words))
+    words = strongest_words(shape, fitted.scorer.start, limit)[c]
+    heading = f"The strongest words for {name}" if words else f"No word points to {name}"
+    ax = canvas.prepared(ax, heading, 7, 1.5 + 0.28 * len(words))
     moves = canvas.drawable(np.array(list(words.values())))
     ax.barh(range(len(words)), moves, 0.7, color=canvas.FOR)
     for y, move in enumerate(words.values()):

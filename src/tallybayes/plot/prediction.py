@@ -11,8 +11,8 @@ from tallybayes.data.labels import Label
 from tallybayes.display import distinct_labels, printable
 from tallybayes.errors import InputError
 from tallybayes.inspection.explanation import Explanation, Term, column_names, explain
+from tallybayes.inspection.naming import MISSING_LABEL
 from tallybayes.inspection.odds import evidence, factor, log_odds, percent
-from tallybayes.inspection.profiles import MISSING_LABEL
 from tallybayes.model import as_model
 from tallybayes.model.decisions import index_of
 from tallybayes.plot import canvas
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # In the order in which they are marked, where there is room.
 _CHANCES = 50, 90, 10, 99, 1, 75, 25, 99.9, 0.1, 99.99, 0.01, 99.999, 0.001, 60, 40, 70, 30, 80, 20
+_MOST_LOG_ODDS = 16  # Further out, percentages are all nines, so the axis is marked with odds.
 _LONG_DECIMAL = re.compile(r"-?\d{1,5}\.\d{8,}")
 
 
@@ -111,8 +112,8 @@ def _name(term: Term, names: str) -> str:
         value = f"{float(value):.6g}"
     if isinstance(term.column, tuple):
         value = value.replace(" × ", " and ").replace("(missing)", MISSING_LABEL)
-    # A weighted count such as 0.236 would be mistaken for the bar's own factor.
     value = printable(value, 48)
+    # A weighted count such as 0.236 would be mistaken for the bar's own factor.
     if term.count > 1 and term.count % 1 == 0:
         value += f" ({term.count:.0f} times)"
     subject = f"{names} is" if term.view else f"{names}:"
@@ -126,7 +127,7 @@ def _chance_axis(ax: "Axes", odds: Floats, name: str) -> None:
     width = high - low
     ax.set_xlim(low - 0.05 * width, high + 0.16 * width)
     low, high = finite.min(initial=-0.3) - 0.05 * width, finite.max(initial=0.3) + 0.05 * width
-    if max(-low, high) < 16:
+    if max(-low, high) < _MOST_LOG_ODDS:
         ticks: dict[float, str] = {}
         for chance in _CHANCES:
             at = math.log(chance / (100 - chance))

@@ -12,6 +12,7 @@ from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels
 from tallybayes.errors import InputError
 from tallybayes.evaluation.metrics import Metrics
+from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.testing import assess
 from tallybayes.inspection.odds import percent
 from tallybayes.model import as_model
@@ -27,9 +28,9 @@ _MOST_FIGURES = 30  # With more rows than this, figures do not fit in a map's ce
 _MOST_NAMES = 60
 
 
-def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Any:
+def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Evaluation:
     """Test a model on labelled rows, or pass the result of such a test through."""
-    if isinstance(model, Metrics):
+    if isinstance(model, Evaluation):
         return model
     fitted = as_model(model)
     if X is None:
@@ -37,6 +38,11 @@ def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Any:
             "This figure needs labelled rows.", "Pass a model, X and y, or the result of evaluate."
         )
     return assess(fitted, Examples(X, y, form=fitted.layout.form), positive=positive)
+
+
+def _metrics_of(model: Any, X: Any, y: Any) -> Metrics:
+    """As `evaluation_of`, for a figure that can show an evaluation's baseline too."""
+    return model if isinstance(model, Metrics) else evaluation_of(model, X, y)
 
 
 def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -49,7 +55,7 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
         Labelled rows that the model has not learnt. Leave them out with an Evaluation.
     ax : Axes, optional
     """
-    metrics: Metrics = evaluation_of(model, X, y)
+    metrics = _metrics_of(model, X, y)
     rows, confidence, accuracy = np.array(
         [(b.rows, b.confidence, b.accuracy) for b in metrics.reliability]
     ).T
@@ -66,12 +72,8 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
     ax.text(0.04, 0.94, "too cautious", **corner)
     ax.text(0.96, 0.04, "too sure", ha="right", **corner)
     limits = low - 0.02, 1.03
-    ax.set(xlim=limits, ylim=limits, xlabel="How sure it was", ylabel="How often it was right")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter("{x:.0%}")
-    ax.grid(color=canvas.LINE, linewidth=0.6)
-    position: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
-    ax.legend(frameon=False, fontsize="small", markerscale=0.6, borderaxespad=4.5, **position)
+    ax.set(xlim=limits, ylim=limits)
+    canvas.share_axes(ax, "How sure it was", "How often it was right", markerscale=0.6)
     return ax
 
 
@@ -87,7 +89,7 @@ def confusion_matrix(
         Labelled rows that the model has not learnt. Leave them out with an Evaluation.
     ax : Axes, optional
     """
-    metrics: Metrics = evaluation_of(model, X, y)
+    metrics = _metrics_of(model, X, y)
     counts = np.array(metrics.confusion_matrix)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)

@@ -37,7 +37,8 @@ def gains(
     """
     result, cuts, name = _cuts(model, X, y, positive)
     tenth = min(cuts, key=lambda cut: abs(cut.flagged - 0.1))
-    ax = _prepared(ax, f"The top {tenth.flagged:.0%} of rows hold {tenth.recall:.0%} of {name}")
+    title = f"The top {tenth.flagged:.0%} of rows hold {tenth.recall:.0%} of {name}"
+    ax = canvas.prepared(ax, title, *_SIZE)
     flagged, recall = [0, *(c.flagged for c in cuts)], [0, *(c.recall for c in cuts)]
     ax.plot(flagged, recall, color=canvas.FOR, linewidth=2, label="this model")
     prevalence = cuts[-1].precision
@@ -54,7 +55,8 @@ def precision_recall(
 ) -> "Axes":
     """Draw precision against recall as the threshold falls. The parameters are those of `gains`."""
     result, cuts, name = _cuts(model, X, y, positive)
-    ax = _prepared(ax, f"Average precision for {name} is {result.average_precision:.2f}")
+    title = f"Average precision for {name} is {result.average_precision:.2f}"
+    ax = canvas.prepared(ax, title, *_SIZE)
     recall = [0, *(cut.recall for cut in cuts)]
     precision = [cuts[0].precision, *(cut.precision for cut in cuts)]
     # Between two cuts the precision is that of the later, as average precision counts it.
@@ -82,7 +84,8 @@ def coverage(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = No
     if not cuts:
         raise InputError("This evaluation has no table of coverage.", "Run evaluate again.")
     half = min(cuts, key=lambda cut: abs(cut.answered - 0.5))
-    ax = _prepared(ax, f"The surest {half.answered:.0%} of answers are {half.accuracy:.1%} right")
+    title = f"The surest {half.answered:.0%} of answers are {half.accuracy:.1%} right"
+    ax = canvas.prepared(ax, title, *_SIZE)
     answered, accuracy = [cut.answered for cut in cuts], [cut.accuracy for cut in cuts]
     ax.plot(answered, accuracy, color=canvas.FOR, linewidth=2, label="this model")
     for cut in cuts[::2]:
@@ -129,10 +132,6 @@ def _marked(result: Evaluation) -> list[Threshold]:
     return marked
 
 
-def _prepared(ax: "Axes | None", title: str) -> "Axes":
-    return canvas.prepared(ax, title, *_SIZE)
-
-
 def _mark(ax: "Axes", cut: float, at: tuple[float, float], offset: tuple[int, int]) -> None:
     ax.plot(*at, "o", color=canvas.AGAINST, markeredgecolor="white", markersize=7)
     box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 0.5}
@@ -142,9 +141,4 @@ def _mark(ax: "Axes", cut: float, at: tuple[float, float], offset: tuple[int, in
 def _finish(ax: "Axes", x_label: str, y_label: str, marks: str = "threshold") -> None:
     ax.plot([], [], "o", color=canvas.AGAINST, label=marks)
     ax.set(xlim=_SHARE_LIMITS, ylim=_SHARE_LIMITS)
-    for axis, label in ((ax.xaxis, x_label), (ax.yaxis, y_label)):
-        axis.set_label_text(label, **canvas.LITERAL)
-        axis.set_major_formatter("{x:.0%}")
-    ax.grid(color=canvas.LINE, linewidth=0.6)
-    position: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
-    ax.legend(frameon=False, fontsize="small", borderaxespad=4.5, **position)
+    canvas.share_axes(ax, x_label, y_label)

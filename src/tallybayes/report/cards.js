@@ -123,8 +123,8 @@ const curveShares = Array.from({ length: CURVE_POINTS + 1 }, (_, i) => i / CURVE
 
 function extremes(moves, describe) {
   const [highest, lowest] = [Math.max(...moves), Math.min(...moves)];
-  const say = (move) => `${describe(moves.indexOf(move))} (${factor(move)})`;
-  return `Highest ${say(highest)}. Lowest ${say(lowest)}.`;
+  const phrase = (move) => `${describe(moves.indexOf(move))} (${factor(move)})`;
+  return `Highest ${phrase(highest)}. Lowest ${phrase(lowest)}.`;
 }
 
 function cycleCard(term, c) {

@@ -8,10 +8,13 @@ import numpy as np
 
 from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import Name
 from tallybayes.inspection import profiles
+from tallybayes.inspection.naming import title
 from tallybayes.inspection.odds import default_class
 from tallybayes.inspection.ranges import format_exactly
+from tallybayes.inspection.words import strongest_words
 from tallybayes.model.scorer import Scorer
 from tallybayes.report import fields, word_tables
 from tallybayes.report.characters import character_tables
@@ -92,13 +95,13 @@ class Embedding:
         return field | {"name": self._ranking.names[name], "offersBlank": offers_blank}
 
     def _scores_time_of_day(self, name: Name) -> bool:
-        cycles = [profiles.cycle_of(each) for each in self._shapes if each.columns == (name,)]
-        return any(cycle.period == fields.DAY for cycle in cycles if cycle)
+        axes = [shape.axis for shape in self._shapes if isinstance(shape, Bins)]
+        return any(axis.column == name and axis.cycle == CYCLES["time_of_day"] for axis in axes)
 
     def _term(self, key: Name, shape: Shape) -> Json:
         entered = [name for name in shape.columns if name in self._columns]
         return {
-            "name": profiles.title(key, self._ranking.names),
+            "name": title(key, self._ranking.names),
             "fields": [self._columns.index(name) for name in entered],
             "chart": self._chart(shape),
             **self._scoring(shape),
@@ -122,7 +125,7 @@ class Embedding:
         described = []
         for dimension, axis in enumerate(axes):
             indices = self._indices(axis)
-            padding = [(0, 0)] * logs.ndim
+            padding = [(0, 0)] * logs.ndim  # The index -1 finds the zeros added at the end.
             padding[dimension] = (0, 1)
             logs = np.pad(logs, padding).take(indices, dimension)
             described.append({"size": len(indices), **_reading(axis)})
@@ -159,9 +162,8 @@ class Embedding:
                 levels = profiles.levels(self._scorer, shape, _CHARTED, _CHARTED)
                 return _bars(levels, "combination")
             case Tokens():
-                strongest = profiles.strongest_words(shape, self._scorer.start, _WORDS)
-                words = [[*zip(shown_apart(w), w.values(), strict=True)] for w in strongest]
-                return {"type": "words", "words": words}
+                strongest = strongest_words(shape, self._scorer.start, _WORDS)
+                return {"type": "words", "words": [_word_list(moves) for moves in strongest]}
         assert_never(shape)
 
 
@@ -191,6 +193,10 @@ def _blank(shape: Lookup | Bins | Normal) -> Json:
     if not shape.missing_logs.any():
         return {}
     return {"blank": {"logs": _floats(shape.missing_logs), "rows": shape.missing_counts.sum()}}
+
+
+def _word_list(moves: dict[str, float]) -> list[tuple[str, float]]:
+    return list(zip(shown_apart(moves), moves.values(), strict=True))
 
 
 def _bars(levels: profiles.Levels, noun: str) -> Json:

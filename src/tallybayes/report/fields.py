@@ -14,7 +14,7 @@ from tallybayes.terms import Bins
 Json = dict[str, Any]
 _SLIDER_STOPS = 61
 _ARROW_STEPS = 20  # An arrow key takes at least this many presses to cross the usual range.
-DAY = 86400
+_DAY = 86400
 
 
 def category_field(levels: profiles.Levels, n_commonest: int) -> Json:
@@ -64,11 +64,11 @@ def quantity_field(shape: profiles.Quantity, scores_time_of_day: bool) -> Json:
     stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
     values = np.append(profiles.quantiles(points, rows, 0.5), stops)
     if shape.unit == "date":
-        whole_days = high - low > 60 * DAY or not (points % DAY).any()
+        whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
         whole_days = whole_days and not scores_time_of_day
         field["input"] = "date" if whole_days else "datetime-local"
         field["zone"] = _zone(points, shape.unit)
-        tidy = (values - values % (DAY if whole_days else 1)).tolist()
+        tidy = (values - values % (_DAY if whole_days else 1)).tolist()
     elif shape.unit == "time":
         field["input"] = "time"
         tidy = np.floor(values).tolist()
@@ -89,7 +89,7 @@ def text_field() -> Json:
 
 
 def _zone(points: Floats, unit: str | None) -> str | None:
-    if unit == "date" and (points % DAY).any():
+    if unit == "date" and (points % _DAY).any():
         return "Times are in UTC if the data gave a zone."
     return None
 

@@ -66,10 +66,9 @@ def write(
         With labelled rows, also ask whether another model could do better. That is the slow part.
     """
     fitted = as_model(model)
-    given = X is not None or y is not None
-    if given and X is None:
+    if X is None and y is not None:
         raise InputError("There are labels but no rows.", "Give both X and y, or neither.")
-    examples = Examples(X, y, sample_weight, form=fitted.layout.form) if given else None
+    examples = None if X is None else Examples(X, y, sample_weight, form=fitted.layout.form)
     write_page(fitted, path, examples, audit)
 
 

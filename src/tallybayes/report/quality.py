@@ -111,13 +111,13 @@ class Quality:
         return "No, it is too sure" if overconfidence > 0 else "No, it is too cautious"
 
     @property
-    def mistakes(self) -> list[tuple[str, str, str]]:
+    def mistakes(self) -> list[tuple[str, str, float]]:
         """The commonest: the true class, the predicted one, and how many rows."""
         matrix, labels = np.array(self.evaluation.confusion_matrix), self.labels
         np.fill_diagonal(matrix, 0)
         worst = np.argsort(-matrix, axis=None, kind="stable")[:_MISTAKES].tolist()
         cells = [divmod(cell, len(labels)) for cell in worst if matrix.flat[cell]]
-        return [(labels[t], labels[p], amount(matrix[t, p])) for t, p in cells]
+        return [(labels[t], labels[p], matrix[t, p]) for t, p in cells]
 
     @property
     def verdict(self) -> str:

@@ -16,14 +16,14 @@ MOST_BYTES = 20_000_000
 _MOST_COUNTS = MOST_BYTES // 2
 
 
-def deflated(data: bytes) -> str:
+def _deflated(data: bytes) -> str:
     return base64.b64encode(zlib.compress(data)).decode()
 
 
 def deflated_json(value: Any) -> str:
     # UTF-8 has no lone surrogates, and Python's escape for one is also JSON's.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return deflated(text.encode(errors="backslashreplace"))
+    return _deflated(text.encode(errors="backslashreplace"))
 
 
 def packed_tables(shape: Tokens, room: int) -> dict[str, Any] | None:
@@ -46,8 +46,8 @@ def packed_tables(shape: Tokens, room: int) -> dict[str, Any] | None:
     packed = {
         "options": shape.tokenising._asdict(),
         "keys": deflated_json(keys_of(shape.vocabulary, ids)),
-        "integers": {name: deflated(x.astype("<u4").tobytes()) for name, x in integers.items()},
-        "floats": {name: deflated(x.astype("<f8").tobytes()) for name, x in floats.items()},
+        "integers": {name: _deflated(x.astype("<u4").tobytes()) for name, x in integers.items()},
+        "floats": {name: _deflated(x.astype("<f8").tobytes()) for name, x in floats.items()},
     }
     return packed if size_of(packed) <= room else None
 

@@ -16,6 +16,7 @@ from tallybayes.data.frames import frames_of
 from tallybayes.data.labels import Label
 from tallybayes.errors import InputError
 from tallybayes.export.names import NameRules, output_names
+from tallybayes.formulas import map_class
 from tallybayes.model import Model, as_model, file
 from tallybayes.spark.rows import blank_row, check_types, numbered
 from tallybayes.spark.tree import Batches, in_partition
@@ -74,8 +75,8 @@ def _score(
             scores = _probabilities(model, batch.rename_columns(names), done)
         except InputError as error:
             raise in_partition(error) from None
-        added = [labels.take(scores.argmax(axis=1)), *map(pa.array, np.ascontiguousarray(scores.T))]
-        columns = [*batch.columns, *added]
+        probabilities = map(pa.array, np.ascontiguousarray(scores.T))
+        columns = [*batch.columns, labels.take(map_class(scores)), *probabilities]
         yield pa.RecordBatch.from_arrays(columns, [f"c{i}" for i in range(len(columns))])
         done += batch.num_rows
 
