@@ -104,7 +104,17 @@ def test_taking_the_advice_makes_the_model_optimal(distribution, gain):
     X, y = drawn(distribution, 5000)
     result = audit(X, y)
     assert result.suggested_pairs_gain == pytest.approx(gain, abs=0.04)
-    assert audit(X, y, NaiveBayes(pairs=result.suggested_pairs)).verdict == "optimal"
+    paired = audit(X, y, NaiveBayes(pairs=result.suggested_pairs))
+    assert paired.verdict == "optimal"
+    assert paired.accuracy == pytest.approx(result.accuracy + result.suggested_pairs_gain)
+
+
+def test_the_gain_of_a_numeric_pair_is_that_of_refitting_with_it():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.where(X.prod(axis=1) > 0, "same", "other")
+    y[0] = "alone"  # One fold lacks the first class.
+    result, paired = audit(X, y), audit(X, y, NaiveBayes(pairs=[(0, 1)]))
+    assert paired.accuracy == pytest.approx(result.accuracy + result.suggested_pairs_gain)
 
 
 def test_irrelevant_copies_do_not_hide_the_pair_that_matters():

@@ -114,7 +114,7 @@ def audit_examples(
         coarse = dependence.coarsened(rows, random)
         found = dependence.pairwise(*coarse)
         ranked = [] if verdict == "optimal" else pairs.ranked(found, *coarse)
-        suggested, pairs_gain = pairs.suggest(ranked, rows, split, models, float(right.mean()))
+        suggested, pairs_gain = pairs.suggest(ranked, rows, split.folds, models)
     shares, worst = check_condition_2(rows, audited.classes)
     calibration, error, noise = _calibration(audited.confidence, right, random)
     result = Audit(

@@ -68,7 +68,9 @@ def challenge(
     """Give the chosen challenger's predictions for every row."""
     if name == LOOKUP:
         return _look_up(rows, split, audited, tuned)
-    return _grow_trees(name, rows, split, seed)
+    if name == FOREST:
+        return _fit_forest(rows, split, seed)
+    return _fit_boosting(rows, split, seed)
 
 
 def _look_up(
@@ -96,16 +98,6 @@ def _look_up(
     return replace(audited, classes=classes, probabilities=probabilities)
 
 
-def _grow_trees(name: str, rows: AuditRows, split: Split, seed: int) -> Predictions:
-    if name == FOREST:
-        learner, matrix = _forest(rows, seed), features.for_forest(rows)
-    else:
-        learner, matrix = _boosting(rows, seed), features.for_boosting(rows)
-    predictions = _cross_validate(name, learner, matrix.__getitem__, rows, split, split.folds)
-    floor = _LEAST_VOTE if name == FOREST else LEAST_PROBABILITY
-    return _calibrated(predictions, np.log(predictions.probabilities + floor), rows, split)
-
-
 def fit_linear_model(rows: AuditRows, split: Split, seed: int) -> Predictions:
     """Give the predictions of logistic regression, or for text an SVM, for the compared rows."""
     from sklearn.linear_model import LogisticRegression
@@ -123,40 +115,45 @@ def fit_linear_model(rows: AuditRows, split: Split, seed: int) -> Predictions:
         return matrix[np.searchsorted(used, indices)]
 
     predictions = _cross_validate(LINEAR, learner, take, rows, split, split.leading)
-    logs = np.log(predictions.probabilities + LEAST_PROBABILITY)
-    predictions = _calibrated(predictions, logs, rows, split)
+    predictions = _calibrated(predictions, rows, split)
     # Regularising makes it favour the commonest class, which calibration mends.
     predictions.classes[split.compared] = map_class(predictions.probabilities)
     return predictions
 
 
-def _forest(rows: AuditRows, seed: int) -> Any:
+def _fit_forest(rows: AuditRows, split: Split, seed: int) -> Predictions:
     from sklearn.ensemble import RandomForestClassifier
 
     leaves = _FOREST_COUNTS // (2 * _TREES * len(rows.model.classes))
     # A limit reserves its memory at once, so set it only where it could bind.
     limit = leaves if leaves < min(len(rows), _MOST_ROWS[FOREST]) else None
-    return RandomForestClassifier(_TREES, max_leaf_nodes=limit, random_state=seed)
+    learner = RandomForestClassifier(_TREES, max_leaf_nodes=limit, random_state=seed)
+    matrix = features.for_forest(rows)
+    predictions = _cross_validate(FOREST, learner, matrix.__getitem__, rows, split, split.folds)
+    return _calibrated(predictions, rows, split, floor=_LEAST_VOTE)
 
 
-def _boosting(rows: AuditRows, seed: int) -> Any:
+def _fit_boosting(rows: AuditRows, split: Split, seed: int) -> Predictions:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    unordered = [not column.ordered for column in rows.coded.values()]
-    wide = len(unordered) > _WIDE
-    codes_fit = all(c.ordered or c.codes.max() < _WIDE_BINS for c in rows.coded.values())
-    return HistGradientBoostingClassifier(
+    columns = rows.coded.values()
+    wide = len(columns) > _WIDE
+    few_bins = wide and all(each.ordered or each.codes.max() < _WIDE_BINS for each in columns)
+    learner = HistGradientBoostingClassifier(
         learning_rate=0.2 if wide else 0.1,
         max_iter=50 if wide else 100,
-        max_bins=_WIDE_BINS if wide and codes_fit else 255,
+        max_bins=_WIDE_BINS if few_bins else 255,
         max_leaf_nodes=31 if len(rows) >= _MANY_ROWS else 16,
         min_samples_leaf=10,
         l2_regularization=5,
         max_features=0.5,
-        categorical_features=unordered,
+        categorical_features=[not each.ordered for each in columns],
         early_stopping=False,  # Its stratified split refuses a class of one row.
         random_state=seed,
     )
+    matrix = features.for_boosting(rows)
+    predictions = _cross_validate(BOOSTING, learner, matrix.__getitem__, rows, split, split.folds)
+    return _calibrated(predictions, rows, split)
 
 
 def _cross_validate(
@@ -199,7 +196,7 @@ def _cross_validate(
 
 
 def _calibrated(
-    predictions: Predictions, logs: Floats, rows: AuditRows, split: Split
+    predictions: Predictions, rows: AuditRows, split: Split, floor: float = LEAST_PROBABILITY
 ) -> Predictions:
     """Refit the weights of a learner's log probabilities and of the log prior.
 
@@ -210,14 +207,13 @@ def _calibrated(
     from scipy.special import log_softmax
 
     labels = rows.labels[split.compared]
+    logs = np.log(predictions.probabilities + floor)
     log_prior = np.log(np.bincount(rows.labels) / len(rows))
     # A class that a fold never saw stays impossible there, as it is for naive Bayes.
-    impossible = np.vstack(
-        [
-            np.tile(~np.isin(np.arange(len(log_prior)), rows.labels[training]), (len(held_out), 1))
-            for training, held_out in split.leading
-        ]
-    )
+    class_counts = [
+        np.bincount(rows.labels[fold.training], minlength=len(log_prior)) for fold in split.leading
+    ]
+    impossible = np.repeat(class_counts, [len(fold.held_out) for fold in split.leading], 0) == 0
     scored = np.flatnonzero(~impossible[np.arange(len(labels)), labels])
 
     def log_probabilities(weights: Floats) -> Any:

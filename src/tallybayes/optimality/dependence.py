@@ -5,8 +5,11 @@ quantile bins, rare values are pooled, and missing is a value. A pair is signifi
 1%, divided by the number of pairs.
 """
 
+import itertools
 import math
+import operator
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 
@@ -16,29 +19,30 @@ from tallybayes.data.frames import Name
 from tallybayes.optimality.measurements import Dependence
 from tallybayes.optimality.rows import AuditRows, CodedColumn
 
-Levels = Mapping[Name, Array]
+Columns = Mapping[Name, Array]  # Each has a few values, numbered from 0.
 
 MOST_COLUMNS = 200
 _MOST_VALUES = 32
 _FEWEST_ROWS = 5  # Rarer values are pooled, since the test is unreliable on them.
 _WORK = 2 * 10**11  # Rows × values², beyond which fewer rows are used.
+_ROWS_AT_ONCE = 4096
 _LEVEL = 0.01
 _NO_INFORMATION = 1e-6  # Nats over all rows: what rounding leaves of a constant column's entropy.
 _SMALL_MEAN = 12
 _TERMS = 48  # Below a small mean, so many terms of the sum hold all but 1e-14 of the mass.
 
 
-def coarsened(rows: AuditRows, random: np.random.Generator) -> tuple[Levels, Array]:
+def coarsened(rows: AuditRows, random: np.random.Generator) -> tuple[Columns, Array]:
     """Give the columns that are not text, with a few values each, and their rows' labels."""
-    levels = {name: _levels(column) for name, column in rows.coded.items()}
-    if len(levels) > MOST_COLUMNS:
-        levels = _most_informative(levels, rows.labels)
-    n_values = sum(int(codes.max()) + 1 for codes in levels.values())
+    columns = {name: _few_values(column) for name, column in rows.coded.items()}
+    if len(columns) > MOST_COLUMNS:
+        columns = _most_informative(columns, rows.labels)
+    n_values = sum(int(codes.max()) + 1 for codes in columns.values())
     kept = random.permutation(len(rows))[: _WORK // max(n_values, 1) ** 2]
-    return {name: codes[kept] for name, codes in levels.items()}, rows.labels[kept]
+    return {name: codes[kept] for name, codes in columns.items()}, rows.labels[kept]
 
 
-def _levels(column: CodedColumn) -> Array:
+def _few_values(column: CodedColumn) -> Array:
     """Reduce a column to a few values, numbered from 0. Missing is one of them."""
     counts = np.bincount(column.codes)
     if column.ordered:
@@ -53,24 +57,21 @@ def _levels(column: CodedColumn) -> Array:
     return np.unique(groups[column.codes], return_inverse=True)[1].astype(np.uint8)
 
 
-def _most_informative(levels: dict[Name, Array], labels: Array) -> dict[Name, Array]:
+def _most_informative(columns: dict[Name, Array], labels: Array) -> dict[Name, Array]:
     from sklearn.metrics import mutual_info_score
 
-    ranking = sorted(levels, key=lambda name: -mutual_info_score(labels, levels[name]))
+    ranking = sorted(columns, key=lambda name: -mutual_info_score(labels, columns[name]))
     kept = set(ranking[:MOST_COLUMNS])
-    return {name: codes for name, codes in levels.items() if name in kept}
+    return {name: codes for name, codes in columns.items() if name in kept}
 
 
-def pairwise(levels: Levels, labels: Array) -> list[Dependence]:
-    """Compare every two columns, and list the most dependent first.
-
-    The measure is I(A; B | class), less its mean over all shuffles of B within each class.
-    """
+def pairwise(columns: Columns, labels: Array) -> list[Dependence]:
+    """Compare every two columns, and list the most dependent first."""
     from scipy.special import chdtrc
 
-    if len(levels) < 2:
+    if len(columns) < 2:
         return []
-    names, table = list(levels), np.column_stack(list(levels.values()))
+    names, table = list(columns), np.column_stack(list(columns.values()))
     starts = np.cumsum([0, *(table.max(axis=0).astype(int) + 1)])
     by_class = (
         _information_in_class(table[labels == label], starts) for label in np.unique(labels)
@@ -82,42 +83,53 @@ def pairwise(levels: Levels, labels: Array) -> list[Dependence]:
     shares = np.divide(beyond, ceiling, out=np.zeros_like(beyond), where=ceiling > _NO_INFORMATION)
     # The G test. In thin tables its mean outgrows its degrees of freedom, so take the larger.
     p_values = chdtrc(np.maximum(np.maximum(freedom, 2 * chance), 1), 2 * np.maximum(found, 0))
-    pairs = np.transpose(np.triu_indices(len(names), 1))
+    firsts, seconds = np.triu_indices(len(names), 1)
     # Rounded, so that equally dependent pairs keep their columns' order.
-    order = np.argsort(-beyond[tuple(pairs.T)].round(6), kind="stable")
+    order = np.argsort(-beyond[firsts, seconds].round(6), kind="stable")
     return [
         Dependence(
             names[a],
             names[b],
-            bits=float(beyond[a, b] / len(labels) / math.log(2)),
-            share=min(1.0, float(shares[a, b])),
-            significant=bool(p_values[a, b] < _LEVEL / len(pairs)),
+            bits=beyond.item(a, b) / len(labels) / math.log(2),
+            share=min(1.0, shares.item(a, b)),
+            significant=p_values.item(a, b) < _LEVEL / len(order),
         )
-        for a, b in pairs[order]
+        for a, b in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True)
     ]
 
 
 def _information_in_class(table: Array, starts: Array) -> Floats:
-    """Give each pair's n·I in nats, its mean by chance, and its degrees of freedom."""
+    """Give each pair's n·I in nats, its mean by chance, and its degrees of freedom.
+
+    All the columns' values are numbered in one series, in which column j has those from
+    `starts[j]` up to `starts[j + 1]`.
+    """
     n = len(table)
-    # Single precision counts exactly up to 2²⁴, which is more rows than an audit holds.
-    together = np.zeros((starts[-1], starts[-1]), np.float32)
-    for rows in np.array_split(table, 1 + n // 4096):
-        indicators = np.zeros((len(rows), starts[-1]), np.float32)
-        np.put_along_axis(indicators, rows + starts[:-1], 1, axis=1)
-        together += indicators.T @ indicators
+    pieces = np.array_split(table, 1 + n // _ROWS_AT_ONCE)
+    together = reduce(operator.iadd, (_co_occurrences(rows, starts) for rows in pieces))
     counts = together.diagonal().astype(np.intp)
-    distinct, indices = np.unique(counts, return_inverse=True)
     singles = np.add.reduceat(_x_log_x(counts), starts[:-1])
     constant = n * math.log(n) - np.add.outer(singles, singles)
 
     # Each pair's sum over its table of x ln x: as found, and as expected from its margins.
-    cells = _x_log_x(np.arange(n + 1)).take(together.astype(np.intp))
-    found = np.add.reduceat(np.add.reduceat(cells, starts[:-1]), starts[:-1], axis=1)
+    found, x_log_x = np.empty_like(constant), _x_log_x(np.arange(n + 1))
+    for j, (start, stop) in enumerate(itertools.pairwise(starts)):
+        # A column at a time stays in the cache, which is many times quicker than all at once.
+        cells = x_log_x.take(together[start:stop, start:].astype(np.intp))
+        found[j, j:] = found[j:, j] = np.add.reduceat(cells.sum(axis=0), starts[j:-1] - start)
+    distinct, indices = np.unique(counts, return_inverse=True)
     values_by_count = np.add.reduceat(np.eye(len(distinct))[indices], starts[:-1])
     expected = values_by_count @ _mean_x_log_x(distinct, n) @ values_by_count.T
     free = np.add.reduceat(counts > 0, starts[:-1], dtype=int) - 1
     return np.array([found + constant, expected + constant, np.outer(free, free)])
+
+
+def _co_occurrences(table: Array, starts: Array) -> Array:
+    """How many rows have each two values."""
+    # Single precision counts exactly up to 2²⁴, which is more rows than an audit holds.
+    indicators = np.zeros((len(table), starts[-1]), np.float32)
+    np.put_along_axis(indicators, table + starts[:-1], 1, axis=1)
+    return indicators.T @ indicators
 
 
 def _x_log_x(counts: Array) -> Floats:

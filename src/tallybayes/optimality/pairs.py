@@ -1,7 +1,7 @@
 """Finding pairs of columns that would win back some of the lost accuracy."""
 
-import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,20 +9,26 @@ import numpy as np
 
 from tallybayes.data.columns import Array
 from tallybayes.data.frames import Name
+from tallybayes.data.labels import indices_in
+from tallybayes.formulas import map_class
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model import Model
-from tallybayes.optimality import cross_validation, dependence
+from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.model.tally import Tally
+from tallybayes.optimality import dependence
+from tallybayes.optimality.cross_validation import Fold
 from tallybayes.optimality.measurements import Dependence
 from tallybayes.optimality.rows import AuditRows
 
 Names = tuple[Name, Name]
+Subset = tuple[Names, ...]
 
 _TRIED = 5
 _MOST_VALUES = 256
 _COST_OF_A_PAIR = 0.001  # The accuracy that a pair must add to be suggested.
 
 
-def ranked(found: Sequence[Dependence], levels: dependence.Levels, labels: Array) -> list[Names]:
+def ranked(found: Sequence[Dependence], columns: dependence.Columns, labels: Array) -> list[Names]:
     """Order the dependent pairs by how far the class changes their dependence.
 
     I(A; B | class) − I(A; B) is positive where two columns tell more together than apart, and
@@ -32,61 +38,89 @@ def ranked(found: Sequence[Dependence], levels: dependence.Levels, labels: Array
     bits = {(each.first, each.second): each.bits for each in found if each.significant}
     if len(bits) < 2:
         return list(bits)
-    pooled = dependence.pairwise(levels, np.zeros_like(labels))
+    pooled = dependence.pairwise(columns, np.zeros_like(labels))
     unconditional = {(each.first, each.second): each.bits for each in pooled}
     return sorted(bits, key=lambda pair: -round(abs(bits[pair] - unconditional[pair]), 9))
 
 
 def suggest(
-    pairs: Sequence[Names],
-    rows: AuditRows,
-    split: cross_validation.Split,
-    models: Sequence[Model],
-    accuracy: float,
+    pairs: Sequence[Names], rows: AuditRows, folds: list[Fold], models: Sequence[Model]
 ) -> tuple[list[Names], float | None]:
     """Try the first few pairs out of fold. Give those that help, and what they add together."""
+    tried = tuple(itertools.islice(_addable(pairs, rows, models), _TRIED))
+    if not tried:
+        return [], None
+    n_right: Counter[Subset] = Counter()
+    for model, fold in zip(models, folds, strict=True):
+        n_right.update(_right_with_each_subset(tried, model, rows, fold))
 
-    @functools.cache
-    def net_gain(added: tuple[Names, ...]) -> float:
-        if not added:
-            return 0.0
-        paired = (
-            cross_validation.recounted(_with_pairs(model, added), rows, fold.training)
-            for model, fold in zip(models, split.folds, strict=True)
-        )
-        predictors = (cross_validation.predictor_of(model, rows) for model in paired)
-        right = split.predict(split.folds, predictors).classes == rows.labels
-        return float(right.mean()) - accuracy - _COST_OF_A_PAIR * len(added)
+    def gain(added: Subset) -> float:
+        return (n_right[added] - n_right[()]) / len(rows)
+
+    def net_gain(added: Subset) -> float:
+        return gain(added) - _COST_OF_A_PAIR * len(added)
 
     # Adding one at a time would stop short: among three copies, one pair may change no decision.
-    tried = tuple(itertools.islice(_addable(pairs, rows, models), _TRIED))
     best = max((tried[:n] for n in range(len(tried) + 1)), key=net_gain)
     for pair in best[:-1]:
         best = max(tuple(other for other in best if other != pair), best, key=net_gain)
-    if not best:
-        return [], None
-    return list(best), net_gain(best) + _COST_OF_A_PAIR * len(best)
+    return list(best), gain(best) if best else None
 
 
-def _with_pairs(model: Model, added: Sequence[Names]) -> Model:
-    pairs = (*model.settings.pairs, *itertools.starmap(Pair, added))
-    return replace(model, settings=replace(model.settings, pairs=pairs))
+def _right_with_each_subset(
+    pairs: Subset, model: Model, rows: AuditRows, fold: Fold
+) -> Counter[Subset]:
+    """Count the held-out rows that a fold's model gets right with each subset of `pairs` added.
+
+    A pair only adds a term to the score, so the columns need not be counted or scored again.
+    """
+    paired, keys = _count_pairs(pairs, model, rows, fold.training)
+    subsets = [each for n in range(len(pairs) + 1) for each in itertools.combinations(pairs, n)]
+    labels = indices_in(model.classes, rows.model.classes)[rows.labels[fold.held_out]]
+    n_right: Counter[Subset] = Counter()
+    for batch in model.batches(rows.frame(fold.held_out), names=rows.columns):
+        scores = np.empty((len(batch), len(model.classes)))
+        model.scorer.joint(batch, scores)
+        terms = {pair: np.zeros_like(scores) for pair in pairs}
+        for pair, key in zip(pairs, keys, strict=True):
+            paired.add_term(key, terms[pair], batch)
+        truth = labels[np.asarray(batch.numbers)]
+        for subset in subsets:
+            total = scores + sum(terms[pair] for pair in subset)
+            model.scorer.fall_back_to_prior(total, Remarks())
+            n_right[subset] += int((map_class(total) == truth).sum())
+    return n_right
+
+
+def _count_pairs(
+    pairs: Subset, model: Model, rows: AuditRows, training: Array
+) -> tuple[Scorer, list[Pair]]:
+    """Count these pairs alone, as `model` would. Give their scorer, and each one's key in it."""
+    settings = replace(model.settings, pairs=tuple(Pair(*names) for names in pairs))
+    stream, tally = replace(model, settings=settings).stream(rows.examples(training)), Tally()
+    for batch in stream:  # It gives the pairs their edges.
+        tally.count(batch, {pair.counting: pair for pair in stream.settings.pairs})
+    return Scorer(tally, stream.settings), [pair.counting for pair in stream.settings.pairs]
 
 
 def _addable(pairs: Sequence[Names], rows: AuditRows, models: Sequence[Model]) -> Iterator[Names]:
     """Skip pairs that would close a loop, and so correct for one link twice."""
-    groups = {name: {name} for name in rows.model.layout.names}
+    linked = {name: {name} for name in rows.model.layout.names}
 
-    def link(first: Name, second: Name) -> bool:
-        apart = second not in groups[first]
-        joined = groups[first] | groups[second]
-        groups.update(dict.fromkeys(joined, joined))
-        return apart
+    def link(first: Name, second: Name) -> None:
+        joined = linked[first] | linked[second]
+        linked.update(dict.fromkeys(joined, joined))
 
-    fit = {n for n, c in rows.coded.items() if c.ordered or c.codes.max() <= _MOST_VALUES}
+    usable = {
+        name
+        for name, column in rows.coded.items()
+        if column.ordered or column.codes.max() <= _MOST_VALUES
+    }
     for model in models:
-        kinds = model.settings.kinds
-        fit = {name for name in fit if kinds[name].reads in ("category", "quantity")}
+        usable &= set(model.settings.reading("category", "quantity"))
         for pair in model.settings.pairs:
             link(pair.first, pair.second)
-    return (pair for pair in pairs if set(pair) <= fit and link(*pair))
+    for first, second in pairs:
+        if first in usable and second in usable and second not in linked[first]:
+            link(first, second)
+            yield first, second
