@@ -73,7 +73,7 @@ def _word_importances(scorer: Scorer) -> Floats:
 def _moved_by_term(scorer: Scorer, shape: Lookup | Bins | Normal | Tokens) -> float:
     class_counts = scorer.tally.class_counts
     if isinstance(shape, Tokens):
-        total = class_counts @ _distances(scorer.start, _average_texts(shape, class_counts))
+        total = float(class_counts @ _distances(scorer.start, _average_texts(shape, class_counts)))
     else:
         terms = training_terms(shape)
         total = math.fsum(rows @ _distances(scorer.start, logs) for logs, rows in terms)
