@@ -54,10 +54,25 @@ def test_counting_and_summing(spam, ham):
     assert results[0] == results[1]
 
 
-@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1), st.lists(st.integers(0, 999)))
-def test_distinct_ids(hashes, picks):
-    arguments = array("i", [pick % len(hashes) for pick in picks]), array("q", hashes)
-    assert loops.distinct_ids(*arguments) == twin.distinct_ids(*arguments)
+@given(ids, st.integers(0, 2**16 - 2))
+def test_counting_the_buckets_in_two_parts_equals_counting_all(ids, last):
+    for kernel in loops, twin:
+        low = kernel.count_ids(b"", ids, 1, 0, 0, last)
+        assert kernel.count_ids(low, ids, 1, 0, last + 1) == twin.count_ids(b"", ids, 1, 0)
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1)))
+def test_distinct_ids(hashes):
+    repeated = array("q", hashes * 2).tobytes()
+    assert loops.distinct_ids(repeated) == twin.distinct_ids(repeated)
+
+
+texts = st.lists(st.text().map(str.encode) | st.binary(), max_size=3)
+
+
+@given(st.lists(st.tuples(texts, st.integers(1, 3), st.binary(max_size=20)), max_size=3))
+def test_hashing_tokens(passages):
+    assert loops.hash_tokens(passages) == twin.hash_tokens(passages)
 
 
 def test_more_pairs_of_counts_than_the_kernel_remembers():
@@ -71,8 +86,8 @@ def test_more_pairs_of_counts_than_the_kernel_remembers():
 
 @both_kernels
 def test_the_layout_that_stores_hold(kernel):
-    hashes = array("q", [-1, 0x0102030405060708])
-    assert kernel.distinct_ids(array("i", [0, 1, 0]), hashes) == b"\1\2\3\4\5" + b"\xff" * 5
+    hashes = array("q", [-1, 0x0102030405060708, -1]).tobytes()
+    assert kernel.distinct_ids(hashes) == b"\1\2\3\4\5" + b"\xff" * 5
     table = kernel.count_ids(b"", b"bbbbbaaaaabbbbb", 1, 256)
     assert table == b"aaaaa\0\0\1\0\1\0" + b"bbbbb\0\0\2\0\2\0"
     evidence = {1 << 24 | 256: (1.0, 10.0, 0.0), 2 << 24 | 512: (2.0, 20.0, 1.0)}
@@ -96,9 +111,11 @@ def test_bad_tables_are_refused(kernel):
 
 def test_indices_that_do_not_fit_are_refused():
     entry = b"aaaaa\0\0\1\0\0\0"
-    for numbers in [1], [-1]:
-        with pytest.raises(ValueError, match="wrong"):
-            loops.distinct_ids(array("i", numbers), array("q", [0]))
+    with pytest.raises(ValueError, match="wrong"):
+        loops.distinct_ids(b"7 bytes")
+    for passages in None, [None], [(b"text", 1, b"")], [([b"text"], 1)]:
+        with pytest.raises((SystemError, TypeError, ValueError)):
+            loops.hash_tokens(passages)
     with pytest.raises(IndexError):
         loops.sum_evidence(b"", index_of(loops, entry), [b"aaaaa"], Evidence())
     for index, bag in (array("q", [0, 1]), b"aaaaa"), (index_of(loops, entry), b"aaaa"):

@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 
-from tallybayes.mail.headers import normalised
+from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import digests
 from tests.support import run
 
@@ -62,7 +62,7 @@ def wrapped(message, kind=b"message/rfc822"):
 
 
 def digest(message):
-    return digests(normalised(message))[0]
+    return digests(Message(message))[0]
 
 
 def mbox(messages):

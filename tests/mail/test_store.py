@@ -104,7 +104,9 @@ def test_the_store_depends_only_on_the_last_label_of_each_message(steps):
 def test_unlearning_is_exact_after_the_tokeniser_changes(trained, monkeypatch):
     before = contents(trained)
     trained.learn([SPAM, HAM], "spam")
-    monkeypatch.setattr(tokenising, "_PAIRED", set())
+    old_tokens = tokens(HAM)
+    monkeypatch.setattr(tokenising, "_ngrams", lambda name: 1)
+    assert tokens(HAM) != old_tokens
     assert trained.learn(HAM, "spam").known == 1
     assert trained.unlearn([SPAM, HAM]) == 2
     assert contents(trained) == before

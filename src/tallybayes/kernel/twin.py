@@ -169,6 +169,16 @@ def hash_strings(strings: Strings, out: Buffer, /) -> None:
         out[row] = hash if hash < 2**63 else hash - 2**64
 
 
+def hash_tokens(passages: list[tuple[list[bytes], int, bytes]], /) -> bytes:
+    """Give the int64 hash of each token that `encode` finds in each (texts, ngrams, prefix)."""
+    vocabulary, ids = Vocabulary(), array("i")
+    for texts, ngrams, prefix in passages:
+        ids += encode(vocabulary, texts, None, True, ngrams, False, False, prefix)[1]
+    hashes = array("q", [0]) * len(ids)
+    hash_strings([vocabulary.key(id) for id in ids], hashes)
+    return hashes.tobytes()
+
+
 def count_values(counts: Buffer, ids: Buffer, classes: Buffer, weights: Buffer, /) -> None:
     """Add each row's weight to counts[id, class], skipping negative ids."""
     for id, c, weight in _rows(ids, classes, weights):

@@ -9,13 +9,13 @@ from tallybayes.errors import InputError, note
 from tallybayes.kernel import loops
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, check_cutoffs, verdict
 from tallybayes.mail.filtering import Verdict, read_for_learning
-from tallybayes.mail.headers import normalised
+from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import digests
 from tallybayes.mail.mailboxes import find_messages
 from tallybayes.mail.mime import Content
 from tallybayes.mail.outcomes import Outcome, auc, outcome, outcome_table
 from tallybayes.mail.scoring import MessageScorer
-from tallybayes.mail.tokenising import Ids
+from tallybayes.mail.tokenising import Ids, token_ids
 from tallybayes.mail.tuning import fit_cutoffs
 
 if TYPE_CHECKING:
@@ -85,10 +85,10 @@ def read_messages(paths: "Sources") -> Iterator[str]:
     ['Café\nOpen now']
     """
     for _, message in find_messages(paths):
-        yield _text(normalised(message))
+        yield _text(Message(message))
 
 
-def _text(message: bytes) -> str:
+def _text(message: Message) -> str:
     content = Content(message)
     written = [value for name, value in content.fields if name in (b"from", b"subject")]
     lines = [b" ".join(content.decoder.field(value).split()) for value in written]
@@ -141,8 +141,8 @@ def _examples(spam: "Sources", ham: "Sources", folds: int) -> list[_Example]:
     """Read both kinds and deal each out to the folds, in an order that only content decides."""
     found = [
         {
-            digests(message)[0]: _Example(source, is_spam, ids, _text(message))
-            for source, message, ids in read_for_learning(sources)
+            digests(message)[0]: _Example(source, is_spam, token_ids(message), _text(message))
+            for source, message in read_for_learning(sources)
         }
         for is_spam, sources in ((True, spam), (False, ham))
     ]

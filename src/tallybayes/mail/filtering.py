@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from tallybayes.errors import InputError, note
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, Cutoffs, check_cutoffs
 from tallybayes.mail.database import default_path
-from tallybayes.mail.headers import has_header, normalised, with_field
+from tallybayes.mail.headers import Message, with_field
 from tallybayes.mail.identity import digests
 from tallybayes.mail.scoring import MessageScorer
 from tallybayes.mail.store import COMMIT_SIZE, LABELS, NewRecord, Store
-from tallybayes.mail.tokenising import Ids, MessageTokens, token_ids
+from tallybayes.mail.tokenising import Ids, token_ids, tokens_with_ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -111,11 +111,12 @@ class MailFilter:
         before: list[str | None] = []
         records: list[NewRecord] = []
         size, headless = 0, []
-        for source, message, ids in read_for_learning(sources):
-            if not has_header(message):
+        for source, message in read_for_learning(sources):
+            if not message.has_header():
                 headless.append(source)
-            records.append((digests(message), label, b"".join(ids)))
-            size += len(records[-1][2])
+            ids = b"".join(token_ids(message))
+            records.append((digests(message), label, ids))
+            size += len(ids)
             if size > COMMIT_SIZE:
                 before += self._store.add(records, move)
                 records, size = [], 0
@@ -135,7 +136,7 @@ class MailFilter:
         if label is not None:
             _check_label(label)
         self._note_if_absent()
-        messages = [digests(normalised(message)) for _, message in find_messages(sources)]
+        messages = [digests(Message(message)) for _, message in find_messages(sources)]
         return self._store.remove(messages, label)
 
     def tune(self) -> "TunedCutoffs":
@@ -160,11 +161,10 @@ class MailFilter:
 
     def explain(self, message: bytes) -> MailExplanation:
         """Give a message's verdict, and the part that each known token had in it."""
-        message = normalised(_checked(message))
-        found = MessageTokens([message])
-        batch = found.ids()
+        parsed = Message(_checked(message))
+        header, body = tokens_with_ids(parsed)
+        batch = [token_ids(parsed)]
         scorer = self._scorer(batch)
-        header, body = found.as_text()
         items = scorer.contributions([*header.values()], [*body.values()])
         reasons = [
             TokenReason(token, *item)
@@ -174,7 +174,7 @@ class MailFilter:
         reasons.sort(key=lambda reason: -abs(reason.log_odds))
         [(verdict, probability)] = scorer.verdicts(batch, self._cutoffs())
         explanation = MailExplanation(verdict, probability, reasons)
-        [explanation.learnt] = self._store.labels([digests(message)])
+        [explanation.learnt] = self._store.labels([digests(parsed)])
         return explanation
 
     def stats(self) -> "dict[str, Any]":
@@ -209,14 +209,14 @@ class MailFilter:
             note(f"There is no mail store at {self.db} yet.")
 
     def _classify_batch(self, messages: list[bytes]) -> list[tuple[str, float]]:
-        batch = token_ids([normalised(message) for message in messages])
+        batch = [token_ids(Message(message)) for message in messages]
         return self._scorer(batch).verdicts(batch, self._cutoffs())
 
     def _cutoffs(self) -> Cutoffs:
         return self._store.cutoffs(self._spam_cutoff, self._ham_cutoff)
 
     def _scorer(self, batch: list[Ids]) -> MessageScorer:
-        scorer = self._store.scorer(b"".join([section for ids in batch for section in ids]))
+        scorer = self._store.scorer(batch)
         lacking = [label for label, n in (("spam", scorer.n_spam), ("ham", scorer.n_ham)) if not n]
         if lacking and not self._noted:
             import shlex
@@ -236,18 +236,18 @@ def tokens(message: bytes) -> list[str]:
     >>> tokens(b"Subject: Hello\n\nCheap pills")
     ['subject:hello', 'cheap', 'pills', 'cheap pills']
     """
-    header, body = MessageTokens([normalised(_checked(message))]).as_text()
+    header, body = tokens_with_ids(Message(_checked(message)))
     return [*header, *body]
 
 
-def read_for_learning(sources: "Sources") -> Iterator[tuple[str, bytes, Ids]]:
-    """Give the source, normalised bytes and token ids of each message that is not empty."""
-    from tallybayes.mail.mailboxes import find_messages, in_batches
+def read_for_learning(sources: "Sources") -> Iterator[tuple[str, Message]]:
+    """Give each message that is not empty, after its source."""
+    from tallybayes.mail.mailboxes import find_messages
 
-    for batch in in_batches(find_messages(sources)):
-        found = [(source, text) for source, message in batch if (text := normalised(message))]
-        for (source, text), ids in zip(found, token_ids([t for _, t in found]), strict=True):
-            yield source, text, ids
+    for source, raw in find_messages(sources):
+        message = Message(raw)
+        if message.data:
+            yield source, message
 
 
 def _check_label(label: str) -> None:

@@ -13,6 +13,7 @@ MAX_HEADER = 256 * 1024
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NAME = rb"[!-9;-~]{1,200}"
+_FIELD_START = re.compile(NAME + rb"[ \t]*:")
 _FIELD = re.compile(rb"(?:(" + NAME + rb")[ \t]*:|(?=.))(.*(?:\n[ \t].*)*)")
 # "From : me" is a field, and "From now on" is text.
 _ENVELOPE = re.compile(rb"(?:>?From (?! *:)(?:.{0,300}\d:\d\d.*\n|.*\n(?=%s:))){1,3}" % NAME)
@@ -51,6 +52,28 @@ _FLAG_FIELDS = rb"(?i)\n(x-mozilla-status2?|x-evolution|x-status|status):[ \t]*(
 _DELETED_BITS = {b"x-mozilla-status": 0x0008, b"x-mozilla-status2": 0x200000, b"x-evolution": 0x2}
 
 
+class Message:
+    """A message whose header has been read, once for its digest and its tokens alike.
+
+    Attributes
+    ----------
+    data : bytes
+        The message, normalised.
+    fields : list of (name, value)
+        Its header, as `read_fields` gives it.
+    body_start : int
+        Where in `data` its body begins.
+    """
+
+    def __init__(self, raw: bytes) -> None:
+        self.data = normalised(raw)
+        self.fields, self.body_start = read_fields(self.data, 0, len(self.data))
+
+    def has_header(self) -> bool:
+        """Say whether it starts with a field, as mail does and JSON only seems to."""
+        return bool(_FIELD_START.match(self.data)) and not self.data.startswith(b"{")
+
+
 def normalised(message: bytes) -> bytes:
     """Undo what storage does: the envelope line, line ends, `>From ` quoting and padding."""
     if message.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -64,11 +87,6 @@ def normalised(message: bytes) -> bytes:
     if envelope := _ENVELOPE.match(message):
         message = message[envelope.end() :]
     return message.rstrip()
-
-
-def has_header(message: bytes) -> bool:
-    """Say whether a normalised message starts with a field, as mail does."""
-    return bool(re.match(NAME + rb"[ \t]*:", message)) and not message.startswith(b"{")
 
 
 def is_marked_deleted(message: bytes) -> bool:
@@ -114,6 +132,7 @@ def _kept(name: bytes) -> bytes | None:
     return None if added else name
 
 
+@functools.lru_cache(maxsize=4096)
 def is_verdict(name: bytes) -> bool:
     """Say whether a field that `read_fields` gave holds another filter's opinion."""
     return name.startswith(_VERDICT_FAMILIES)

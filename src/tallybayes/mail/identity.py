@@ -6,7 +6,7 @@ and Content-Length, this and other filters' verdicts, and a report that SpamAssa
 around the message. None of those gives tokens.
 """
 
-from tallybayes.mail.headers import Field, is_verdict, read_fields
+from tallybayes.mail.headers import Field, Message, is_verdict
 from tallybayes.mail.mime import unwrapped
 
 # Only this much of a body counts, so that a large message is known without being downloaded.
@@ -16,17 +16,16 @@ _BODY_PREFIX = 64 * 1024
 Digests = tuple[bytes, ...]
 
 
-def digests(message: bytes) -> Digests:
-    """Identify a normalised message. Stores hold both digests, so neither may ever change."""
-    fields, body = read_fields(message, 0, len(message))
-    format_1 = _hash(fields, memoryview(message)[body:])
+def digests(message: Message) -> Digests:
+    """Identify a message. Stores hold both digests, so neither may ever change."""
+    body = memoryview(message.data)[message.body_start :]
+    format_1 = _hash(message.fields, body)
     original = unwrapped(message)
-    if original is not message:
-        fields, body = read_fields(original, 0, len(original))
-    kept = [field for field in fields if not is_verdict(field[0])]
-    if original is message and kept == fields and len(message) - body <= _BODY_PREFIX:
+    fields = [field for field in original.fields if not is_verdict(field[0])]
+    if original is message and fields == message.fields and len(body) <= _BODY_PREFIX:
         return (format_1,)
-    return _hash(kept, memoryview(original)[body : body + _BODY_PREFIX]), format_1
+    original_body = memoryview(original.data)[original.body_start :]
+    return _hash(fields, original_body[:_BODY_PREFIX]), format_1
 
 
 def _hash(fields: list[Field], body: memoryview) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tallybayes.mail.decoding import TextDecoder, from_transfer
-from tallybayes.mail.headers import MAX_HEADER, Field, normalised, read_fields
+from tallybayes.mail.headers import MAX_HEADER, Field, Message, read_fields
 
 MAX_PART_TEXT = 512 * 1024
 MAX_TEXT = 1024 * 1024
@@ -21,7 +21,7 @@ _URL = re.compile(rb"""://([^\s"'<>]{1,300})""")
 
 
 class Content:
-    """What a normalised message says, decoded to UTF-8.
+    """What a message says, decoded to UTF-8.
 
     Attributes
     ----------
@@ -33,16 +33,16 @@ class Content:
         The visible text of each part, the addresses linked to and the HTML tags used.
     """
 
-    def __init__(self, message: bytes) -> None:
+    def __init__(self, message: Message) -> None:
         self.part_fields: list[Field] = []
         self.decoder = TextDecoder()
         self.texts: list[bytes] = []
         self.urls: list[bytes] = []
         self.tags: set[bytes] = set()
-        self._message = message = unwrapped(message)
+        original = unwrapped(message)
+        self.fields, self._message = original.fields, original.data
         self._bytes_left, self._parts_left = MAX_TEXT, MAX_PARTS
-        self.fields, body = read_fields(message, 0, len(message))
-        self._read_body(self.fields, body, len(message), depth=0)
+        self._read_body(self.fields, original.body_start, len(original.data), depth=0)
 
     def field_text(self, name: bytes) -> str:
         """Give the first field of this name, decoded and on one line."""
@@ -105,18 +105,16 @@ class Content:
         self.texts.append(text)
 
 
-def unwrapped(message: bytes) -> bytes:
-    """Give the original, if a normalised message is SpamAssassin's report on it."""
-    if message.find(_WRAPPED, 0, MAX_HEADER) < 0:
-        return message
-    fields, body = read_fields(message, 0, len(message))
+def unwrapped(message: Message) -> Message:
+    """Give the original, if the message is SpamAssassin's report on it."""
+    data, body_start = message.data, message.body_start
     # A sender who imitates the report, to hide text in it, has to flag the message as spam.
-    if re.search(_FLAGGED, message[:body]):
-        spans = _spans(message, content_type(fields), body, len(message))
+    if data.find(_WRAPPED, 0, MAX_HEADER) >= 0 and re.search(_FLAGGED, data[:body_start]):
+        spans = _spans(data, content_type(message.fields), body_start, len(data))
         for start, stop in itertools.islice(spans, _REPORT_PARTS):
-            part_fields, original = read_fields(message, start, stop)
+            part_fields, original_start = read_fields(data, start, stop)
             if _WRAPPED in content_type(part_fields):
-                return normalised(message[original:stop])
+                return Message(data[original_start:stop])
     return message
 
 

@@ -7,22 +7,24 @@ any size of store, and a bulk run reads them all far faster than it could a row 
 """
 
 import contextlib
+import io
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tallybayes.kernel import loops
 from tallybayes.mail.cutoffs import Cutoffs, SavedCutoffs, chosen_cutoffs
 from tallybayes.mail.database import FORMAT, Database, default_path, format_of
 from tallybayes.mail.identity import Digests
 from tallybayes.mail.scoring import MessageScorer
-from tallybayes.mail.tokenising import ID_SIZE
+from tallybayes.mail.tokenising import ID_SIZE, Ids
 
 LABELS = ("spam", "ham")
 COMMIT_SIZE = 1 << 23  # Bytes of token ids worth one transaction: about 2,000 messages.
 
 _BUCKETS, _ENTRY_SIZE = 2**16, 11
 _MANY_IDS = 30_000  # From here on, reading every row costs less than picking them.
+_BUCKETS_AT_ONCE = 1 << 13  # Rewriting rows takes memory for several copies of them.
 _FLUSH_SIZE = 1 << 24  # Bytes of token ids that may wait to be counted.
 
 # A message as the store holds it: a digest, a label and token ids.
@@ -66,8 +68,8 @@ class Store(Database):
             if db and db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise ValueError("some of its pages are malformed")
 
-    def scorer(self, ids: bytes) -> MessageScorer:
-        """Give a scorer that knows at least these tokens, as the store stands now."""
+    def scorer(self, messages: list[Ids]) -> MessageScorer:
+        """Give a scorer that knows at least these messages' tokens, as the store stands now."""
         with self.reading() as db:
             if db is None:
                 return MessageScorer(b"", 0, 0)
@@ -75,7 +77,9 @@ class Store(Database):
             if self._cached_scorer and self._cached_scorer[0] == version:
                 return self._cached_scorer[1]
             # One message reads its own rows. A run of them soon does better to read all, once.
-            buckets = range(_BUCKETS) if self._buckets_read > _MANY_IDS // 2 else _buckets(ids)
+            buckets: Sequence[int] = range(_BUCKETS)
+            if self._buckets_read <= _MANY_IDS // 2:
+                buckets = _buckets([section for ids in messages for section in ids])
             scorer = MessageScorer(_read_table(db, buckets), *_totals(db))
             if len(buckets) == _BUCKETS:
                 self._cached_scorer = version, scorer
@@ -166,24 +170,33 @@ class Changes:
             self.flush()
 
     def flush(self) -> None:
-        if not self._pending:
-            return
-        buckets = _buckets(
-            b"".join([ids for id_lists in self._pending.values() for ids in id_lists])
-        )
-        table = _read_table(self.db, buckets)
+        """Bring the counts and the totals up to date."""
         # Additions go first, because a message may have come and gone again.
-        for (spam, ham), id_lists in sorted(self._pending.items(), reverse=True):
-            table = loops.count_ids(table, b"".join(id_lists), spam, ham)
-            steps = spam * len(id_lists), ham * len(id_lists)
+        changes = []
+        for (spam, ham), messages in sorted(self._pending.items(), reverse=True):
+            changes.append((b"".join(messages), spam, ham))
+            steps = spam * len(messages), ham * len(messages)
             self.db.execute("UPDATE totals SET spam = spam + ?, ham = ham + ?", steps)
-        _totals(self.db)  # Refuses to commit if they are wrong.
-        starts = memoryview(loops.index_table(table)).cast("q")
-        rows = [(b, table[starts[b] * _ENTRY_SIZE : starts[b + 1] * _ENTRY_SIZE]) for b in buckets]
-        self.db.executemany("REPLACE INTO counts VALUES (?, ?)", [r for r in rows if r[1]])
-        emptied = [(bucket,) for bucket, entries in rows if not entries]
-        self.db.executemany("DELETE FROM counts WHERE bucket = ?", emptied)
         self._pending, self._size = {}, 0
+        _totals(self.db)  # Refuses to commit if they are wrong.
+        buckets = _buckets([ids for ids, _, _ in changes])
+        for start in range(0, len(buckets), _BUCKETS_AT_ONCE):
+            self._update_counts(buckets[start : start + _BUCKETS_AT_ONCE], changes)
+
+    def _update_counts(self, buckets: Sequence[int], changes: list[tuple[bytes, int, int]]) -> None:
+        table = _read_table(self.db, buckets)
+        for ids, spam, ham in changes:
+            table = loops.count_ids(table, ids, spam, ham, buckets[0], buckets[-1])
+        starts = memoryview(loops.index_table(table)).cast("q")
+        entries = bytearray(table)  # sqlite3 binds this at once, but looks for an adapter of bytes.
+        rows, emptied = [], []
+        for bucket in buckets:
+            if row := entries[starts[bucket] * _ENTRY_SIZE : starts[bucket + 1] * _ENTRY_SIZE]:
+                rows.append((bucket, row))
+            else:
+                emptied.append((bucket,))
+        self.db.executemany("REPLACE INTO counts VALUES (?, ?)", rows)
+        self.db.executemany("DELETE FROM counts WHERE bucket = ?", emptied)
 
 
 def read_counts(db: sqlite3.Connection) -> tuple[bytes, int, int]:
@@ -232,13 +245,23 @@ def _totals(db: sqlite3.Connection) -> tuple[int, int]:
     return spam, ham
 
 
-def _buckets(ids: bytes) -> list[int] | range:
-    if len(ids) > _MANY_IDS * ID_SIZE:
+def _buckets(id_strings: list[bytes]) -> Sequence[int]:
+    """List the rows of counts to read for these ids, in order."""
+    if sum(map(len, id_strings)) > _MANY_IDS * ID_SIZE:
         return range(_BUCKETS)
+    ids = b"".join(id_strings)
     return sorted({a << 8 | b for a, b in zip(ids[::ID_SIZE], ids[1::ID_SIZE], strict=True)})
 
 
-def _read_table(db: sqlite3.Connection, buckets: list[int] | range) -> bytes:
-    wanted = "" if len(buckets) == _BUCKETS else f"WHERE bucket IN ({','.join(map(str, buckets))})"
-    rows = db.execute(f"SELECT entries FROM counts {wanted} ORDER BY bucket")
-    return b"".join([entries for (entries,) in rows])
+def _read_table(db: sqlite3.Connection, buckets: Sequence[int]) -> bytes:
+    if isinstance(buckets, range):
+        wanted = f"BETWEEN {buckets[0]} AND {buckets[-1]}"
+    else:
+        wanted = f"IN ({','.join(map(str, buckets))})"
+    # Joining a list of the rows would hold them all twice.
+    table = io.BytesIO()
+    for (entries,) in db.execute(
+        f"SELECT entries FROM counts WHERE bucket {wanted} ORDER BY bucket"
+    ):
+        table.write(entries)
+    return table.getvalue()

@@ -1,17 +1,15 @@
 """The tokens of a message. Words come from the library's tokeniser; this says where they stood."""
 
+import functools
 import re
 from array import array
-from collections.abc import Iterable, Iterator
 
 from tallybayes.kernel import loops
-from tallybayes.mail.batching import batches
-from tallybayes.mail.headers import is_verdict
+from tallybayes.mail.headers import Message, is_verdict
 from tallybayes.mail.mime import Content
 
 MAX_FIELDS = 1000
 ID_SIZE = 5
-_SHARED_SIZE = 1 << 17  # Bytes of mail to a vocabulary: few enough for it to stay in cache.
 
 # Pairs of words help in these fields. In the others they only made the store larger.
 _PAIRED = {b"subject", b"from", b"received", b"content-type"}
@@ -26,51 +24,31 @@ Passage = tuple[list[bytes], int, bytes]
 Ids = tuple[bytes, bytes]
 
 
-class MessageTokens:
-    """The tokens of a few normalised messages, which share a vocabulary to save time."""
-
-    def __init__(self, messages: list[bytes]) -> None:
-        self._vocabulary = loops.Vocabulary()
-        self._numbers = [
-            (self._encode(_header(content)), self._encode(_body(content)))
-            for content in map(Content, messages)
-        ]
-        offsets, keys = self._vocabulary.packed()
-        self._hashes = array("q", [0]) * len(self._vocabulary)
-        loops.hash_strings((memoryview(offsets).cast("q"), keys, None, 0), self._hashes)
-
-    def ids(self) -> list[Ids]:
-        """Give each message's ids."""
-        return [
-            (loops.distinct_ids(header, self._hashes), loops.distinct_ids(body, self._hashes))
-            for header, body in self._numbers
-        ]
-
-    def as_text(self) -> list[dict[str, bytes]]:
-        """Give the first message's header tokens and its body tokens, each with its id."""
-        return [
-            {
-                self._vocabulary.key(n).decode(): loops.distinct_ids(array("i", [n]), self._hashes)
-                for n in dict.fromkeys(numbers)
-            }
-            for numbers in self._numbers[0]
-        ]
-
-    def _encode(self, passages: Iterable[Passage]) -> memoryview:
-        encode, vocabulary = loops.encode, self._vocabulary
-        numbers = [
-            encode(vocabulary, texts, None, True, ngrams, False, False, prefix)[1]
-            for texts, ngrams, prefix in passages
-        ]
-        return memoryview(b"".join(numbers)).cast("i")
+def token_ids(message: Message) -> Ids:
+    """Give the ids of a message's tokens, which are hashed without ever becoming Python strings."""
+    content = Content(message)
+    header = loops.hash_tokens(_header(content))
+    body = loops.hash_tokens(_body(content))
+    return loops.distinct_ids(header), loops.distinct_ids(body)
 
 
-def token_ids(messages: list[bytes]) -> list[Ids]:
-    """Give the ids of any number of normalised messages."""
-    ids = []
-    for batch in batches(messages, len, _SHARED_SIZE):
-        ids += MessageTokens(batch).ids()
-    return ids
+def tokens_with_ids(message: Message) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """Give the header's tokens and the body's, in order of appearance, each with its id."""
+    content = Content(message)
+    return _with_ids(_header(content)), _with_ids(_body(content))
+
+
+def _with_ids(passages: list[Passage]) -> dict[str, bytes]:
+    vocabulary = loops.Vocabulary()
+    for texts, ngrams, prefix in passages:
+        loops.encode(vocabulary, texts, None, True, ngrams, False, False, prefix)
+    tokens = [vocabulary.key(number) for number in range(len(vocabulary))]
+    hashes = array("q", [0]) * len(tokens)
+    loops.hash_strings(tokens, hashes)
+    return {
+        token.decode(): hash.to_bytes(8, signed=True)[:ID_SIZE]
+        for token, hash in zip(tokens, hashes, strict=True)
+    }
 
 
 def split_ids(joined: bytes) -> Ids:
@@ -94,26 +72,33 @@ def _header(content: Content) -> list[Passage]:
             value = content.decoder.field(value)
         texts.setdefault(name, []).append(value)
     passages = [
-        (values, 2 if name in _PAIRED else 1, name + b":")
-        for name, values in texts.items()
-        if name and not name.endswith(_DATE_SUFFIXES) and not is_verdict(name)
+        (values, ngrams, name + b":") for name, values in texts.items() if (ngrams := _ngrams(name))
     ]
     if characters := _characters(texts.get(b"subject", [])):
         passages.append((characters, 1, b"subject:"))
     return passages
 
 
-def _body(content: Content) -> Iterator[Passage]:
-    yield content.texts, 2, b""
+@functools.lru_cache(maxsize=4096)
+def _ngrams(name: bytes) -> int:
+    """Give the longest run of words that makes a token in a field, or 0 if it gives no tokens."""
+    if not name or name.endswith(_DATE_SUFFIXES) or is_verdict(name):
+        return 0
+    return 2 if name in _PAIRED else 1
+
+
+def _body(content: Content) -> list[Passage]:
+    passages = [(content.texts, 2, b"")]
     if characters := _characters(content.texts):
-        yield characters, 1, b""
+        passages.append((characters, 1, b""))
     if content.urls:
-        yield content.urls, 1, b"url/"
+        passages.append((content.urls, 1, b"url/"))
     if content.tags:
-        yield [b" ".join(sorted(content.tags))], 1, b"html/"
+        passages.append(([b" ".join(sorted(content.tags))], 1, b"html/"))
     for name, value in content.part_fields[:MAX_FIELDS]:
         if name in _PART_FIELDS or name in _WRITTEN_BY_SENDER:
-            yield [content.decoder.field(value)], 1, b"part/"
+            passages.append(([content.decoder.field(value)], 1, b"part/"))
+    return passages
 
 
 def _characters(texts: list[bytes]) -> list[bytes]:

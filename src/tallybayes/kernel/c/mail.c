@@ -65,19 +65,18 @@ static uint64_t *sort_ids(uint64_t *ids, size_t n)
     return from;
 }
 
-PyObject *distinct_ids(PyObject *module, PyObject *args)
+PyObject *distinct_ids(PyObject *module, PyObject *hashes_object)
 {
-    PyObject *numbers_object, *hashes_object, *result = NULL;
-    if (!PyArg_ParseTuple(args, "OO", &numbers_object, &hashes_object))
-        return NULL;
+    PyObject *result = NULL;
     Buffers buffers = {0};
-    Array numbers = borrow(&buffers, numbers_object, 'i', 0);
-    Array hashes = borrow(&buffers, hashes_object, 'q', 0);
-    size_t n = (size_t)numbers.rows;
+    Array hashes = borrow_items(&buffers, hashes_object, sizeof(uint64_t));
+    size_t n = (size_t)hashes.rows;
     uint64_t *ids = malloc((2 * n + 1) * sizeof *ids);
-    if (require(&buffers, all_in_range(numbers.data, numbers.rows, 0, hashes.rows)) && ids) {
-        for (size_t i = 0; i < n; i++)
-            ids[i] = ((uint64_t *)hashes.data)[((int32_t *)numbers.data)[i]] >> (64 - ID_BITS);
+    if (!buffers.failed && ids) {
+        for (size_t i = 0; i < n; i++) {
+            memcpy(ids + i, (char *)hashes.data + i * sizeof *ids, sizeof *ids);
+            ids[i] >>= 64 - ID_BITS;
+        }
         const uint64_t *sorted = sort_ids(ids, n);
         uint8_t *start = (uint8_t *)(sorted == ids ? ids + n : ids), *out = start;
         for (size_t i = 0; i < n; i++) {
@@ -118,19 +117,23 @@ static uint8_t *merge(Array table, const uint64_t *ids, size_t n, int spam, int 
 PyObject *count_ids(PyObject *module, PyObject *args)
 {
     PyObject *table_object, *ids_object, *result = NULL;
-    int spam, ham;
-    if (!PyArg_ParseTuple(args, "OOii", &table_object, &ids_object, &spam, &ham))
+    int spam, ham, first = 0, last = BUCKETS - 1;
+    if (!PyArg_ParseTuple(args, "OOii|ii", &table_object, &ids_object, &spam, &ham, &first, &last))
         return NULL;
     Buffers buffers = {0};
     Array table = borrow_table(&buffers, table_object);
     Array packed = borrow_items(&buffers, ids_object, ID);
-    size_t n = (size_t)packed.rows;
-    uint64_t *ids = allocate_zeroed(2 * n, sizeof *ids);
+    /* Not zeroed, so that room for the ids of other buckets is never touched. */
+    uint64_t *ids = malloc((2 * (size_t)packed.rows + 1) * sizeof *ids);
+    size_t n = 0;
+    for (Py_ssize_t i = 0; ids && !buffers.failed && i < packed.rows; i++) {
+        ids[n] = read_id((uint8_t *)packed.data + i * ID);
+        int bucket = (int)(ids[n] >> (ID_BITS - BUCKET_BITS));
+        n += (first <= bucket) & (bucket <= last);
+    }
     uint8_t *start = allocate_zeroed((size_t)table.rows + n, ENTRY);
     Status status = ids && start ? OK : NO_MEMORY;
     if (!buffers.failed && status == OK) {
-        for (size_t i = 0; i < n; i++)
-            ids[i] = read_id((uint8_t *)packed.data + i * ID);
         uint8_t *end = merge(table, sort_ids(ids, n), n, spam, ham, start);
         if (end)
             result = PyBytes_FromStringAndSize((char *)start, end - start);

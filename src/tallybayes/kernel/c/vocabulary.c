@@ -397,6 +397,11 @@ static PyType_Slot slots[] = {
 PyType_Spec vocabulary_spec = {"tallybayes.kernel.Vocabulary", sizeof(Vocabulary), 0,
                                Py_TPFLAGS_DEFAULT, slots};
 
+uint64_t stable_hash(Span key)
+{
+    return hash_bytes(key, 0);
+}
+
 PyObject *hash_strings(PyObject *module, PyObject *args)
 {
     PyObject *strings_object, *out_object;
@@ -410,7 +415,7 @@ PyObject *hash_strings(PyObject *module, PyObject *args)
         Py_BEGIN_ALLOW_THREADS
         for (Py_ssize_t i = 0; i < strings.n; i++) {
             Span key = string_at(&strings, i);
-            ((uint64_t *)out.data)[i] = key.data ? hash_bytes(key, 0) : 0;
+            ((uint64_t *)out.data)[i] = key.data ? stable_hash(key) : 0;
         }
         Py_END_ALLOW_THREADS
     }

@@ -251,3 +251,57 @@ PyObject *encode(PyObject *module, PyObject *args)
     strings_close(&strings);
     return finish_call(&buffers, OK, blocks_to_tuple(s.status, out, 2));
 }
+
+static void hash_texts(Splitter *s, const Strings *texts, const Options *options, Block *hashes)
+{
+    for (Py_ssize_t row = 0; row < texts->n && s->status == OK; row++) {
+        Span text = string_at(texts, row);
+        if (!text.data)
+            continue;
+        if (!split(s, text, false))
+            split(s, respace(s, text), true);
+        compose_extras(s, options, true);
+        size_t n = n_words(&s->extras);
+        if (!reserve(s, hashes, n * sizeof(uint64_t)))
+            return;
+        const uint32_t *edges = (const uint32_t *)s->extras.edges.data;
+        uint64_t *out = (uint64_t *)(hashes->data + hashes->size);
+        for (size_t i = 0; i < n; i++, edges += 2)
+            out[i] = stable_hash((Span){s->extras.text.data + edges[0], edges[1] - edges[0]});
+        hashes->size += n * sizeof(uint64_t);
+    }
+}
+
+PyObject *hash_tokens(PyObject *module, PyObject *passages)
+{
+    Buffers buffers = {0};
+    Block hashes = {0};
+    Splitter s = {.status = OK};
+    require(&buffers, word_alphabet.describe != NULL && PyList_Check(passages));
+    for (Py_ssize_t i = 0; !buffers.failed && s.status == OK && i < PyList_Size(passages); i++) {
+        PyObject *passage = Py_NewRef(PyList_GetItem(passages, i)), *list;
+        Options options = {0};
+        Py_ssize_t prefix_size;
+        if (PyArg_ParseTuple(passage, "O!iy#", &PyList_Type, &list, &options.ngrams,
+                             &options.prefix.data, &prefix_size)) {
+            options.prefix.size = (size_t)prefix_size;
+            Strings texts;
+            strings_open(&buffers, list, &texts);
+            if (!buffers.failed) {
+                s.thread = PyEval_SaveThread();
+                hash_texts(&s, &texts, &options, &hashes);
+                PyEval_RestoreThread(s.thread);
+            }
+            strings_close(&texts);
+        } else {
+            s.status = PYTHON_ERROR;
+        }
+        Py_DECREF(passage);
+    }
+    splitter_free(&s);
+    PyObject *result = NULL;
+    if (!buffers.failed && s.status == OK)
+        result = PyBytes_FromStringAndSize((char *)hashes.data, (Py_ssize_t)hashes.size);
+    free(hashes.data);
+    return finish_call(&buffers, s.status, result);
+}

@@ -4,7 +4,7 @@ import imaplib
 from collections.abc import Iterator
 from typing import Any
 
-from tallybayes.mail.headers import MAX_HEADER, normalised, read_fields
+from tallybayes.mail.headers import MAX_HEADER, Message
 from tallybayes.mail.mime import (
     MAX_DEPTH,
     MAX_PART_TEXT,
@@ -22,7 +22,7 @@ _TEXT_SIZE = int(MAX_TEXT * _LINE_END_ALLOWANCE)
 
 
 def without_attachments(client: Any, uid: int, start: bytes) -> bytes:
-    """Rebuild a message, normalised, with empty attachments. It has the same tokens as the whole.
+    """Rebuild a message with empty attachments. It has the same tokens as the whole.
 
     If the server cannot describe or send the parts, the message's `start` stands in for it.
     """
@@ -31,13 +31,13 @@ def without_attachments(client: Any, uid: int, start: bytes) -> bytes:
         sizes = [part[_SIZE] for _, part in _walk(structure, ()) if not part.is_multipart]
         if sum(sizes) < len(start) / 2:  # The text is outside any part, as when MIME is broken.
             reply = client.fetch([uid], [f"BODY.PEEK[]<0.{_PART_SIZE}>"])[uid]
-            return normalised(_section(reply, "") or start)
+            return _section(reply, "") or start
         reply = client.fetch([uid], _requests(structure))[uid]
-        return normalised(_rebuild(reply, structure, ()))
+        return _rebuild(reply, structure, ())
     except imaplib.IMAP4.abort:
         raise
     except (imaplib.IMAP4.error, LookupError, ValueError, TypeError):
-        return normalised(start)
+        return start
 
 
 def _requests(structure: Any) -> list[str]:
@@ -65,8 +65,7 @@ def _rebuild(reply: dict[bytes, Any], part: Any, path: tuple[int, ...]) -> bytes
     header = _section(reply, _header_section(path))
     if not part.is_multipart:
         return header + _section(reply, _body_section(path))
-    tidied = normalised(header)
-    boundary = boundary_of(content_type(read_fields(tidied, 0, len(tidied))[0]))
+    boundary = boundary_of(content_type(Message(header).fields))
     if boundary is None:  # The part is past the limits, and was not fetched.
         return header
     pieces = [header]

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from tallybayes.errors import note
-from tallybayes.mail.headers import normalised
+from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import Digests, digests
 from tallybayes.mail.imap.parts import without_attachments
 from tallybayes.mail.tokenising import Ids, token_ids
 
 _PREFIX = 256 * 1024  # Bytes fetched of every message. They hold all that its digest covers.
+_START = b"BODY[]<0>"  # Where a reply has them.
 _FETCH_COUNT = 50
 _SEARCH_COUNT = 50_000  # imaplib refuses a reply of over a megabyte.
 
@@ -41,11 +42,11 @@ class FolderListing:
 
 @dataclass(frozen=True)
 class Fetched:
-    """A message's UID, lower-case flags, first bytes (normalised), digests and token ids."""
+    """A message's UID, lower-case flags, first bytes, digests and token ids."""
 
     uid: int
     flags: frozenset[bytes]
-    start: bytes
+    start: Message
     digests: Digests
     ids: Ids
 
@@ -82,17 +83,19 @@ def fetch_batches(client: Any, uids: Iterable[int]) -> Iterator[list[Fetched]]:
     ordered = sorted(uids)
     for first in range(0, len(ordered), _FETCH_COUNT):
         replies = _fetch_starts(client, ordered[first : first + _FETCH_COUNT])
-        starts, scored = {}, []
-        for uid, reply in replies.items():
-            data = reply.get(b"BODY[]<0>")
-            if isinstance(data, bytes):
-                starts[uid] = normalised(data)
-                is_whole = len(data) < _PREFIX
-                scored.append(starts[uid] if is_whole else without_attachments(client, uid, data))
         yield [
-            Fetched(uid, _flags(replies[uid]), start, digests(start), ids)
-            for (uid, start), ids in zip(starts.items(), token_ids(scored), strict=True)
+            _fetched(client, uid, reply)
+            for uid, reply in replies.items()
+            if isinstance(reply.get(_START), bytes)
         ]
+
+
+def _fetched(client: Any, uid: int, reply: dict[bytes, Any]) -> Fetched:
+    data = reply[_START]
+    start = scored = Message(data)
+    if len(data) >= _PREFIX:
+        scored = Message(without_attachments(client, uid, data))
+    return Fetched(uid, _flags(reply), start, digests(start), token_ids(scored))
 
 
 def _flags(reply: dict[bytes, Any]) -> frozenset[bytes]:

@@ -96,7 +96,7 @@ class AccountRun:
         by_filter = self._history.by_filter(message.digest for message in batch)
         labels = self._store.labels(message.digests for message in batch)
         for message, label in zip(batch, labels, strict=True):
-            header = message.start.partition(b"\n\n")[0]
+            header = message.start.data[: message.start.body_start]
             called_spam = by_filter.get(message.digest) or _TAGGED_AT_DELIVERY.search(header)
             # The filter never moves learnt ham, so the user has changed their mind.
             yield bool(called_spam) and label != "ham"
@@ -220,8 +220,7 @@ class AccountRun:
             self._result.moved.append(MovedMessage(message.uid, sender, subject, probability))
 
     def _verdicts(self, messages: list[Ids]) -> list[tuple[str, float]]:
-        scorer = self._store.scorer(b"".join([section for ids in messages for section in ids]))
-        return scorer.verdicts(messages, self._store.cutoffs(*self._cutoffs))
+        return self._store.scorer(messages).verdicts(messages, self._store.cutoffs(*self._cutoffs))
 
     def _state_of(self, listing: FolderListing) -> FolderState:
         state = FolderState(self._store, self._account, listing.name)
