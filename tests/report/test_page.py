@@ -191,6 +191,22 @@ def test_verdicts_follow_the_data(visit, copies, verdict, trust):
     assert (page.inner_text("#verdict"), page.inner_text("#calibration")) == (verdict, trust)
 
 
+def test_advice_from_far_fewer_rows_than_the_model_learnt_is_doubted_in_plain_view(visit):
+    # Most rows have a code that gives the label, but too rare for the test rows to teach.
+    # The rest follow the parity of three bits, which only the audit's other learner can find.
+    def rows(n):
+        random = np.random.default_rng(n)
+        a, b, c = random.random((3, n)) < [[0.5], [0.4], [0.6]]
+        codes, has_code = random.integers(2000, size=n), random.random(n) < 0.6
+        X = {"a": a, "b": b, "c": c, "code": np.where(has_code, codes.astype(str), None)}
+        return X, np.where(has_code, codes % 2 == 1, a ^ b ^ c)
+
+    model = NaiveBayes(m=1, kinds="categorical").fit(*rows(40_000))
+    page = visit(model, *rows(1000))
+    assert page.inner_text("#verdict") == "Perhaps"
+    assert "learnt from the test rows alone" in page.inner_text("#doubt")
+
+
 def test_mistakes_say_what_to_do_and_write_nothing(weather, tmp_path, monkeypatch):
     model, page = NaiveBayes().fit(*weather), tmp_path / "page.html"
     model.save(path := tmp_path / "m.tally")
