@@ -67,6 +67,12 @@ def test_distinct_ids(hashes):
     assert loops.distinct_ids(repeated) == twin.distinct_ids(repeated)
 
 
+@pytest.mark.parametrize("n", [2**13, 2**13 + 1])
+def test_few_ids_and_many_are_sorted_alike(n):
+    hashes = random.Random(0).randbytes(8 * n)
+    assert loops.distinct_ids(hashes) == twin.distinct_ids(hashes)
+
+
 texts = st.lists(st.text().map(str.encode) | st.binary(), max_size=3)
 
 

@@ -151,8 +151,8 @@ def _in_stream(name: str, file: "IO[bytes]", skip_deleted: bool) -> Iterator[Fou
 
 def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[Found]:
     """Split an mbox, whose `start` has been read already, a piece at a time."""
-    line_end = b"\r" if re.match(rb"[^\r\n]*\r[^\r\n]", start) else b"\n"  # As old Macs wrote.
-    buffer = bytearray(start.replace(line_end, b"\n"))
+    is_old_mac = re.match(rb"[^\r\n]*\r[^\r\n]", start)  # Whose lines end in CR alone.
+    buffer = bytearray(start.replace(b"\r", b"\n") if is_old_mac else start)
     separator = re.compile(_SEPARATOR)
     searched = number = 0
     while True:
@@ -164,7 +164,7 @@ def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[Found]:
         searched = max(0, len(buffer) - _LONGEST_SEPARATOR)
         if not (data := file.read(_CHUNK) or b""):
             break
-        buffer += data.replace(line_end, b"\n")
+        buffer += data.replace(b"\r", b"\n") if is_old_mac else data
     yield f"{name}:{number + 1}" if number else name, bytes(buffer)
 
 

@@ -3,6 +3,7 @@
 
 enum { ID = 5, COUNT = 3, ENTRY = ID + 2 * COUNT, ID_BITS = 8 * ID, COUNT_BITS = 8 * COUNT };
 enum { BUCKET_BITS = 16, BUCKETS = 1 << BUCKET_BITS, GROUP = 64, MEMO_BITS = 14, TERMS = 3 };
+enum { FEW_IDS = 1 << 13 }; /* Few enough that insertion sort takes milliseconds at worst. */
 
 INLINE uint64_t read_count(const uint8_t *p)
 {
@@ -42,15 +43,28 @@ static Array borrow_table(Buffers *buffers, PyObject *object)
     return table;
 }
 
-/* Radix-sort the first n ids, using the next n as room. Returns the half that holds the result. */
+static void insertion_sort(uint64_t *ids, size_t n)
+{
+    for (size_t i = 1; i < n; i++) {
+        uint64_t id = ids[i];
+        size_t to = i;
+        for (; to > 0 && ids[to - 1] > id; to--)
+            ids[to] = ids[to - 1];
+        ids[to] = id;
+    }
+}
+
+/* Radix-sort the first n ids, using the next n as room. Returns the half that holds the result.
+ * Ids are hashes, so a few of them are nearly in order once their top two bytes are. */
 static uint64_t *sort_ids(uint64_t *ids, size_t n)
 {
     size_t positions[ID][256] = {{0}};
     uint64_t *from = ids, *to = ids + n;
+    int lowest = n <= FEW_IDS ? ID - 2 : 0;
     for (size_t i = 0; i < n; i++)
-        for (int byte = 0; byte < ID; byte++)
+        for (int byte = lowest; byte < ID; byte++)
             positions[byte][ids[i] >> 8 * byte & 255]++;
-    for (int byte = 0; byte < ID; byte++) {
+    for (int byte = lowest; byte < ID; byte++) {
         for (size_t digit = 0, start = 0; digit < 256; digit++) {
             size_t count = positions[byte][digit];
             positions[byte][digit] = start;
@@ -62,6 +76,8 @@ static uint64_t *sort_ids(uint64_t *ids, size_t n)
         to = from;
         from = sorted;
     }
+    if (lowest)
+        insertion_sort(from, n);
     return from;
 }
 
