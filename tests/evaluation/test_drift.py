@@ -155,10 +155,52 @@ def test_a_column_of_weight_zero_is_compared_if_it_is_there(fresh):
     assert len(drift(model, fresh.drop(columns="age")).columns) == 8
 
 
-def test_one_days_rows_are_not_drift_in_a_view_of_the_weekday(fresh):
-    kinds = {**KINDS, "joined": Numeric(weekday=1)}
-    model = NaiveBayes(kinds=kinds).fit(*customers(1000, 0))
-    assert drift(model, fresh.assign(joined=START + 400)).drifted == []
+@pytest.fixture(scope="module")
+def with_views():
+    kinds = {"joined": Numeric(weekday=1, time_of_day=1, time_of_year=1), "shop": Numeric(codes=1)}
+    X, y = visits(3000, 0, n_days=365)
+    return NaiveBayes(kinds=kinds).fit(X, y)
+
+
+def visits(n_rows, seed, n_days, first_day=0):
+    """Times in office hours, and shops whose numbers are even."""
+    random = np.random.default_rng(seed)
+    days = START + first_day + random.integers(n_days, size=n_rows)
+    minutes = random.integers(9 * 60, 17 * 60, n_rows).astype("timedelta64[m]")
+    X = pd.DataFrame({"joined": days + minutes, "shop": 2 * random.integers(50, size=n_rows)})
+    return X, random.integers(2, size=n_rows)
+
+
+@pytest.mark.parametrize("n_rows", [50, 20_000])
+@pytest.mark.parametrize("n_days", [1, 3, 10, 24, 30, 500])
+def test_a_later_period_of_any_length_is_not_drift_in_a_view(with_views, n_rows, n_days):
+    assert drift(with_views, visits(n_rows, 1, n_days, first_day=400)[0]).drifted == []
+
+
+def test_the_weekdays_of_a_few_scattered_dates_are_not_drift(with_views):
+    X, _ = visits(1000, 1, n_days=1)
+    X["joined"] += pd.to_timedelta(np.tile([366, 373, 425, 456], 250), "D")
+    assert drift(with_views, X).drifted == []
+
+
+def test_training_on_a_few_days_says_nothing_about_weekdays():
+    model = NaiveBayes(kinds={"joined": Numeric(weekday=1)}).fit(*visits(1000, 0, n_days=3))
+    assert drift(model, visits(1000, 1, n_days=60)[0]).drifted == []
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "moved"),
+    [
+        ("joined", lambda x: x + pd.to_timedelta(6 - x.dt.day_of_week, "D"), "Sunday"),
+        ("joined", lambda x: x.dt.normalize(), "00:00–00:29"),
+        ("shop", lambda x: x + 1, "(unseen values)"),
+    ],
+)
+def test_a_change_that_only_a_view_sees(with_views, column, change, moved):
+    X, _ = visits(500, 1, n_days=30, first_day=400)
+    result = drift(with_views, X.assign(**{column: change(X[column])}))
+    assert result.drifted == [column]
+    assert (result[column].moves[0].value, result[column].moves[0].new) == (moved, 1)
 
 
 def test_a_stream_gives_the_same_result(model, fresh):

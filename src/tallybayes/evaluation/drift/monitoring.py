@@ -11,15 +11,13 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.frames import Frame, Name, frames_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError, note
-from tallybayes.evaluation.drift.comparisons import Change, Comparison, comparison_for
+from tallybayes.evaluation.drift.columns import ColumnComparisons
+from tallybayes.evaluation.drift.comparisons import Change
 from tallybayes.evaluation.drift.effects import effect_for
 from tallybayes.evaluation.drift.results import MISSING_VALUES, ColumnDrift, Drift
 from tallybayes.model import Model, as_model
-from tallybayes.terms import Table
+from tallybayes.model.tally import columns_of
 
-# The test's level, shared among the columns. Its p-values run low when groups hold few rows: at
-# 0.001, models of 200 rows raised 2 false alarms in 476 samples of 50.
-_FALSE_ALARMS = 1e-4
 _EFFECT_ROWS = 5000  # Of each batch.
 _NOTE_ROWS = 2000
 _FEWEST_NOTE_ROWS = 100  # A few rows are more likely picked by hand than drawn at random.
@@ -69,15 +67,14 @@ def columns_to_compare(model: Model, offered: Collection[Name]) -> list[Name]:
 
 def compare(model: Model, frames: Iterator[Frame], names: list[Name]) -> Drift:
     """Do the work of `drift`, for these columns."""
-    comparisons = _comparisons(model, names)
+    comparisons = ColumnComparisons(model, names)
     scorer = model.scorer
     effects = {key: effect_for(scorer, key) for key in scorer.plan if scorer.weight(key)}
     sampler = _Sampler(_EFFECT_ROWS)
     n_rows = 0
     for batch in model.batches(frames, names=names):
         n_rows += len(batch)
-        for comparison in comparisons.values():
-            comparison.add(batch)
+        comparisons.add(batch)
         sample = batch.take(sampler.rows(len(batch)))
         for effect in effects.values():
             effect.add(sample)
@@ -85,15 +82,14 @@ def compare(model: Model, frames: Iterator[Frame], names: list[Name]) -> Drift:
         raise InputError("There are no rows to compare with training.", "Give at least one.")
     _note_light_weights(model)
 
-    changes = {name: comparison.change() for name, comparison in comparisons.items()}
+    changes, drifted = comparisons.changes()
     by_column = dict.fromkeys(changes, 0.0)
     for key, effect in effects.items():
-        # A pair's effect belongs to whichever of its columns changed.
-        indices = {name: changes[name].shift.psi for name in scorer.describe(key).columns}
+        # A pair's effect is shared by its columns, in proportion to their changes.
+        indices = {name: changes[name].shift.psi for name in columns_of(key)}
+        total = sum(indices.values())
         for name, psi in indices.items():
-            if psi:
-                by_column[name] += effect.distance() * psi / sum(indices.values())
-    drifted = _drifted(changes)
+            by_column[name] += effect.distance() * (psi / total if total else 1 / len(indices))
     columns = [
         ColumnDrift(
             column=name,
@@ -117,7 +113,7 @@ class DriftNotes:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._comparisons: dict[Name, Comparison] = {}
+        self._comparisons: ColumnComparisons | None = None
 
     @cached_property
     def _sampler(self) -> "_Sampler":
@@ -125,18 +121,19 @@ class DriftNotes:
         return _Sampler(_NOTE_ROWS)
 
     def add(self, frame: Frame) -> None:
-        if not self._comparisons:
+        if self._comparisons is None:
             if frame.n_rows < _FEWEST_NOTE_ROWS:
                 return
-            self._comparisons = _comparisons(self._model, self._model.settings.needed)
-        columns = self._model.layout.pick(frame, self._comparisons)
-        sample = Batch(columns, range(frame.n_rows)).take(self._sampler.rows(frame.n_rows))
-        for comparison in self._comparisons.values():
-            comparison.add(sample)
+            self._comparisons = ColumnComparisons(self._model, self._model.settings.needed)
+        columns = self._model.layout.pick(frame, self._comparisons.names)
+        batch = Batch(columns, range(frame.n_rows))
+        self._comparisons.add(batch.take(self._sampler.rows(frame.n_rows)))
 
     def warn(self) -> None:
-        changes = {name: comparison.change() for name, comparison in self._comparisons.items()}
-        drifted = sorted(_drifted(changes), key=lambda name: -changes[name].shift.psi)
+        if self._comparisons is None:
+            return
+        changes, drifted = self._comparisons.changes()
+        drifted.sort(key=lambda name: -changes[name].shift.psi)
         for name in drifted[:_MOST_NOTES]:
             note(f"{_describe(name, changes[name])} For more, run tallybayes drift.")
         if others := drifted[_MOST_NOTES:]:
@@ -169,22 +166,6 @@ def _describe(name: Name, change: Change) -> str:
             "than in training."
         )
     return f"Column {quoted(name)} has drifted since training ({largest})."
-
-
-def _comparisons(model: Model, names: list[Name]) -> dict[Name, Comparison]:
-    """Compare each column by its own term. Its views and pairs read the same values."""
-    comparisons = {}
-    for name in names:
-        shape = model.scorer.describe(name)
-        assert not isinstance(shape, Table)
-        comparisons[name] = comparison_for(shape, model.tally.class_counts.sum())
-    return comparisons
-
-
-def _drifted(changes: dict[Name, Change]) -> list[Name]:
-    return [
-        name for name, change in changes.items() if change.is_drift(_FALSE_ALARMS / len(changes))
-    ]
 
 
 class _Sampler:

@@ -42,9 +42,10 @@ class ColumnDrift:
     effect : float
         How far the change in this column alone moves the probabilities, from 0 to 1.
     psi : float
-        The population stability index.
+        The population stability index. Where a view, such as a date's weekday, has drifted more
+        than the values themselves, this, `p_value` and `moves` are the view's.
     p_value : float
-        The chance of so large a change in rows from the same source.
+        The approximate chance of so large a change in rows from the same source.
     missing, training_missing : float
         The shares of rows with no value. The second is None for text, which a tally does not keep.
     unseen : float or None
@@ -89,6 +90,9 @@ class Drift:
 
     def __getitem__(self, column: Name) -> ColumnDrift:
         return {each.column: each for each in self.columns}[column]
+
+    # Otherwise Python would loop by asking for the columns 0, 1 and so on.
+    __iter__ = None
 
     def to_arrow(self) -> Any:
         """Give `columns` as a pyarrow Table, with a row for each."""

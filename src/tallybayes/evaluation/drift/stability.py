@@ -23,10 +23,14 @@ class Shift:
     chance: float = 0.0
     p_value: float = 1.0
 
+    def among(self, n_tests: int) -> "Shift":
+        """Allow for this being one of several tests of a column, by Bonferroni's correction."""
+        return Shift(self.psi, self.chance, min(1.0, n_tests * self.p_value))
+
     def __add__(self, other: "Shift") -> "Shift":
-        """Join two aspects of one column, allowing for the two tests."""
-        p_value = min(1.0, 2 * self.p_value, 2 * other.p_value)
-        return Shift(self.psi + other.psi, self.chance + other.chance, p_value)
+        """Join two separate aspects of one column."""
+        p_value = min(self.p_value, other.p_value)
+        return Shift(self.psi + other.psi, self.chance + other.chance, p_value).among(2)
 
 
 def psi_terms(before: Floats, after: Floats, n: float) -> Floats:
