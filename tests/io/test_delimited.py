@@ -102,6 +102,12 @@ def test_an_encoding_is_guessed_from_the_first_text_that_is_not_ascii(read, enco
         assert read("\n".join(["x", *cells]).encode(encoding)) == {"x": cells}
 
 
+def test_a_guessed_encoding_shows_what_it_made_of_a_word(read, monkeypatch):
+    monkeypatch.setattr("tallybayes.io.formats.decoding.guess_encoding", lambda _: "cp1251")
+    with pytest.warns(TallybayesWarning, match="giving 'cafй'.* guess.*--encoding windows-1252"):
+        read("x,y\n1,a café\n".encode("cp1252"))
+
+
 def test_an_encoding_that_is_named(read):
     assert read("x\nŁódź\n".encode("cp1250"), encoding="cp1250") == {"x": ["Łódź"]}
     assert read(CLEAN.encode("utf-16-be"), encoding="utf-16") == TABLE
@@ -186,6 +192,16 @@ def test_rows_that_no_header_fits_are_not_one_column_in_silence(read):
 def test_a_last_line_of_words_is_ragged_unless_it_is_set_apart(read):
     with pytest.raises(InputError, match="line 5 has 1 cell"):
         read(CLEAN + "New York\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("town,2020,2021", "a,1,2.5"), ("town,name,", "a,b,"), ("\ufefftown,name", "a,b")],
+    ids=["years as names", "trailing separators", "byte order marks"],
+)
+def test_the_header_of_a_second_file_is_no_row(read, header, row):
+    with pytest.warns(TallybayesWarning, match="1 repeated header"):
+        assert read(f"{header}\n{row}\n{row}\n" * 2)["town"] == ["a"] * 4
 
 
 def test_dashes_for_units(read):
@@ -285,6 +301,8 @@ def test_no_header(read, save):
 
 def test_skipping_lines(read):
     assert read("a,b,c\n\n" + CLEAN, skip_lines=2) == TABLE
+    with pytest.raises(InputError, match="nothing after its first 9 lines"):
+        read(CLEAN, skip_lines=9)
 
 
 def test_names_match_in_any_case_and_absent_ones_are_named_together(save):

@@ -60,6 +60,16 @@ def test_a_single_line_of_json_lines_is_a_single_row(read):
     assert found == {"a": [["x", "y"]], "b": [["p", "q"]]}
 
 
+def test_the_nan_that_python_writes_is_missing_in_a_column_of_any_type(read):
+    records = [{"s": "a", "words": ["b"]}, {"s": float("nan"), "words": float("nan")}]
+    found = read("\n".join(map(json.dumps, records)))
+    assert found == {"s": ["a", None], "words": [["b"], None]}
+
+
+def test_a_column_with_an_empty_name_is_kept(read):
+    assert read('{"": 1, "x": 2}\n{"": 3, "x": 4}', jobs=0) == {"": [1, 3], "x": [2, 4]}
+
+
 def test_nested_json(read):
     found = read('{"a": {"b": 1}, "words": ["x", "y z"]}\n{"a": {"b": 2}}')
     assert found == {"a.b": [1, 2], "words": [["x", "y z"], None]}

@@ -26,6 +26,7 @@ from tallybayes.errors import InputError, TallybayesWarning
         (["$1,200.50", "-$3", "($4.00)", "5 €", "12.5%"], [1200.5, -3, -4, 5, 0.125]),
         (["- $21.59", "+ $40.00", "– 3.50 €", "$ -1.00"], [-21.59, 40, -3.5, -1]),
         (["USD 1.50", "2.50 EUR", "3.50 DR", "4.50 CR", "5.50-"], [1.5, 2.5, -3.5, 4.5, -5.5]),
+        (["(1 234,50)", "1 234,50-", "1 234,50 CR", "(2,5%)"], [-1234.5, -1234.5, 1234.5, -0.025]),
         (["14:35", "2:35 PM", "NA"], ["14:35", "2:35 PM", None]),
         (["Jan 2024", "May 5", "Mark 3 4"], ["Jan 2024", "May 5", "Mark 3 4"]),
         (["2 Jan 2024 10:00 CST"], ["2 Jan 2024 10:00 CST"]),
@@ -41,6 +42,9 @@ def test_cells_are_typed_by_their_column(column, cells, values):
 def test_na_values_take_the_place_of_the_question_mark(column):
     assert column(["NA", "?", ""], na_values=["NA"]) == [None, "?", None]
     assert column(["-999", "-999.0", "1.5"], na_values=["-999"]) == [None, None, 1.5]
+    assert column(["-999", "1"], na_values=-999) == [None, 1]
+    with pytest.raises(InputError, match="cannot differ by column"):
+        column(["-999", "1"], na_values={"x": [-999]})
 
 
 @pytest.mark.parametrize(

@@ -147,12 +147,18 @@ class Choices:
         also_read: Mapping[str, str] | None = None,
     ) -> "Examples":
         """The files' rows. `also_read` gives a kind to columns that are wanted even if ignored."""
-        from tallybayes.io.inputs import new_examples
+        from tallybayes.io.inputs import check_not_features, new_examples
         from tallybayes.kinds.registry import as_kind
         from tallybayes.tuning.replay import Reopened
 
         given = self.kinds(tables)
-        named = given if isinstance(given, dict) else dict.fromkeys(tables.names, given)
+        features = [tables.match(name) for pair in self.pair for name in pair]
+        if isinstance(given, dict):
+            named = given
+            features += given
+        else:
+            named = dict.fromkeys(tables.names, given)
+        check_not_features(features, tables.match(target), weight and tables.match(weight))
         kinds = {name: as_kind(kind) for name, kind in named.items()}
         for name, kind in (also_read or {}).items():
             if name not in kinds or kinds[name].reads == "nothing":
@@ -221,7 +227,7 @@ def _kind(name: str, options: str | None) -> "Kind | str":
 
 def _value(text: str) -> Any:
     if text.startswith(("(", "[")):
-        with contextlib.suppress(ValueError, SyntaxError):
+        with contextlib.suppress(ValueError, TypeError, SyntaxError):
             return ast.literal_eval(text)
     for number in (int, float, lambda ratio: float(Fraction(ratio))):
         try:

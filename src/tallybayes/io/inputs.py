@@ -10,6 +10,7 @@ from tallybayes.data.batches import Examples
 from tallybayes.data.cells import key_of
 from tallybayes.data.frames import Frame, Name
 from tallybayes.data.vocabulary import Vocabulary, keys_of, number
+from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
@@ -102,11 +103,23 @@ def model_examples(
     target = target or model.target
     if target is None:
         raise InputError("The model does not record its target column.", "Name it with --target.")
+    check_not_features(map(str, model.settings.learnt), target, weight)
     classes = Vocabulary()
     number(classes, [str(key_of(label)) for label in model.classes], add=True)
     expect = expectations(model, model.settings.learnt if names is None else names)
     expect[target] = Expect("category", classes)
     return _examples(tables, model.layout.names, expect, target, weight)
+
+
+def check_not_features(features: Iterable[str], target: str, weight: str | None) -> None:
+    """Refuse a feature that is also named as the target or the weight."""
+    roles = {target: "target", weight: "weight"}
+    for name in features:
+        if name in roles:
+            raise InputError(
+                f"Column {quoted(name)} is the {roles[name]}, so it cannot be a feature too.",
+                f"Give --{roles[name]} another column, or leave this one out of the settings.",
+            )
 
 
 def note_lookalikes(model: Model) -> None:

@@ -33,7 +33,7 @@ def find_columns(
             note(f"The first records of {table.label} lack {listing(absent)}, read as missing.")
             return found | {name: name for name in absent}
     if absent:
-        raise not_found(absent, table)
+        raise not_found(absent, renamed(table.names, table), table)
     return found
 
 
@@ -43,7 +43,7 @@ def renamed(names: Sequence[str], table: Source) -> list[str]:
     found = match_names(rename, names)
     absent = [old for old in rename if old not in found and not match_names([rename[old]], names)]
     if absent:
-        raise not_found(absent, table)
+        raise not_found(absent, table.names, table)
     new_names = {own: rename[old] for old, own in found.items()}
     result = [new_names.get(name, name) for name in names]
     if clashes := [new for new in new_names.values() if result.count(new) > 1]:
@@ -83,8 +83,9 @@ def _by_position(
     )
 
 
-def not_found(absent: Sequence[str], table: Source) -> InputError:
-    error = absent_columns(absent, table.names, table.label)
+def not_found(absent: Sequence[str], names: Sequence[str], table: Source) -> InputError:
+    """Word the error for columns that are not among `names`, the file's as they now stand."""
+    error = absent_columns(absent, names, table.label)
     if line := table.later_header(absent):
         fix = f"If its header is on line {line}, pass"
         return InputError(

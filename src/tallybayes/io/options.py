@@ -56,8 +56,8 @@ class ReadOptions:
             given = getattr(self, name)
             object.__setattr__(self, name, _CHARACTER_NAMES.get(given, given))
         if self.na_values is not None:
-            given = [self.na_values] if isinstance(self.na_values, str) else self.na_values
-            object.__setattr__(self, "na_values", tuple(str(value).strip() for value in given))
+            object.__setattr__(self, "na_values", _missing_markers(self.na_values))
+        object.__setattr__(self, "jobs", max(self.jobs, 1))
         _check_choice("format", self.format, FORMATS)
         _check_choice("decimal mark", self.decimal, (".", ","))
         _check_choice("date order", self.date_order, DATE_ORDERS)
@@ -71,6 +71,13 @@ class ReadOptions:
         defaults = ReadOptions()
         given = {name: getattr(self, name) for name in _REMEMBERED}
         return {name: value for name, value in given.items() if value != getattr(defaults, name)}
+
+
+def _missing_markers(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):  # As pandas takes it, with markers for each column.
+        raise InputError("na_values cannot differ by column.", "Give one list for all of them.")
+    values = [given] if isinstance(given, str | int | float) else given
+    return tuple(str(value).strip() for value in values)
 
 
 def _check_choice(what: str, given: str | None, choices: Sequence[str]) -> None:

@@ -1,6 +1,5 @@
 """What every file format provides: names, and chunks of cells as they were written."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -113,10 +112,10 @@ class Source(ABC):
         """The decimal mark that the sample's columns of numbers prove, if they agree."""
         return None
 
-    def note_encoding(self, label: str, encoding: str) -> None:
-        """Tell the user which encoding was guessed."""
+    def note_encoding(self, encoding: str, message: str) -> None:
+        """Record the encoding that was guessed, and tell the user."""
         self.settled.found["encoding"] = encoding
-        note(encoding_note(label, encoding))
+        note(message)
 
     def bad_row(self, where: str, problem: str, fix: str = "Mend that row") -> None:
         """Refuse a row that cannot be read, or count it if such rows are to be skipped."""
@@ -142,14 +141,6 @@ class Source(ABC):
 def numbered(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:
     """Make the `locate` of a chunk whose rows have these numbers."""
     return lambda row: f"{unit} {numbers[row]:,}"
-
-
-def encoding_note(label: str, encoding: str) -> str:
-    name = re.sub(r"^cp(?=125\d$)", "Windows-", encoding)
-    return (
-        f"{label} has text that is not UTF-8, which was read as {name}. "
-        "If that is wrong, name the encoding (--encoding)."
-    )
 
 
 def empty_file(label: str) -> InputError:

@@ -78,7 +78,7 @@ class TableStream:
         if not found and self._source.numbered and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
-            raise not_found([name], self._source)
+            raise not_found([name], self.names, self._source)
         return found[name]
 
     def conventions(self) -> FileConventions:
@@ -117,7 +117,9 @@ class TableStream:
     ) -> Iterator[pa.RecordBatch]:
         in_step = expect is not None
         if expect is None:
-            expect = dict.fromkeys(filter(None, [*self.names, self.weight_column]), Expect("auto"))
+            expect = dict.fromkeys(self.names, Expect("auto"))
+            if self.weight_column:
+                expect[self.weight_column] = Expect("auto")
         if not self._fresh:
             self._open(0)
         self._fresh = False

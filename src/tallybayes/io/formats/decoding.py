@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tallybayes.charsets import guess_encoding
+from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.io import source
 from tallybayes.io.formats.unpacking import Bytes
 from tallybayes.io.options import ReadOptions
 
-OnGuess = Callable[[str, str], None]  # Takes a file's label and the encoding chosen for it.
+OnGuess = Callable[[str, str], None]  # Takes the encoding that was chosen, and a note that says so.
 
 _WIDE = ("utf-16", "utf-32")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _ASCII = bytes(range(128))
+_WORD_PAST_ASCII = re.compile(r'[^\s,;|"]{0,20}[^\x00-\x7f][^\s,;|"]{0,20}')
 
 
 class NotText(InputError):
@@ -71,16 +73,31 @@ class _Decoder:
         return text.encode(errors="replace")
 
     def _other_encoding(self, block: bytes) -> str:
+        """Choose the encoding of a block that is not UTF-8: that of training, or else a guess."""
         told: str | None = self._remembered.told.get("encoding")
         if told and not codecs.lookup(told).name.startswith("utf"):
             return told
         # chardet reads only so far, so start at the first line that is not ASCII.
-        start = block.rfind(b"\n", 0, len(block) - len(block.lstrip(_ASCII))) + 1
-        encoding = self._remembered.found.get("encoding") or guess_encoding(block[start:])
+        first_other = len(block) - len(block.lstrip(_ASCII))
+        sample = block[block.rfind(b"\n", 0, first_other) + 1 :]
+        encoding = self._remembered.found.get("encoding") or guess_encoding(sample)
         if encoding is None or encoding.startswith("utf"):
             return "utf-8"  # Decoding will fail, and name the line.
-        self._on_guess(self._label, encoding)
+        self._on_guess(encoding, self._guess_note(encoding, sample))
         return encoding
+
+    def _guess_note(self, encoding: str, sample: bytes) -> str:
+        """Show a word as it was read, since on a few accents the guess is often wrong."""
+        name = re.sub(r"^cp(?=125\d$)", "Windows-", encoding)
+        word = _WORD_PAST_ASCII.search(sample.decode(encoding, "replace"))
+        example = f", giving {quoted(word[0])}" if word else ""
+        when = ", made in training" if "encoding" in self._remembered.found else ""
+        hint = "" if encoding == "cp1252" else " windows-1252 for Western European text"
+        return (
+            f"{self._label} has text that is not UTF-8, which was read as {name}{example}. "
+            f"That is a guess{when}. If it is wrong, save the file as UTF-8 or name its "
+            f"encoding (--encoding{hint})."
+        )
 
     def _invalid(self, error: UnicodeError, line: int) -> InputError:
         if isinstance(error, UnicodeDecodeError):

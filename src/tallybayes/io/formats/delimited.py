@@ -189,7 +189,7 @@ class Delimited(Grid):
             columns = self._arrow(text, end, types)
         if not columns or any(len(arrays.bytes_of(columns[i])[1]) for i in spare):
             return None
-        if self._may_have_filler(columns, end):
+        if self._may_repeat_header(columns) or self._may_have_blank_row(columns, end):
             return None
         self._text = text[end:]
         lines = count_lines(text) - self._text.count(b"\n")
@@ -245,29 +245,47 @@ class Delimited(Grid):
             return None
         return {i: arrays.joined(column) for i, column in zip(types, table.columns, strict=True)}
 
-    def _may_have_filler(self, columns: dict[int, pa.Array], end: int) -> bool:
-        """Look cheaply for signs of a blank row or a repeated header."""
-        if len(self.names) == 1:
-            return False
+    def _may_repeat_header(self, columns: dict[int, pa.Array]) -> bool:
+        """Tell whether every column has its own name among its cells."""
         header = self.layout.header
-        position = max(columns)
-        if position < len(header) and all(pa.types.is_string(c.type) for c in columns.values()):
-            name = header[position]
-            if arrays.truths(pc.match_substring(columns[position], name)).any():
-                cells = pc.utf8_trim_whitespace(columns[position])
-                if arrays.among(cells, [name]).any():
-                    return True
+        if len(self.names) == 1 or not header:
+            return False
+        named = [i for i in columns if i < len(header)]
+        # Numbers first, since a name that is no number rules such a column out with no search.
+        named.sort(key=lambda i: pa.types.is_string(columns[i].type))
+        return all(_may_hold(columns[i], header[i]) for i in named)
+
+    def _may_have_blank_row(self, columns: dict[int, pa.Array], end: int) -> bool:
+        """Look for a row of bare separators: in the columns first, as that is much faster."""
         if self.layout.keeps_blank_rows:
             return False
+        rows = len(next(iter(columns.values())))
         # When they count as records, only those that may end the file need a closer look.
-        start = max(len(columns[position]) - 1, 0) if self.in_step else 0
-        blank = np.ones(len(columns[position]) - start, bool)
+        start = max(rows - 1, 0) if self.in_step else 0
+        blank = np.ones(rows - start, bool)
         for cells in columns.values():
             blank &= _may_be_blank(cells.slice(start))
             if not blank.any():
                 return False
         pattern = rb'(?m)^[ \t"%s]++$' % re.escape(self.delimiter.encode())
         return bool(re.compile(pattern).search(self._text, 0, end))
+
+
+def _may_hold(cells: pa.Array, name: str) -> bool:
+    """Tell whether a column's name is one of its cells, which may have been parsed as numbers."""
+    if pa.types.is_string(cells.type):
+        if not arrays.truths(pc.match_substring(cells, name)).any():
+            return False
+        # Files that were joined end to end may each start with a byte order mark.
+        trimmed = pc.utf8_ltrim(pc.utf8_trim_whitespace(cells), "\ufeff")
+        return bool(arrays.among(trimmed, [name]).any())
+    if not name or name in MISSING_MARKERS:
+        return bool(cells.null_count)
+    try:
+        number = float(name.replace(",", "."))
+    except ValueError:
+        return False
+    return bool((arrays.numbers_of(cells.cast(pa.float64(), safe=False), float) == number).any())
 
 
 def _has_leading_zeros(text: bytes, delimiter: str) -> bool:

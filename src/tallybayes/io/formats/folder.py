@@ -11,7 +11,7 @@ from tallybayes.io import limits, source
 from tallybayes.io.formats.decoding import NotText, text_blocks
 from tallybayes.io.formats.unpacking import Bytes, suffixes
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, Source, encoding_note
+from tallybayes.io.source import Chunk, Source
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
 _TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".jsonl"}
@@ -70,8 +70,8 @@ class Folder(Source):
     def progress(self) -> float | None:
         return self._done / len(self._files)
 
-    def note_encoding(self, label: str, encoding: str) -> None:
-        self._guesses.append(encoding_note(label, encoding))
+    def note_encoding(self, encoding: str, message: str) -> None:
+        self._guesses.append(message)
 
     def _text(self, file: str) -> str | None:
         with ExitStack() as stack:

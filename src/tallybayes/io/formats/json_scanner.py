@@ -21,6 +21,11 @@ class JsonNumber(str):
     __slots__ = ()
 
 
+def _constant(name: str) -> JsonNumber | None:
+    """Read NaN as null, since Python writes it for a missing value in a column of any type."""
+    return None if name == "NaN" else JsonNumber(name)
+
+
 class JsonValue(NamedTuple):
     """A value of `size` characters that starts on `line`, or else what is wrong there."""
 
@@ -37,7 +42,7 @@ class JsonScanner:
         self._label = label
         self._blocks = blocks
         self._decoder = json.JSONDecoder(
-            parse_float=JsonNumber, parse_int=JsonNumber, parse_constant=JsonNumber
+            parse_float=JsonNumber, parse_int=JsonNumber, parse_constant=_constant
         )
         self._text = ""
         self._at = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tallybayes.display import counted, quoted
-from tallybayes.errors import note
+from tallybayes.errors import InputError, note
 from tallybayes.io import limits
 from tallybayes.io.formats.splitting import Row, Splitter
 from tallybayes.io.names import distinct_names
@@ -179,6 +179,12 @@ def _could_be_header(rows: Sequence[Row], index: int) -> bool:
 def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str) -> TablePosition:
     """Find the header among the first rows, and name the columns."""
     start = next((i for i, row in enumerate(rows) if filled(row.cells)), None)
+    if start is None and options.skip_lines:
+        raise InputError(
+            f"{label} has nothing after its first {counted(options.skip_lines, unit)}.",
+            "Give a smaller skip_lines.",
+            "Give a smaller --skip-lines.",
+        )
     if start is None:
         raise empty_file(label)
     limits.check_columns(label, max(len(row.cells) for row in rows[: start + 2]))

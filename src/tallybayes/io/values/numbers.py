@@ -18,13 +18,14 @@ _CURRENCY = r"(?:(?:R|US|AU?|CA?|NZ|HK)\$|[$€£¥₹₩₽₺₪])"
 _CURRENCY_CODE = "(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|INR|SEK|NOK|DKK|PLN|CZK|HUF|kr|zł|Kč|Ft)"
 _SIGNS = str.maketrans("−–－＋．，％٫", "---+.,%.")
 _SPACE = "[ \u00a0\u202f]?"
+_DIGITS = rf"[\d.,{_SPACERS}]"  # With the marks that may come between them.
 
 
-def _pattern(mark: str, group: str) -> str:
-    # Groups of two are Indian: 12,34,567.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    if group != ",":
-        grouped = grouped.partition("|")[0]
+def _pattern(mark: str, separator: str) -> str:
+    """Match a number with this decimal mark, and perhaps this separator of thousands."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{separator}{_SPACERS}]\d{{3}})+"
+    if separator == ",":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Groups of two are Indian: 12,34,567.
     bare = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)"
     return rf"[-+]?(?:{bare}(?:[eE][-+]?\d+|%)?|(?:{grouped})(?:[{mark}]\d+)?%?|(?i:inf|infinity))"
 
@@ -40,10 +41,10 @@ _REWRITES = (
     (rf"^([-+(]?)(?:{_CURRENCY}{_SPACE}|{_CURRENCY_CODE} )([-+(]?[\d.,])", r"\1\2"),
     (rf"(\d)(?:{_SPACE}{_CURRENCY}| {_CURRENCY_CODE})([-)]?)$", r"\1\2"),
     (rf"(\d){_SPACE}%$", r"\1%"),
-    (r"^\(([\d.,]+)\)$", r"-\1"),
-    # Statements put the sign last, or mark debits and credits.
-    (rf"^([\d.,]*[.,]\d+){_SPACE}(?:-|DR|Dr)$", r"-\1"),
-    (rf"^([\d.,]*[.,]\d\d){_SPACE}(?:\+|CR|Cr)$", r"\1"),
+    # Accounts put a negative number in brackets. Statements put its sign last, or mark a debit.
+    (rf"^\(({_DIGITS}+%?)\)$", r"-\1"),
+    (rf"^({_DIGITS}*[.,]\d+){_SPACE}(?:-|DR|Dr)$", r"-\1"),
+    (rf"^({_DIGITS}*[.,]\d\d){_SPACE}(?:\+|CR|Cr)$", r"\1"),
 )
 
 
