@@ -18,23 +18,19 @@ def find_columns(
     matched = match_names(keep, list(own)) | match_names(expect, list(own))
     # A renamed column may be kept under its old name.
     found = match_names(keep, names) | {name: own[new] for name, new in matched.items()}
-    if table.numbered:
+    if table.headerless:
         found |= _by_position(table, expect, found)
     absent = [name for name in dict.fromkeys([*expect, *keep]) if name not in found]
-    if (
-        absent
-        and table.sparse
-        and found
-        and all(n in expect and expect[n].position for n in absent)
-    ):
+    if not absent:
+        return found
+    of_model = all(name in expect and expect[name].position for name in absent)
+    if table.sparse and found and of_model:
         # Programs that write JSON often leave out a key whose value is null.
         unused = [name for name in names if name not in found.values()]
         if not near_names(absent, unused):
             note(f"The first records of {table.label} lack {listing(absent)}, read as missing.")
             return found | {name: name for name in absent}
-    if absent:
-        raise not_found(absent, renamed(table.names, table), table)
-    return found
+    raise not_found(absent, renamed(table.names, table), table)
 
 
 def renamed(names: Sequence[str], table: Source) -> list[str]:

@@ -50,7 +50,7 @@ def _squeezed(name: str) -> str:
 
 
 def near_names(absent: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Give the names, in their own order, that the first few absent ones may be slips for."""
+    """Give the names, in their own order, that are most like the first few absent ones."""
     close = {match for name in absent[:8] for match in similar_names(name, names, 0.7, limit=2)}
     return [name for name in names if name in close]
 

@@ -4,6 +4,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cached_property
 
 import pyarrow as pa
@@ -26,21 +27,16 @@ from tallybayes.io.values.readers import (
 )
 
 
+@dataclass
 class Piece:
     """A chunk, with its file's path and that file's name for each column asked for."""
 
-    def __init__(self, chunk: Chunk, path: str, names: Mapping[str, str]) -> None:
-        self.chunk, self.path, self.names = chunk, path, names
+    chunk: Chunk
+    path: str
+    names: Mapping[str, str]
 
     def cells(self, name: str) -> pa.Array:
-        if name in self.names:
-            return self.chunk.columns[self.names[name]]
-        return pa.nulls(self.chunk.rows)
-
-    def text(self, name: str) -> pa.Array:
-        if self.chunk.reparse and name in self.names:
-            return self.chunk.reparse()[self.names[name]]
-        return self.cells(name)
+        return self.chunk.columns[self.names[name]]
 
     @cached_property
     def nbytes(self) -> int:
@@ -48,7 +44,7 @@ class Piece:
 
 
 class PieceQueue:
-    """The pieces of a stream, of which readers may see some before their turn."""
+    """The pieces of a stream, of which readers may see some early, as `UpcomingCells`."""
 
     def __init__(self, pieces: Iterator[Piece]) -> None:
         self._pieces = pieces
@@ -65,22 +61,20 @@ class PieceQueue:
             self._held.append(piece)
         return piece is not None
 
-    def _upcoming(self) -> Iterator[Piece]:
+    def ahead(self, name: str) -> Iterator[pa.Array]:
         index = size = 0
         while index < len(self._held) or (size < source.SAMPLE_BYTES and self._fetch()):
-            yield self._held[index]
+            yield self._held[index].cells(name)
             size += self._held[index].nbytes
             index += 1
 
-    def ahead(self, name: str) -> Iterator[pa.Array]:
-        return (piece.cells(name) for piece in self._upcoming())
-
     def written(self, name: str) -> pa.Array:
-        return self._held[0].text(name)
+        now = self._held[0]
+        return now.chunk.reparse()[now.names[name]] if now.chunk.reparse else now.cells(name)
 
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         now = self._held[0]
-        if can_reread(now.path) and name in now.names:
+        if can_reread(now.path):
             with ExitStack() as stack, warnings.catch_warnings():
                 warnings.simplefilter("ignore", TallybayesWarning)
                 again = open_source(now.path, now.chunk.source.options, stack)
@@ -93,12 +87,13 @@ class PieceQueue:
 def typed_batches(
     queue: PieceQueue, expect: Mapping[str, Expect], keep: Sequence[str], options: ReadOptions
 ) -> Iterator[tuple[Chunk, pa.RecordBatch]]:
+    """Yield each chunk with its batch: the expected columns as read, then those kept as written."""
     readers = [_make_reader(name, how, options, queue) for name, how in expect.items()]
     for piece in queue:
         columns = [reader.read(piece.cells(reader.name), piece.chunk) for reader in readers]
         _allow_plain_numbers(piece, readers)
         columns += map(piece.cells, keep)
-        yield piece.chunk, record_batch(columns, [*expect, *keep], piece.chunk.rows)
+        yield piece.chunk, _record_batch(columns, [*expect, *keep], piece.chunk.rows)
     for reader in readers:
         reader.report()
 
@@ -115,19 +110,20 @@ def prepare_source(
 
 
 def _allow_plain_numbers(piece: Piece, readers: Sequence[Reader]) -> None:
+    """Tell a source which columns it may parse as numbers in its next chunk."""
     table = piece.chunk.source
     table.plain_mark = "," if any(reader.mark == "," for reader in readers) else "."
-    table.plain_numbers = {
-        name: kind
-        for reader in readers
-        if (name := piece.names.get(reader.name)) and name not in table.as_written
-        if (kind := reader.plain_type(table.plain_mark))
-    }
+    table.plain_numbers = {}
+    for reader in readers:
+        name, number_type = piece.names[reader.name], reader.plain_type(table.plain_mark)
+        if number_type and name not in table.as_written:
+            table.plain_numbers[name] = number_type
 
 
-def record_batch(columns: list[pa.Array], names: list[str], rows: int) -> pa.RecordBatch:
+def _record_batch(columns: list[pa.Array], names: list[str], rows: int) -> pa.RecordBatch:
     if columns:
         return pa.RecordBatch.from_arrays(columns, names=names)
+    # Only by dropping a column can a batch of no columns keep its number of rows.
     return pa.RecordBatch.from_arrays([pa.nulls(rows)], names=[""]).select([])
 
 

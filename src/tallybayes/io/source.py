@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -10,6 +12,8 @@ from tallybayes.data.conventions import FileConventions
 from tallybayes.display import counted
 from tallybayes.errors import InputError, note
 from tallybayes.io.options import ReadOptions
+
+T = TypeVar("T")
 
 BLOCK_BYTES = 4 * 2**20
 CHUNK_ROWS = 65_536
@@ -47,7 +51,7 @@ class Source(ABC):
         Whether the format declares its types, so that a string is never a number.
     formats_numbers : bool
         Whether it writes stored numbers out as text itself, with `mark` or else a point.
-    numbered : bool
+    headerless : bool
         Whether there is no header, so that the names only number the columns.
     sparse : bool
         Whether rows may leave columns out, so that one can be asked for without being named.
@@ -61,7 +65,7 @@ class Source(ABC):
         The first cells of each column under a header, as evidence of its conventions.
     extras : sequence of str
         Columns that are not among `names`, and are read only if asked for.
-    in_step : bool
+    aligned : bool
         Whether results will be laid beside the rows, so that one of bare separators counts.
     as_written : set of str
         Columns whose numbers are wanted as text, digit for digit.
@@ -75,9 +79,9 @@ class Source(ABC):
     extras: Sequence[str] = ()
     typed = False
     formats_numbers = False
-    numbered = False
+    headerless = False
     sparse = False
-    in_step = False
+    aligned = False
     plain_mark = "."
     delimiter: str | None = None
     weight_column: str | None = None
@@ -96,9 +100,9 @@ class Source(ABC):
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         """Yield all the rows of the named columns."""
 
-    @abstractmethod
     def progress(self) -> float | None:
         """Give the fraction read, where that can be known."""
+        return None
 
     def propose_numbers(self, names: Sequence[str]) -> None:  # noqa: B027
         """Allow any of these columns that looks like plain numbers to be parsed so at once."""
@@ -128,6 +132,7 @@ class Source(ABC):
         self.leave_out("bad row", f"{where}, which {problem}")
 
     def leave_out(self, what: str, where: str, rows: int = 1) -> None:
+        """Count rows that were skipped, for `report`."""
         count, earliest = self._left_out.get(what, (0, where))
         self._left_out[what] = (count + rows, earliest)
 
@@ -138,9 +143,20 @@ class Source(ABC):
             note(f"Skipped {counted(count, what)} in {self.label}, {at} {where}.")
 
 
-def numbered(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:
+def locator(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:
     """Make the `locate` of a chunk whose rows have these numbers."""
     return lambda row: f"{unit} {numbers[row]:,}"
+
+
+def take(items: Iterator[T], count: int, size_of: Callable[[T], int], most: int) -> list[T]:
+    """Take `count` items, or stop sooner once their sizes add up to more than `most`."""
+    taken, size = [], 0
+    for item in islice(items, count):
+        taken.append(item)
+        size += size_of(item)
+        if size > most:
+            break
+    return taken
 
 
 def empty_file(label: str) -> InputError:

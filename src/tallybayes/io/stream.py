@@ -20,7 +20,7 @@ from tallybayes.io.formats.unpacking import can_reread
 from tallybayes.io.matching import find_columns, not_found, renamed
 from tallybayes.io.names import match_names
 from tallybayes.io.options import Expect, ReadOptions
-from tallybayes.io.pieces import Piece, PieceQueue, prepare_source, record_batch, typed_batches
+from tallybayes.io.pieces import Piece, PieceQueue, prepare_source, typed_batches
 from tallybayes.io.remembering import options_for_file
 from tallybayes.io.source import Chunk, Source
 
@@ -53,16 +53,14 @@ class TableStream:
         self._stack = ExitStack()
         self._index = 0
         self._fresh = True
-        self._skipped: Sequence[int] = ()
+        self._latest: Chunk | None = None
         self._settled: list[FileConventions] = []
-        self._latest_rows = 0
         try:
             self._source = self._open_source(paths[0])
-            names = renamed(self._source.names, self._source)
+            self.names = renamed(self._source.names, self._source)
         except BaseException:
             self._stack.close()
             raise
-        self.names = names
         self.weight_column = self._source.weight_column
         self._label = self._source.label
 
@@ -75,7 +73,7 @@ class TableStream:
     def match(self, name: str) -> str:
         """Give the column that a name means: itself, or one unlike it only in case or spacing."""
         found = match_names([name], [*self.names, *self._source.extras])
-        if not found and self._source.numbered and f"column{name}" in self.names:
+        if not found and self._source.headerless and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
             raise not_found([name], self.names, self._source)
@@ -115,7 +113,7 @@ class TableStream:
     def _batches(
         self, expect: Mapping[str, Expect] | None, keep: Sequence[str]
     ) -> Iterator[pa.RecordBatch]:
-        in_step = expect is not None
+        aligned = expect is not None
         if expect is None:
             expect = dict.fromkeys(self.names, Expect("auto"))
             if self.weight_column:
@@ -123,12 +121,12 @@ class TableStream:
         if not self._fresh:
             self._open(0)
         self._fresh = False
-        queue = PieceQueue(self._pieces(expect, keep, in_step))
+        queue = PieceQueue(self._pieces(expect, keep, aligned))
         self.bad_rows, n_rows = [], 0
         for chunk, batch in typed_batches(queue, expect, keep, self._options):
             self.bad_rows += [n_rows + row + i for i, row in enumerate(chunk.skipped)]
             n_rows += batch.num_rows + len(chunk.skipped)
-            self._skipped, self._latest_rows = chunk.skipped, batch.num_rows
+            self._latest = chunk
             yield batch
 
     def align(self, results: pa.RecordBatch, start: int = 0) -> pa.RecordBatch:
@@ -136,10 +134,11 @@ class TableStream:
 
         The results may be for a slice of the batch, which begins at its row `start`.
         """
+        assert self._latest is not None
         end = start + results.num_rows
-        if end == self._latest_rows:
+        if end == self._latest.rows:
             end += 1  # Bad rows that follow the last good one belong to the last slice.
-        skipped = [row - start for row in self._skipped if start <= row < end]
+        skipped = [row - start for row in self._latest.skipped if start <= row < end]
         if not skipped:
             return results
         rows = np.insert(np.arange(results.num_rows), skipped, -1)
@@ -151,7 +150,6 @@ class TableStream:
         return indices + np.searchsorted(good_rows_before, indices, side="right")
 
     def _open(self, index: int) -> None:
-        path = self._paths[index]
         if index == 0 and not self.can_reread:
             raise InputError(
                 "Standard input or a pipe can be read only once, and this needs it again.",
@@ -159,7 +157,7 @@ class TableStream:
             )
         self._stack.close()
         self._index = index
-        self._source = self._open_source(path)
+        self._source = self._open_source(self._paths[index])
 
     def _open_source(self, path: str) -> Source:
         table = open_source(path, options_for_file(path, self._options), self._stack)
@@ -167,21 +165,16 @@ class TableStream:
         return table
 
     def _pieces(
-        self, expect: Mapping[str, Expect], keep: Sequence[str], in_step: bool
+        self, expect: Mapping[str, Expect], keep: Sequence[str], aligned: bool
     ) -> Iterator[Piece]:
+        """Yield the chunks of every file in turn, or one empty chunk if the last has no rows."""
         for index, path in enumerate(self._paths):
             if index:
                 self._open(index)
             table = self._source
-            table.in_step = in_step
+            table.aligned = aligned
             names = find_columns(table, expect, keep)
-            if len(table.names) > len(self.names):
-                own = renamed(table.names, table)
-                shared = match_names(self.names, own).values()
-                extra = [name for name in own if name not in shared]
-                note(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
-            if table.weight_column and not self.weight_column:
-                note(f"The row weights in {table.label} are unused, as {self._label} has none.")
+            self._note_unread_columns(table)
             prepare_source(table, names, expect, keep)
             wanted = list(dict.fromkeys(names.values()))
             chunk = None
@@ -192,6 +185,15 @@ class TableStream:
                 nothing = dict.fromkeys(wanted, arrays.strings([]))
                 yield Piece(Chunk(table, nothing, 0, str), path, names)
         self._index = len(self._paths)
+
+    def _note_unread_columns(self, table: Source) -> None:
+        if len(table.names) > len(self.names):
+            own = renamed(table.names, table)
+            shared = match_names(self.names, own).values()
+            extra = [name for name in own if name not in shared]
+            note(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
+        if table.weight_column and not self.weight_column:
+            note(f"The row weights in {table.label} are unused, as {self._label} has none.")
 
 
 def open_tables(
@@ -264,12 +266,4 @@ def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:
         batches = list(stream.batches())
     # Types only widen as a stream goes on, so the last batch has those that fit all.
     schema = batches[-1].schema
-    widened = [
-        record_batch(
-            [c.cast(f.type, safe=False) for c, f in zip(b.columns, schema, strict=True)],
-            schema.names,
-            len(b),
-        )
-        for b in batches
-    ]
-    return pa.Table.from_batches(widened)
+    return pa.Table.from_batches([batch.cast(schema, safe=False) for batch in batches])

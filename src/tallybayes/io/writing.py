@@ -82,19 +82,36 @@ class _DelimitedWriter:
         cells = as_strings(simplified(column))
         if self._terminal:
             cells = arrays.by_value(cells, lambda old: arrays.strings(list(map(printable, old))))
-        data = arrays.bytes_of(cells)[1].tobytes()
-        nothing, apostrophe, quote = arrays.strings(["", "'", '"'])
-        if not self._raw and any(byte in data for byte in b"=+-@\t\r\xef"):
-            risky = arrays.matches(cells, _FORMULA) & ~arrays.matches(cells, _HARMLESS)
-            defused = pc.binary_join_element_wise(apostrophe, cells, nothing)
-            cells = pc.if_else(arrays.from_numpy(risky), defused, cells)
-        # A spreadsheet may split at any of these, and so find a formula inside a cell.
-        special = '",;\t\r\n'
-        if any(byte in data for byte in special.encode()):
-            doubled = pc.replace_substring(cells, '"', '""')
-            quoted = pc.binary_join_element_wise(quote, doubled, quote, nothing)
-            cells = pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), quoted, cells)
+        if not self._raw:
+            cells = _without_formulas(cells)
+        return _quoted_if_needed(cells)
+
+
+def _has_any(cells: pa.Array, characters: bytes) -> bool:
+    """Search a whole column's bytes at once, which mostly spares it a pattern for each cell."""
+    data = arrays.bytes_of(cells)[1].tobytes()
+    return any(byte in data for byte in characters)
+
+
+def _without_formulas(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before each cell that a spreadsheet would run."""
+    if not _has_any(cells, b"=+-@\t\r\xef"):  # The last starts each full-width sign.
         return cells
+    nothing, apostrophe = arrays.strings(["", "'"])
+    risky = arrays.matches(cells, _FORMULA) & ~arrays.matches(cells, _HARMLESS)
+    escaped = pc.binary_join_element_wise(apostrophe, cells, nothing)
+    return pc.if_else(arrays.from_numpy(risky), escaped, cells)
+
+
+def _quoted_if_needed(cells: pa.Array) -> pa.Array:
+    # A spreadsheet may split at any of these, and so find a formula inside a cell.
+    special = '",;\t\r\n'
+    if not _has_any(cells, special.encode()):
+        return cells
+    nothing, quote = arrays.strings(["", '"'])
+    doubled = pc.replace_substring(cells, '"', '""')
+    enclosed = pc.binary_join_element_wise(quote, doubled, quote, nothing)
+    return pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), enclosed, cells)
 
 
 class _JsonWriter:
@@ -118,7 +135,7 @@ class _JsonWriter:
         text = arrays.bytes_of(lines)[1].data
         if self._as_array and not self._started:
             self._file.write(b"[")
-            text = text[1:]
+            text = text[1:]  # No comma comes before the first record.
         if self._terminal:
             text = memoryview(_for_terminal(bytes(text).decode()).encode())
         self._file.write(text)
@@ -216,6 +233,18 @@ class _KeptOpen:
         self.flush = self.close = file.flush
 
 
+def _file_writer(file: IO[bytes], format: str, raw: bool, terminal: bool) -> TableWriter:
+    if format in ("parquet", "arrow"):
+        return _ColumnarWriter(file, parquet=format == "parquet")
+    if format == "xlsx":
+        from tallybayes.io.writing_xlsx import WorkbookWriter
+
+        return WorkbookWriter(file)
+    if format in ("json", "jsonl"):
+        return _JsonWriter(file, as_array=format == "json")
+    return _DelimitedWriter(file, "\t" if format == "tsv" else ",", raw, terminal)
+
+
 @contextlib.contextmanager
 def table_writer(
     path: str | os.PathLike[str] | None, raw: bool = False, as_json: bool = False
@@ -242,23 +271,13 @@ def table_writer(
         writer.finish()
         return
     extension, compression = suffixes(os.fspath(path))
-    name = EXTENSIONS.get(extension, "csv")
     if extension in (".arff", ".xls", ".xlsb", ".xlsm", ".ods", ".zip"):
         raise InputError(
             f"Cannot write {printable(os.fspath(path))}: {extension} is not an output format.",
             "End the name in .csv, .xlsx, .tsv, .jsonl or .parquet.",
         )
     with atomic.replacing(path) as target, _compressing(target, compression) as file:
-        if name in ("parquet", "arrow"):
-            writer = _ColumnarWriter(file, parquet=name == "parquet")
-        elif name == "xlsx":
-            from tallybayes.io.writing_xlsx import WorkbookWriter
-
-            writer = WorkbookWriter(file)
-        elif name in ("json", "jsonl"):
-            writer = _JsonWriter(file, as_array=name == "json")
-        else:
-            writer = _DelimitedWriter(file, "\t" if name == "tsv" else ",", raw, target.isatty())
+        writer = _file_writer(file, EXTENSIONS.get(extension, "csv"), raw, target.isatty())
         try:
             yield writer
         except BaseException:

@@ -24,7 +24,7 @@ from tallybayes.io.formats.decoding import text_blocks
 from tallybayes.io.formats.unpacking import Bytes, can_reread
 from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, Source, numbered
+from tallybayes.io.source import Chunk, Source, locator
 from tallybayes.io.values import dates
 
 _MAY_BE_WEIGHT = re.compile(r"\{\s*[^\s{},]+\s*\}")
@@ -46,12 +46,7 @@ def _lines(data: Bytes, blocks: Iterator[bytes]) -> Iterator[Line]:
 
 
 def _take(lines: Iterator[Line], count: int) -> list[Line]:
-    taken, size = [], 0
-    for line in islice(lines, count):
-        taken.append(line)
-        if (size := size + len(line[1])) > 2 * source.BLOCK_BYTES:
-            break
-    return taken
+    return source.take(lines, count, lambda line: len(line[1]), 2 * source.BLOCK_BYTES)
 
 
 def _has_weight(line: Line) -> bool:
@@ -62,6 +57,8 @@ def _has_weight(line: Line) -> bool:
 
 
 class Arff(Source):
+    """An ARFF file. Any row weights become the extra column `weight_column`."""
+
     typed = True
 
     def __init__(self, data: Bytes, options: ReadOptions) -> None:
@@ -130,11 +127,11 @@ class Arff(Source):
                 except ArffError as error:
                     self.bad_row(f"line {number:,}", str(error))
                     skipped.append(len(rows))
-            columns = {
-                name: _cells(attributes[at := positions[name]], [row[at] for row in rows])
-                for name in names
-            }
-            yield Chunk(self, columns, len(rows), numbered("line", numbers), skipped)
+            columns = {}
+            for name in names:
+                i = positions[name]
+                columns[name] = _cells(attributes[i], [row[i] for row in rows])
+            yield Chunk(self, columns, len(rows), locator("line", numbers), skipped)
 
     def _row(self, number: int, line: str) -> list[Value]:
         values, weight = parse_row(line, self._attributes, self._zeros)

@@ -56,9 +56,9 @@ class Attribute:
             if self.type == "date":
                 return self._date(text)
         except (ValueError, OverflowError, re.error):
-            raise self._misfit(text, f"is not a {self.type} value") from None
+            raise self._bad_value(text, f"is not a {self.type} value") from None
         if self.levels is not None and text not in self.levels:
-            raise self._misfit(text, "is not among its declared values")
+            raise self._bad_value(text, "is not among its declared values")
         return text
 
     def _date(self, text: str) -> datetime:
@@ -70,7 +70,7 @@ class Attribute:
         moment = datetime.strptime(text, self.date_format)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
-    def _misfit(self, text: str, reason: str) -> ArffError:
+    def _bad_value(self, text: str, reason: str) -> ArffError:
         return ArffError(f"has {quoted(text)} for {quoted(self.name)}, which {reason}")
 
 

@@ -14,7 +14,7 @@ from tallybayes.io import limits
 from tallybayes.io.formats.unpacking import Bytes
 from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import CHUNK_ROWS, Chunk, Source, numbered
+from tallybayes.io.source import CHUNK_ROWS, Chunk, Source, locator
 from tallybayes.io.values.cells import simplified
 
 _BATCH_BYTES = 32 * limits.MIB
@@ -72,7 +72,7 @@ class _Columnar(Source):
         for start in range(0, batch.num_rows, most):
             rows = min(most, batch.num_rows - start)
             columns = {name: cells.slice(start, rows) for name, cells in whole.items()}
-            locate = numbered("row", range(self._done + 1, self._done + rows + 1))
+            locate = locator("row", range(self._done + 1, self._done + rows + 1))
             self._done += rows
             yield Chunk(self, columns, rows, locate)
 

@@ -4,6 +4,7 @@ Arrow's own streaming reader runs ahead without bound and cannot recover from on
 Cutting the blocks here keeps memory flat, and lets one untidy block take a slower path alone.
 """
 
+import codecs
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -17,12 +18,14 @@ import pyarrow.csv
 from tallybayes.data import arrays
 from tallybayes.io import limits, source
 from tallybayes.io.formats.decoding import count_lines, text_blocks
+from tallybayes.io.formats.delimiters import find_delimiter, note_unsplit_rows
 from tallybayes.io.formats.grid import Grid
-from tallybayes.io.formats.layout import LAYOUT_ROWS, find_delimiter, note_unsplit_rows, usual_width
+from tallybayes.io.formats.layout import LAYOUT_ROWS
+from tallybayes.io.formats.rows import usual_width
 from tallybayes.io.formats.splitting import Splitter, regular_rows_end
 from tallybayes.io.formats.unpacking import Bytes
 from tallybayes.io.options import NO_DELIMITER, ReadOptions
-from tallybayes.io.source import CHUNK_CELLS, Chunk
+from tallybayes.io.source import Chunk
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cells import MISSING_MARKERS
 
@@ -77,14 +80,21 @@ class Delimited(Grid):
         end = self._text.rfind(b"\n", 0, size) + 1
         return self._text[:end].decode(), self._ended and end == len(self._text)
 
-    def _read_head(self, likely: str) -> None:
+    def _skip_start(self) -> str | None:
+        """Skip the lines asked for, blank ones, and Excel's sep= line, whose delimiter is given."""
         self._skip_lines(self.options.skip_lines or 0)
         self._head(100)
         self._skip_lines(len(self._text) - len(self._text.lstrip(b"\n")))
-        given = self.options.delimiter
-        if (hint := _EXCEL_HINT.match(self._text)) and hint[1].isascii():
-            given = given or hint[1].decode()
-            self._skip_lines(1)
+        hint = _EXCEL_HINT.match(self._text)
+        if not hint or not hint[1].isascii():
+            return None
+        self._skip_lines(1)
+        return hint[1].decode()
+
+    def _read_head(self, likely: str) -> None:
+        """Settle the delimiter and the layout, and move on to the first row of data."""
+        hinted = self._skip_start()
+        given = self.options.delimiter or hinted
         titled = self.options.header and self.options.skip_lines is None
         size = _HEAD_BYTES
         while True:
@@ -94,14 +104,16 @@ class Delimited(Grid):
             # Very long rows leave fewer to judge by.
             if whole or len(rows) >= (20 if size < 4 * limits.MIB else 1):
                 break
-            size = min(size * 4, limits.ROW_BYTES + 1) if size <= limits.ROW_BYTES else 2 * size
+            if size > limits.ROW_BYTES:
+                raise limits.row_too_long(f"{self.label}, line {self._line:,}")
+            size = min(size * 4, limits.ROW_BYTES + 1)
         self.lay_out(rows)
         self.settled.found["delimiter"] = self.delimiter
         if not given and self.delimiter == NO_DELIMITER:
             note_unsplit_rows(rows, self.label)
         self._parsed_width = max(self.width, usual_width(rows[self.layout.start :]))
         above = Splitter(text, self.delimiter, self._line, whole)
-        list(islice(above, self.layout.start))
+        list(islice(above, self.layout.start))  # Those rows may take more lines than one each.
         self._skip_lines(above.line - self._line)
 
     def propose_numbers(self, names: Sequence[str]) -> None:
@@ -134,6 +146,7 @@ class Delimited(Grid):
             self._read_more()
 
     def _drop_footer(self) -> None:
+        """Cut totals, footnotes and the end of a Markdown block from the file's last text."""
         if len(self.names) > 1 and self._text.rstrip(b"\n").endswith(b"\n```"):
             self._text = self._text.rstrip(b"\n")[:-3]
         lines = self._text.rsplit(b"\n", _FOOTER_LINES)[:-1]
@@ -152,14 +165,14 @@ class Delimited(Grid):
         if len(self.names) > 1 or not end:
             return end
         filled_end = len(self._text[:end].rstrip(b"\n"))
-        return filled_end and filled_end + 1
+        return filled_end + 1 if filled_end else 0
 
     def _split(self, names: Sequence[str], end: int, final: bool) -> Iterator[Chunk]:
         """Read the text up to `end` in Python."""
         text = self._text[: self._before_blank_tail(end)].decode()
         splitter = Splitter(text, self.delimiter, self._line, final)
         rows = iter(splitter)
-        while some := list(islice(rows, CHUNK_CELLS // (self.width + 4) + 1)):
+        while some := list(islice(rows, self.rows_at_once)):
             chunk = self.gather(some, names)
             self._rows_read += chunk.rows
             yield chunk
@@ -169,20 +182,12 @@ class Delimited(Grid):
     def _parse(self, names: Sequence[str], end: int) -> Chunk | None:
         """Read the text up to `end` with Arrow, unless some row needs a closer look."""
         text, line = self._text, self._line
-        wanted = {self.layout.positions[name]: name for name in names}
-        spare = [*self.unused, *range(self.width, self._parsed_width)]
-        types = dict.fromkeys([*wanted, *spare] or [0], pa.string())
-        numeric = {
-            position: self.plain_numbers[name]
-            for position, name in wanted.items()
-            if name in self.plain_numbers
-        }
-        if self.blanks or text.startswith(b"\xef\xbb\xbf"):
+        if self.held_blanks or text.startswith(codecs.BOM_UTF8):  # Arrow would drop that mark.
             return None
-        # The first rows settle the types, and as numbers they would hide a code such as 007.
-        is_sampled = self._rows_read < source.SAMPLE_ROWS + _PROPOSING_ROWS
-        if numeric and is_sampled and _has_leading_zeros(text, self.delimiter):
-            numeric = {}
+        wanted = {self.layout.positions[name]: name for name in names}
+        spare = [*self.unused, *range(self.width, self._parsed_width)]  # These must be empty.
+        types = dict.fromkeys([*wanted, *spare] or [0], pa.string())
+        numeric = self._number_types(wanted)
         columns = self._arrow(text, end, types | numeric) if numeric else None
         if not columns:
             self.plain_numbers.clear()
@@ -212,6 +217,16 @@ class Delimited(Grid):
         cells = {name: columns[i] for i, name in wanted.items()}
         return Chunk(self, cells, rows, locate, reparse=reparse)
 
+    def _number_types(self, wanted: dict[int, str]) -> dict[int, pa.DataType]:
+        """Give the types of the columns that Arrow may parse as numbers in the present text."""
+        allowed = self.plain_numbers
+        numeric = {i: allowed[name] for i, name in wanted.items() if name in allowed}
+        # The first rows settle the types, and as numbers they would hide a code such as 007.
+        is_sampled = self._rows_read < source.SAMPLE_ROWS + _PROPOSING_ROWS
+        if numeric and is_sampled and _has_leading_zeros(self._text, self.delimiter):
+            return {}
+        return numeric
+
     def _arrow(
         self, text: bytes, end: int, types: dict[int, pa.DataType]
     ) -> dict[int, pa.Array] | None:
@@ -224,12 +239,12 @@ class Delimited(Grid):
                 pa.BufferReader(pa.py_buffer(text).slice(0, end)),
                 pyarrow.csv.ReadOptions(
                     use_threads=jobs > 1,
-                    block_size=min(piece, end // max(jobs, 1)) + 65536,
+                    block_size=min(piece, end // jobs) + 65536,
                     column_names=[str(i) for i in range(self._parsed_width)],
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter,
-                    quote_char=quoting and '"',
+                    quote_char='"' if quoting else False,
                     newlines_in_values=quoting,
                     ignore_empty_lines=len(self.names) > 1,
                 ),
@@ -261,7 +276,7 @@ class Delimited(Grid):
             return False
         rows = len(next(iter(columns.values())))
         # When they count as records, only those that may end the file need a closer look.
-        start = max(rows - 1, 0) if self.in_step else 0
+        start = max(rows - 1, 0) if self.aligned else 0
         blank = np.ones(rows - start, bool)
         for cells in columns.values():
             blank &= _may_be_blank(cells.slice(start))
@@ -289,7 +304,7 @@ def _may_hold(cells: pa.Array, name: str) -> bool:
 
 
 def _has_leading_zeros(text: bytes, delimiter: str) -> bool:
-    """Tell whether some cell may start like 007 or 0x1F."""
+    """Tell whether some cell may start like 007 or 0x1F. Bytes below "0" wrap past 9."""
     data, step = np.frombuffer(b"\n" + text, np.uint8), 2**17
     openers = np.frombuffer(f'{delimiter}\n\t "'.encode(), np.uint8)
     for start in range(0, len(data), step):

@@ -10,6 +10,8 @@ from tallybayes.io.values import numbers
 
 
 class Given(Source):
+    """A table of one row, whose cells are evidence of each other's conventions."""
+
     def __init__(self, cells: Mapping[str, str], options: ReadOptions) -> None:
         super().__init__("the values given", options)
         self.names = list(cells)
@@ -19,9 +21,6 @@ class Given(Source):
     @cached_property
     def sample_mark(self) -> str | None:
         return numbers.common_mark(self.sample)
-
-    def progress(self) -> float | None:
-        return None
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         columns = {name: arrays.strings([self._cells[name]]) for name in names}

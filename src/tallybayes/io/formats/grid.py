@@ -7,17 +7,11 @@ from functools import cached_property
 from tallybayes.data import arrays
 from tallybayes.display import counted
 from tallybayes.errors import note
-from tallybayes.io.formats.layout import (
-    TITLE_ROWS,
-    TablePosition,
-    filled,
-    find_layout,
-    trimmed,
-    usual_width,
-)
-from tallybayes.io.formats.splitting import Row
+from tallybayes.io.formats.layout import TablePosition, find_layout
+from tallybayes.io.formats.rows import Row, filled, trimmed, usual_width
+from tallybayes.io.formats.titles import TITLE_ROWS
 from tallybayes.io.names import match_names
-from tallybayes.io.source import Chunk, Source, numbered
+from tallybayes.io.source import CHUNK_CELLS, Chunk, Source, locator
 from tallybayes.io.values import numbers
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -27,12 +21,21 @@ _AMOUNT = re.compile(r"\W*\d[\d\W]*")
 class Grid(Source):
     """A source whose rows may be blank, ragged, or the header over again.
 
-    `unended_line` is the number of the last line, if that has no line end.
+    Attributes
+    ----------
+    unit : str
+        What messages call a row.
+    width, unused : int, list of int
+        How many cells a row has, and which of those are in no column.
+    held_blanks : int
+        Rows of bare separators that were just met. They are records if another record follows.
+    unended_line : int
+        The number of the last line, if that has no line end.
     """
 
     layout: TablePosition
     unit = "line"
-    blanks = 0  # Rows of bare separators, which are records if another record follows.
+    held_blanks = 0
     unended_line = 0
     _first_blank = 0
 
@@ -40,7 +43,7 @@ class Grid(Source):
         """Find the table among the first rows."""
         self.layout = layout = find_layout(head, self.label, self.options, self.unit)
         self.names = list(layout.positions)
-        self.numbered = not self.options.header
+        self.headerless = not self.options.header
         used = set(layout.positions.values())
         self.width = max(used) + 1
         self.unused = [i for i in range(self.width) if i not in used]
@@ -56,6 +59,11 @@ class Grid(Source):
     @cached_property
     def sample_mark(self) -> str | None:
         return numbers.common_mark(self.sample)
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many rows to gather into one chunk. Each row is charged four cells for itself."""
+        return CHUNK_CELLS // (self.width + 4) + 1
 
     def _padded(self, cells: list[str]) -> list[str]:
         return cells + [""] * (self.width - len(cells))
@@ -99,13 +107,14 @@ class Grid(Source):
         return 2 * figures > len(self.sample[0])
 
     def _is_total(self, last: Row) -> bool:
+        """Recognise a word like Total beside amounts, unless it is one of its column's values."""
         cells = [cell.strip() for cell in last.cells[: self.width]]
         word, *figures = [cell for cell in cells if cell] or [""]
         if word.lower().rstrip(":") not in _TOTALS or not figures or not self.sample:
             return False
         column = self.sample[cells.index(word)]
-        sampled = last.line <= self._last_sampled and len(last.cells) > 1
-        alone = len(column) > 2 and column.count(word) <= sampled
+        in_sample = last.line <= self._last_sampled and len(last.cells) > 1
+        alone = len(column) > 2 and column.count(word) <= (1 if in_sample else 0)
         return alone and all(map(_AMOUNT.fullmatch, figures))
 
     def gather(self, rows: Iterable[Row], names: Sequence[str]) -> Chunk:
@@ -114,15 +123,15 @@ class Grid(Source):
         lines: list[int] = []
         skipped: list[int] = []
         for line, cells, fault in rows:
-            if self._is_filler(line, cells):
+            if self._set_aside(line, cells):
                 continue
-            if self.blanks:
-                kept += [[""] * self.width] * self.blanks
-                lines += [self._first_blank] * self.blanks
-                self.blanks = 0
+            if self.held_blanks:
+                kept += [[""] * self.width] * self.held_blanks
+                lines += [self._first_blank] * self.held_blanks
+                self.held_blanks = 0
             if not fault and 1 < len(cells) < self.width:
                 cells, fault = self._short_row(line, cells)
-            if fault := fault or self._misfit(cells):
+            if fault := fault or self._shape_fault(cells):
                 self.bad_row(f"{self.unit} {line:,}", fault)
                 skipped.append(len(kept))
             else:
@@ -132,20 +141,21 @@ class Grid(Source):
         for name in names:
             position = self.layout.positions[name]
             columns[name] = arrays.strings([cells[position] for cells in kept])
-        return Chunk(self, columns, len(kept), numbered(self.unit, lines), skipped)
+        return Chunk(self, columns, len(kept), locator(self.unit, lines), skipped)
 
     def _short_row(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:
         """Pad a row that leaves out its empty last cells, as banks' statements do."""
         if self.options.skip_bad_rows and not self._usually_short:
             return cells, None
         if line == self.unended_line and len(cells) < self._shortest:
-            return cells, f"{self._misfit(cells)}, and no line end, as if the file was cut off"
+            return cells, f"{self._shape_fault(cells)}, and no line end, as if the file was cut off"
         self._shortest = min(self._shortest, len(cells))
         self._first_padded = self._first_padded or line
         self._padded_rows += 1
         return self._padded(cells), None
 
-    def _is_filler(self, line: int, cells: list[str]) -> bool:
+    def _set_aside(self, line: int, cells: list[str]) -> bool:
+        """Leave out a blank row or a repeated header, and tell whether this row was one."""
         if len(self.names) == 1:
             return False
         lead = cells[0].strip().lstrip("\ufeff") if cells else ""
@@ -163,15 +173,15 @@ class Grid(Source):
 
     def _hold_blank(self, line: int) -> None:
         # A sheet has no other way to leave a line blank, but text has.
-        if self.in_step and self.delimiter:
-            self._first_blank = self._first_blank if self.blanks else line
-            self.blanks += 1
+        if self.aligned and self.delimiter:
+            self._first_blank = self._first_blank if self.held_blanks else line
+            self.held_blanks += 1
         else:
             self.leave_out("blank row", f"{self.unit} {line:,}")
 
     def report(self) -> None:
-        if self.blanks:
-            self.leave_out("blank row", f"{self.unit} {self._first_blank:,}", self.blanks)
+        if self.held_blanks:
+            self.leave_out("blank row", f"{self.unit} {self._first_blank:,}", self.held_blanks)
         if self._padded_rows:
             at = "at" if self._padded_rows == 1 else "the first at"
             note(
@@ -181,7 +191,8 @@ class Grid(Source):
             )
         super().report()
 
-    def _misfit(self, cells: list[str]) -> str | None:
+    def _shape_fault(self, cells: list[str]) -> str | None:
+        """Say how a row's cells fail to fit the columns, if they do."""
         if not cells or (len(cells) == self.width and not self.unused):
             return None
         if len(cells) < self.width or "".join(cells[self.width :]).strip():

@@ -4,6 +4,7 @@ import functools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -19,13 +20,14 @@ from tallybayes.io.formats.json_scanner import JsonNumber, JsonScanner, JsonValu
 from tallybayes.io.formats.json_wrappers import rows_within
 from tallybayes.io.formats.unpacking import Bytes
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, Source, empty_file, numbered
+from tallybayes.io.source import Chunk, Source, empty_file, locator
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cells import as_strings, format_cell
 
 _FLAT = {str, JsonNumber, bool, type(None)}
 _SCANNED_ROWS = 2500  # Records that have left the cache are slow to pick from, so a chunk has few.
 _PREVIEWED_ROWS = 200  # These show Arrow the types of the keys.
+_size_of = attrgetter("size")
 
 
 class _Parsed(NamedTuple):
@@ -34,6 +36,9 @@ class _Parsed(NamedTuple):
     lines: Lines
     columns: dict[str, pa.Array]
     rows: int
+
+
+_Part = _Parsed | list[JsonValue]  # Consecutive records, from Arrow or from the scanner.
 
 
 class JsonRecords(Source):
@@ -76,9 +81,9 @@ class JsonRecords(Source):
 
     # Parsing ----------------------------------------------------------------------------------
 
-    def _read_head(self) -> deque[_Parsed | list[JsonValue]]:
+    def _read_head(self) -> deque[_Part]:
         """Read the records that name the columns."""
-        head: deque[_Parsed | list[JsonValue]] = deque()
+        head: deque[_Part] = deque()
         rows = size = 0
         for part in self._parts:
             head.append(part)
@@ -90,7 +95,7 @@ class JsonRecords(Source):
                 break
         return head
 
-    def _read_parts(self, may_be_wrapped: bool) -> Iterator[_Parsed | list[JsonValue]]:
+    def _read_parts(self, may_be_wrapped: bool) -> Iterator[_Part]:
         blocks = text_blocks(self._data, self.options, self.note_encoding)
         first = next(blocks, b"")
         blocks = chain([first], blocks)
@@ -102,7 +107,7 @@ class JsonRecords(Source):
                 values = self._unwrapped(values)
             yield from map(self._records, self._grouped(values))
 
-    def _parts_of_lines(self, blocks: Iterator[bytes]) -> Iterator[_Parsed | list[JsonValue]]:
+    def _parts_of_lines(self, blocks: Iterator[bytes]) -> Iterator[_Part]:
         parser = LinesParser()
         for lines in whole_lines(self.label, blocks):
             if lines.first == 1:
@@ -123,15 +128,16 @@ class JsonRecords(Source):
 
     def _grouped(self, values: Iterator[JsonValue]) -> Iterator[list[JsonValue]]:
         while True:
-            most = min(_SCANNED_ROWS, source.SAMPLE_ROWS)
-            most = min(most, 10 * source.CHUNK_CELLS // (len(self._columns) + 1) + 1)
-            if not (taken := _take(values, most, 2 * source.BLOCK_BYTES)):
+            # Keys that a record leaves out cost little, so a chunk may have more cells than usual.
+            by_width = 10 * source.CHUNK_CELLS // (len(self._columns) + 1) + 1
+            most = min(_SCANNED_ROWS, source.SAMPLE_ROWS, by_width)
+            if not (taken := source.take(values, most, _size_of, 2 * source.BLOCK_BYTES)):
                 return
             yield taken
 
     def _unwrapped(self, values: Iterator[JsonValue]) -> Iterator[JsonValue]:
         """Open a lone object that holds the records, as in {"data": [...]}."""
-        head = _take(values, 2, 2 * limits.ROW_BYTES)
+        head = source.take(values, 2, _size_of, 2 * limits.ROW_BYTES)
         whole = head[0].content if len(head) == 1 else None
         if isinstance(whole, dict) and (found := rows_within(whole)):
             where, rows = found
@@ -218,7 +224,7 @@ class JsonRecords(Source):
             return {name: _as_written(cells[name]) for name in names}
 
         columns = {name: self._column_of(name, cells[name]) for name in names}
-        return Chunk(self, columns, len(records), numbered("line", lines), skipped, reparse)
+        return Chunk(self, columns, len(records), locator("line", lines), skipped, reparse)
 
     def _column_of(self, name: str, values: list[Any]) -> pa.Array:
         """Make a column in which no decimal mark of the file's text can change a number."""
@@ -245,16 +251,6 @@ def _as_written(values: list[Any]) -> pa.Array:
 
 def _objects(values: Iterable[JsonValue]) -> Iterator[dict[str, Any]]:
     return (value.content for value in values if isinstance(value.content, dict))
-
-
-def _take(values: Iterator[JsonValue], count: int, size: int) -> list[JsonValue]:
-    taken = []
-    for value in values:
-        taken.append(value)
-        size -= value.size
-        if len(taken) == count or size < 0:
-            break
-    return taken
 
 
 def _deeper_than(cell: Any, depth: int) -> bool:

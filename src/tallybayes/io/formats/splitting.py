@@ -6,21 +6,13 @@ and knows the line that each row began on.
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.io import limits
+from tallybayes.io.formats.rows import Row
 
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
-
-
-class Row(NamedTuple):
-    """The cells of a row that began on `line`. A blank line has none."""
-
-    line: int
-    cells: list[str]
-    fault: str | None = None
 
 
 def regular_rows_end(block: bytes, delimiter: str) -> int | None:
@@ -64,6 +56,7 @@ class Splitter:
         self._final = final
         mark = re.escape(delimiter)
         pad = "[" + " \t".replace(delimiter, "") + "]*+"
+        # Each pattern for a cell has two groups: its text, and the delimiter or line feed after it.
         self._opening = re.compile(f'{pad}"')
         self._closed = re.compile(rf'((?:[^"]++|"")*+)"{pad}(?:([{mark}\n]))?')
         self._backslashed = re.compile(rf'((?:[^"\\\n]++|\\.)*+)"{pad}([{mark}\n])')

@@ -14,7 +14,7 @@ from tallybayes.errors import InputError, note
 from tallybayes.io import source
 from tallybayes.io.formats.grid import Grid
 from tallybayes.io.formats.layout import LAYOUT_ROWS
-from tallybayes.io.formats.splitting import Row
+from tallybayes.io.formats.rows import Row
 from tallybayes.io.formats.unpacking import Bytes
 from tallybayes.io.formats.workbook_size import check_workbook
 from tallybayes.io.names import match_names
@@ -27,7 +27,6 @@ _MAIN_PARTS = ("workbook.xml", "workbook.bin", "content.xml")  # Of xlsx, xlsb a
 
 
 def _formatted(line: int, cells: Sequence[object], mark: str) -> Row:
-    """Format a row as a CSV would, so that one set of rules reads both."""
     texts = []
     for cell in cells:
         if isinstance(cell, float):
@@ -44,11 +43,11 @@ def _formatted(line: int, cells: Sequence[object], mark: str) -> Row:
 def _unmerged(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
     """Yield the rows, with a cell that is merged down a column in each row that it covers."""
     left = sheet.start[1] if sheet.start else 0
-    starts: dict[int, dict[int, int]] = {}
+    starts: dict[int, dict[int, int]] = {}  # By first row, then by column: the last row.
     for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
         if column == right and 0 <= column - left < sheet.width:
             starts.setdefault(top, {})[column - left] = bottom
-    carried: dict[int, tuple[int, Any]] = {}
+    carried: dict[int, tuple[int, Any]] = {}  # By column: the merged cell's last row, and value.
     for index, row in enumerate(sheet.iter_rows()):
         carried = {at: span for at, span in carried.items() if span[0] >= index}
         for at, (_, value) in carried.items():
@@ -68,6 +67,8 @@ def _mark_in_text(rows: Iterable[Sequence[object]], remembered: str | None) -> s
 
 
 class Sheet(Grid):
+    """A sheet, whose cells are formatted as text and then read by the rules for a CSV."""
+
     unit = "row"
     formats_numbers = True
 
@@ -142,12 +143,9 @@ class Sheet(Grid):
 
     def _named(self, names: list[str]) -> str:
         wanted = str(self.options.sheet)
-        by_number = {str(number): name for number, name in enumerate(names, 1)}
-        found = (
-            by_number
-            if isinstance(self.options.sheet, int)
-            else by_number | match_names([wanted], names)
-        )
+        found = {str(number): name for number, name in enumerate(names, 1)}
+        if not isinstance(self.options.sheet, int):
+            found |= match_names([wanted], names)
         if wanted not in found:
             raise InputError(
                 f"{self.label} has no sheet {quoted(self.options.sheet)}.",
@@ -161,7 +159,7 @@ class Sheet(Grid):
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         while True:
             with self._reading():
-                rows = list(islice(self._rows, source.CHUNK_CELLS // (self.width + 4) + 1))
+                rows = list(islice(self._rows, self.rows_at_once))
             if not rows:
                 return
             self._line = rows[-1].line

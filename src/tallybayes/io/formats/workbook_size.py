@@ -17,7 +17,8 @@ _SHARED_USE = re.compile(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>(\d{1,18})<""")
 _SHARED_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _SHARED_COUNT = re.compile(rb"""uniqueCount\s*=\s*["'](\d{1,20})""")
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
-_TEXT_FORMULA = re.compile(rb't="str"><f[^<]*</f><v')
+_TEXT_FORMULA = re.compile(rb't="str"><f[^<]*</f><v')  # Its result may well be empty.
+_SHORT_STRING = 200  # Bytes. Copies of shorter strings are bounded by the limit on cells.
 
 
 def check_workbook(archive: zipfile.ZipFile, label: str) -> bool:
@@ -43,7 +44,7 @@ def check_workbook(archive: zipfile.ZipFile, label: str) -> bool:
                 columns = max(columns, *map(_column_number, letters))
                 rows = max(rows, *map(int, digits))
             _check_cells(columns, rows, label)
-            if longest > 200:
+            if longest > _SHORT_STRING:
                 used = map(int, _SHARED_USE.findall(piece))
                 size += sum(lengths[index] for index in used if index < len(lengths))
                 _check_bytes(size, label)
@@ -61,8 +62,8 @@ def _pieces(
             held += block
             end = len(held)
             if is_xml:
-                end = max(held.rfind(tag) for tag in (b"c>", b"row>", b"si>", b'"/>')) + 1
-                end = end and held.index(b">", end) + 1
+                last = max(held.rfind(tag) for tag in (b"c>", b"row>", b"si>", b'"/>'))
+                end = 0 if last < 0 else held.index(b">", last) + 1
             if len(held) - end > limits.ROW_BYTES:
                 raise limits.row_too_long(label)
             yield held[:end]
@@ -71,6 +72,7 @@ def _pieces(
 
 
 def _string_lengths(pieces: Iterator[bytes], label: str) -> list[int]:
+    """Measure each shared string, with its markup."""
     lengths = [0]
     for piece in pieces:
         if declared := _SHARED_COUNT.search(piece, 0, 2000):

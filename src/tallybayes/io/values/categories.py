@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from tallybayes.data import arrays
 from tallybayes.data.arrow import ArrowColumn
-from tallybayes.data.cells import decoded
 from tallybayes.data.names import fold
+from tallybayes.data.vocabulary import keys_of
 from tallybayes.display import quoted
 from tallybayes.errors import note
 from tallybayes.io.values import dates
@@ -59,7 +59,7 @@ def equal_fractions(values: Iterable[str], mark: str | None) -> tuple[str, str] 
     return None
 
 
-def _likeness(text: str) -> str:
+def _normal_form(text: str) -> str:
     """Reduce a value to what all the ways to write it share."""
     if text.isascii() and text.isidentifier():  # The usual value, at a tenth of the cost.
         return text.lower()
@@ -86,21 +86,18 @@ class KnownValues:
         """Tell which cells are keys, just as they are written."""
         return ArrowColumn(cells).ids(self._vocabulary, add=False) >= 0
 
-    def _keys(self) -> Iterable[str]:
-        return map(decoded, map(self._vocabulary.key, range(len(self._vocabulary))))
-
     @cached_property
     def has_codes(self) -> bool:
         """Whether there are keys such as 1.1 and 1.10, so that 1.20 is not 1.2."""
-        return equal_fractions(self._keys(), ".") is not None
+        return equal_fractions(keys_of(self._vocabulary), ".") is not None
 
     @cached_property
     def _alike(self) -> dict[str, str | None]:
-        """Map each likeness to its key, or to None if several keys share it."""
+        """Map each normal form to its key, or to None if several keys share it."""
         alike: dict[str, str | None] = {}
-        for key in self._keys():
-            likeness = _likeness(key)
-            alike[likeness] = None if likeness in alike else key
+        for key in keys_of(self._vocabulary):
+            form = _normal_form(key)
+            alike[form] = None if form in alike else key
         return alike
 
     @cached_property
@@ -125,13 +122,14 @@ class KnownValues:
             found = [key for key in readings if key and key in self]
             if len(found) == 1:
                 return found[0]
-        likeness = _likeness(text)
-        if likeness in ("0", "1") and self._alike.keys() <= {"true", "false"}:
-            likeness = "true" if likeness == "1" else "false"
-        return self._alike.get(likeness)
+        form = _normal_form(text)
+        if form in ("0", "1") and self._alike.keys() <= {"true", "false"}:
+            form = "true" if form == "1" else "false"
+        return self._alike.get(form)
 
 
 def _ungrouped(text: str, mark: str) -> str | None:
+    """Give the key of a number that may have separators of thousands."""
     if re.fullmatch(_GROUPED % ("," if mark == "." else ".", mark), text):
         text = re.sub(rf"[^-\d{mark}]", "", text)
     return typed_key(text, mark)
@@ -162,11 +160,11 @@ class Lookalikes:
         if len(values) > self._most or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
             self._rows_left = 0
             return
-        pairs = [
-            (earlier, value)
-            for value in sorted(values.to_pylist())
-            if (earlier := self._seen.setdefault(fold(value).removesuffix("."), value)) != value
-        ]
+        pairs = []
+        for value in sorted(values.to_pylist()):
+            earlier = self._seen.setdefault(fold(value).removesuffix("."), value)
+            if earlier != value:
+                pairs.append((earlier, value))
         if pairs or len(self._seen) > self._most:
             self._rows_left = 0
         if pairs:
@@ -179,6 +177,7 @@ class Lookalikes:
 
 
 def _contrast(one: str, other: str) -> str:
+    """Quote two values, with escapes if they might otherwise look the same."""
     if one.lower().removesuffix(".") == other.lower().removesuffix("."):
         return f"{quoted(one)} and {quoted(other)}"
     return f"{one[:60]!a} and {other[:60]!a}"

@@ -114,25 +114,26 @@ class MatchingReader(CategoryReader):
             wanted = wanted | known  # Here an empty string is not a missing value.
         # What is known stays as written, lest trimming turn " a" into an equally known "a".
         cells = arrays.only(written, wanted)
-        if not (strange := wanted & ~known).any():
+        if not (unknown := wanted & ~known).any():
             return cells
-        keys = self._matched(arrays.only(trimmed, strange), trimmed, chunk)
-        return pc.if_else(arrays.from_numpy(strange), keys, cells)
+        keys = self._matched(arrays.only(trimmed, unknown), trimmed, chunk)
+        return pc.if_else(arrays.from_numpy(unknown), keys, cells)
 
-    def _matched(self, strange: pa.Array, column: pa.Array, chunk: Chunk) -> pa.Array:
+    def _matched(self, unknown: pa.Array, column: pa.Array, chunk: Chunk) -> pa.Array:
+        """Give the keys of the cells of `column` that the model does not know as written."""
         known, mark = self._known, chunk.source.mark
         if known.dated:
             values = column.unique().drop_null().to_pylist()
             order = self._conventions(chunk).date_order(values, column, chunk)
-            strange = rewritten(
-                strange, lambda text: format_cell(dates.parse_date(text, order)) or text
+            unknown = rewritten(
+                unknown, lambda text: format_cell(dates.parse_date(text, order)) or text
             )
         if self._seeks_codes and not chunk.source.typed:
             # A new class 1.10 must not be learnt as the known class 1.1.
             self._seeks_codes = False
             values = column.unique().drop_null().to_pylist()
             self._has_codes = not known.has_codes and self._finds_codes(values)
-        return rewritten(strange, lambda text: self._key(text, mark))
+        return rewritten(unknown, lambda text: self._key(text, mark))
 
     def _key(self, text: str, mark: str | None) -> str | None:
         if is_fraction(text, mark) and (self._has_codes or self._known.has_codes):

@@ -33,10 +33,10 @@ class ColumnConventions:
         self.mark = source.mark
         self._name = name
         self._whole_column = whole_column
-        self._assumed_mark = False
+        self._assumed_mark = False  # Nothing in this file proves it, so a later cell may refute it.
         self._met_serial = False
         self._order: str | None = None
-        self._proofs: dict[str, str] = {}
+        self._proofs: dict[str, str] = {}  # For each order, a date that can be read in no other.
 
     def read_numbers(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         """Give int64 or float64, null where a cell is not a number."""
@@ -68,21 +68,23 @@ class ColumnConventions:
         return found.values(self.mark or ".")
 
     def _plain(self, cells: pa.Array) -> pa.Array | None:
-        """Take the short way where there are no separators of thousands."""
+        """Read cells that need no patterns and leave no doubt of the mark, or else give None."""
         has_point = bool((arrays.bytes_of(cells)[1] == ord(".")).any())
         if self.mark == ",":
-            return (
-                None if has_point else numbers.plain_numbers(pc.replace_substring(cells, ",", "."))
-            )
+            if has_point:
+                return None
+            return numbers.plain_numbers(pc.replace_substring(cells, ",", "."))
         plain = numbers.plain_numbers(cells)
         if plain is not None and has_point and self.mark is None:
-            self.mark = "." if numbers.proves_point(cells.slice(0, 1000)) else None
-            return plain if self.mark else None
+            if not numbers.proves_point(cells.slice(0, 1000)):
+                return None
+            self.mark = "."
         return plain
 
     def _settle_mark(
         self, found: numbers.NumberForms, cells: pa.Array, row: int, chunk: Chunk
     ) -> str:
+        """Choose the mark for a cell such as 1.234, at `row`, when no cell at hand proves it."""
         delimiter, beside = self.source.delimiter, self.source.sample_mark
         has_comma = found.doubtful(",").any()
         remembered = None if self.source.formats_numbers else self._remembered("decimal")
@@ -183,6 +185,11 @@ class ColumnConventions:
             self._proofs = next(filter(None, found), {})
             if not self._proofs:
                 self._order = self._order_from_elsewhere(doubtful, cells, chunk)
+        self._adopt_proven_order()
+        return self._order
+
+    def _adopt_proven_order(self) -> None:
+        """Take the order that the cells prove, unless that contradicts how others were read."""
         if len(self._proofs) > 1:
             raise _no_order(
                 f"In {self.source.label}, column {quoted(self._name)} has the day first in "
@@ -196,7 +203,6 @@ class ColumnConventions:
                     f"but its earlier dates were read in the order {self._order}."
                 )
             self._order = order
-        return self._order
 
     def _order_from_elsewhere(self, doubtful: str, cells: pa.Array, chunk: Chunk) -> str:
         proofs = dates.proofs_of_order(

@@ -23,6 +23,7 @@ _TIME = (
     rf"{_BEFORE_TIME}(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?{_SPACE}?(?:[ap]\.?m\.?)?)"
     r" ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
+# Any text, and the time that it may end in. Arrow would make a column of each named group in that.
 _DAY_AND_TIME = rf"(?is)^(?P<day>.*?)(?P<time>{re.sub(r'[?]P<[a-z]+>', '?:', _TIME)}|)$"
 _DAYS_IN_FIGURES = (
     r"(?P<year>\d{4})(?P<by>[-/.]) ?(?P<month>\d\d?)(?P=by) ?(?P<day>\d\d?)\.?",
@@ -192,7 +193,7 @@ def iso_dates(cells: pa.Array) -> pa.Array | None:
 
 
 def days_and_times(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Part dates from their times, since each part has far fewer distinct values to parse."""
+    """Split dates from their times, since each part has far fewer distinct values to parse."""
     days, times = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
     return days, times
 

@@ -15,6 +15,7 @@ from tallybayes.io.values.cells import without_missing
 _STRAY_SHARE = 0.05
 _STRAY_WORDS = 3
 _VARIED = 15
+_MOST_OTHERS = 0.2  # With a larger share of other values, a column is plainly one of strings.
 _DIGIT = r"(?is).*\p{Nd}.*|[-+]?inf(?:inity)?"
 
 
@@ -38,10 +39,10 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
         return "string" if numbers.has_codes(values) else "number", None
     if not booleans(values).null_count:
         return "boolean", None
-    if counts[_are_words(values)].sum() > 0.2 * counts.sum():
+    if counts[_are_words(values)].sum() > _MOST_OTHERS * counts.sum():
         return "string", None  # The usual case, found without compiling a pattern.
     with_digits = arrays.matches(values, _DIGIT)
-    if counts[with_digits].sum() < 0.8 * counts.sum():
+    if counts[~with_digits].sum() > _MOST_OTHERS * counts.sum():
         return "string", None
     recognisers = {"number": _numbers, "date": _dates, "time": _times, "duration": _durations}
     for name, recognise in recognisers.items():
@@ -54,7 +55,7 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
             continue  # With 45:10 among them, these are minutes and seconds.
         if rare and fits.sum() >= _VARIED:
             return name, None
-        if fits.sum() >= 5 and strays.sum() <= 0.2 * counts.sum():
+        if fits.sum() >= 5 and strays.sum() <= _MOST_OTHERS * counts.sum():
             return "string", values[arrays.first(~fits)].as_py()
     return "string", None
 
@@ -94,7 +95,7 @@ def _dates(values: pa.Array) -> Mask:
     fits = arrays.matches(values, r"(?i).*\d(?:[a-z]{2}|[-/., 年년]).*\d.*")
     if fits.sum() * 2 < len(values) or dates.iso_dates(values) is not None:
         return fits
-    misses = 0
+    misses = 0  # Parsing is slow, so give up on a column that has shown it is not of dates.
     for i, text in enumerate(values.to_pylist()):
         fits[i] = misses < 100 and dates.is_date(text)
         misses += not fits[i]

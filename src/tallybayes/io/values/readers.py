@@ -16,10 +16,7 @@ from tallybayes.io import source
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk
 from tallybayes.io.values import dates
-from tallybayes.io.values.categories import (
-    Lookalikes,
-    typed_key,
-)
+from tallybayes.io.values.categories import Lookalikes, typed_key
 from tallybayes.io.values.cells import (
     as_strings,
     is_word_list,
@@ -104,7 +101,7 @@ class Reader(ABC):
         if not floating and not (self._na_values and pa.types.is_int64(values.type)):
             return values
         plain = arrays.numbers_of(values, np.float64 if floating else np.int64)
-        keep = plain == plain
+        keep = ~np.isnan(plain)
         for key in map(typed_key, self._na_values or ()):
             if key and key not in ("true", "false"):
                 keep &= plain != float(key)
@@ -112,20 +109,26 @@ class Reader(ABC):
 
 
 class TextReader(Reader):
+    """Reads a column as strings, or as lists of words if it is split already."""
+
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         cells = simplified(cells)
         return cells if is_word_list(cells.type) else tidy(as_strings(cells), self._na_values)
 
 
 class TypedReader(Reader):
-    """Reads a column as one type, which is taken from its first values unless it is given."""
+    """Reads a column as one type, which is taken from its first values unless it is given.
+
+    The types are those of `infer_type`, and also "words" for lists of words and "declared" for
+    the categories of a typed file. Cells that do not fit are strays, and are read as missing.
+    """
 
     def __init__(
-        self, name: str, options: ReadOptions, lookahead: UpcomingCells, kind: str | None
+        self, name: str, options: ReadOptions, lookahead: UpcomingCells, type: str | None
     ) -> None:
         super().__init__(name, options, lookahead)
-        self._kind = kind
-        self._floating = kind == "number"
+        self._type = type
+        self._floating = type == "number"
         self._strays = 0
         self._first_stray = ""
         self._lookalikes = Lookalikes(name)
@@ -135,34 +138,34 @@ class TypedReader(Reader):
         cells = simplified(cells)
         if pa.types.is_string(cells.type):
             cells = tidy(cells, self._na_values)
-        if self._kind is None:
+        if self._type is None:
             if cells.null_count == len(cells):
                 return pa.nulls(len(cells))
-            self._kind = self._infer(cells, chunk, declared)
-        if self._kind == "number":
+            self._type = self._infer(cells, chunk, declared)
+        if self._type == "number":
             return self._numbers(cells, chunk)
         if chunk.reparse and cells.type in (pa.float64(), pa.int64()):
             cells = tidy(as_strings(self._lookahead.written(self.name)), self._na_values)
-        if self._kind == "time":
+        if self._type == "time":
             return self._parse(cells, chunk)
-        if self._kind in ("string", "declared"):
+        if self._type in ("string", "declared"):
             cells = as_strings(self._without_sentinels(cells))
             self._lookalikes.watch(cells)
-            return cells.dictionary_encode() if self._kind == "declared" else cells
-        return cells if cells.type == _TYPES[self._kind] else self._parse(cells, chunk)
+            return cells.dictionary_encode() if self._type == "declared" else cells
+        return cells if cells.type == _TYPES[self._type] else self._parse(cells, chunk)
 
     def _infer(self, cells: pa.Array, chunk: Chunk, declared: bool) -> str:
         if declared:
             return "declared"
         if chunk.source.typed or not self._has_text(cells):
             return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
-        kind, obstacle = infer_type(self._sample())
-        if obstacle is not None:
-            found = arrays.among(as_strings(cells), [obstacle])
+        kind, stray = infer_type(self._sample())
+        if stray is not None:
+            found = arrays.among(as_strings(cells), [stray])
             place = chunk.place(arrays.first(found)) if found.any() else chunk.source.label
             note(
                 f"Column {quoted(self.name)} is mostly numbers or dates, but was read as strings "
-                f"because of values like {quoted(obstacle)} in {place}. "
+                f"because of values like {quoted(stray)} in {place}. "
                 "If that marks a missing value, say so (--na-values)."
             )
         return kind
@@ -195,19 +198,20 @@ class TypedReader(Reader):
         return self._without_sentinels(cells)
 
     def _parse(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        """Read cells as the column's type from their text, and count the strays."""
         cells = as_strings(cells)
-        if self._kind == "words":
+        if self._type == "words":
             return pc.utf8_split_whitespace(cells)
         cells = without_missing(cells)
-        if self._kind == "number":
+        if self._type == "number":
             values = self._conventions(chunk).read_numbers(cells, chunk)
             if values.null_count > cells.null_count:
                 values = pc.coalesce(values, booleans(cells).cast(values.type))
-        elif self._kind == "date":
+        elif self._type == "date":
             values = self._conventions(chunk).read_dates(cells, chunk)
-        elif self._kind == "time":
+        elif self._type == "time":
             values = rewritten(cells, lambda text: None if parse_time(text) is None else text)
-        elif self._kind == "duration":
+        elif self._type == "duration":
             values = arrays.by_value(cells, dates.durations)
         else:
             values = booleans(cells)
@@ -219,7 +223,7 @@ class TypedReader(Reader):
         return values
 
     def plain_type(self, mark: str) -> pa.DataType | None:
-        if self._kind != "number" or self._current is None or self.mark not in (None, mark):
+        if self._type != "number" or self._current is None or self.mark not in (None, mark):
             return None
         # A mark that would need settling fails as int64.
         return pa.float64() if self.mark and self._floating else pa.int64()
@@ -228,7 +232,7 @@ class TypedReader(Reader):
         if self._strays:
             which = "the first is " if self._strays > 1 else ""
             note(
-                f"Column {quoted(self.name)} holds {self._kind}s, so "
+                f"Column {quoted(self.name)} holds {self._type}s, so "
                 f"{counted(self._strays, 'other value was', 'other values were')} "
                 f"read as missing: {which}{self._first_stray}."
             )
