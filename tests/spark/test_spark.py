@@ -147,6 +147,7 @@ class TestFit:
         frame = spark.range(200_000, numPartitions=3).selectExpr(
             "id",
             "CONCAT('u', id) AS user",
+            "IF(id % 1000 = 0, NULL, id) AS line",
             "PMOD(HASH(id), 350000) AS cents",  # As dense as row numbers, but they repeat.
             "IF(id = 199999, 'only here', NULL) AS rare",
             "CAST('NaN' AS DOUBLE) AS blank",
@@ -158,8 +159,10 @@ class TestFit:
         ours = [str(note.message) for note in notes if note.category is TallybayesWarning]
         assert [text.split(":")[0] for text in ours] == [
             "Column 'id' is ignored",
+            "Column 'line' is ignored",
             "Column 'user' is ignored",
         ]
+        assert "just number the rows" in model.kind_reasons_["line"]
         kinds = [model.kinds_[name] for name in ("id", "user", "cents", "rare", "note")]
         assert kinds == ["ignore", "ignore", "numeric", "categorical", "text"]
         assert "no value" in model.kind_reasons_["blank"]

@@ -43,8 +43,7 @@ def identifier_reason(sample: Batch, name: Name) -> str | None:
     if len(distinct) < _MOSTLY_DISTINCT * len(values):
         return None
     all_distinct = len(distinct) >= _ALL_DISTINCT * len(values)
-    # Half of the numbers may be gone, as after a random split.
-    if whole and all_distinct and distinct[-1] / 2 - distinct[0] / 2 < len(values):
+    if whole and number_the_rows(values, len(values)):
         reason = "its whole numbers just number the rows, like an identifier"
         return None if _codes_recur(sample, name) else reason
 
@@ -60,6 +59,14 @@ def identifier_reason(sample: Batch, name: Name) -> str | None:
         return None
     # Pooling the repeated rows has removed the ties, if no other column tells those rows apart.
     return None if sample.row_weights().max() > 1 and _alone_varies(sample, name) else reason
+
+
+def number_the_rows(values: Floats, n_rows: float) -> bool:
+    """Whether some finite numbers, drawn from `n_rows` rows, could be those rows' numbers."""
+    # Half of the numbers may be gone, as after a random split.
+    if not len(values) or values.max() / 2 - values.min() / 2 >= n_rows:
+        return False
+    return not (values % 1).any() and len(np.unique(values)) >= _ALL_DISTINCT * len(values)
 
 
 def may_identify(sample: Batch, name: Name) -> bool:

@@ -25,6 +25,7 @@ from tallybayes.kinds.text.short_strings import tells_as_text
 from tallybayes.kinds.unused import Ignore, Undecided
 
 SAMPLE_ROWS = 10_000
+OPENING_LENGTH = 200  # No more of a string is read, except to tell it from others.
 # Data with fewer distinct rows than that would otherwise be held whole while we look for more.
 _MOST_ROWS = 250_000
 _MANY_PHRASES = 100
@@ -169,12 +170,12 @@ def _note_quantities(column: Column, name: Name) -> None:
 
 
 def _mean_words(values: list[str]) -> float:
-    return float(np.mean([len(value[:200].split()) for value in values]))
+    return float(np.mean([len(value[:OPENING_LENGTH].split()) for value in values]))
 
 
 def is_prose(values: list[str]) -> bool:
     """Whether strings that seldom repeat are text for certain."""
-    openings = [value[:200] for value in values]
+    openings = [value[:OPENING_LENGTH] for value in values]
     return _mean_words(openings) > 2 or _is_unspaced_prose(openings)
 
 
@@ -196,7 +197,7 @@ def _infer_strings(sample: Batch, name: Name, tentative: bool) -> tuple[Kind, st
     seldom_repeat = 2 * distinct > n
     unique = seldom_repeat and identifiers.strings_identify(sample, name, n, distinct)
     if seldom_repeat:
-        openings = [value[:200] for value in words.keys_of(vocabulary)]
+        openings = [value[:OPENING_LENGTH] for value in words.keys_of(vocabulary)]
         n_words = _mean_words(openings)
         if n_words > 2 or (unique and n_words > 1.5):
             return Text(), f"its strings have several words and seldom repeat ({seen})"

@@ -11,9 +11,11 @@ import numpy as np
 from pyspark.sql import Column, functions, types
 
 from tallybayes.data.batches import Batch
+from tallybayes.data.columns import EXACT_INTEGERS
 from tallybayes.data.frames import Name
 from tallybayes.errors import InputError
-from tallybayes.kinds.inference import SAMPLE_ROWS
+from tallybayes.kinds.identifiers import number_the_rows
+from tallybayes.kinds.inference import OPENING_LENGTH, SAMPLE_ROWS
 from tallybayes.model import Model
 from tallybayes.model.counting import Deciding
 from tallybayes.model.settings import Settings
@@ -21,8 +23,8 @@ from tallybayes.spark.rows import Rows
 from tallybayes.tuning import Sample
 
 # Spark's count of distinct rows has a relative error of 5%, so this is five deviations spare.
-_DRAWN = SAMPLE_ROWS * 5 // 4
-_PREFIX = 256  # Inference reads no further into a string, except to tell it from others.
+_COUNT_MARGIN = 1.25
+_DRAWN = int(SAMPLE_ROWS * _COUNT_MARGIN)
 
 
 def decide(model: Model, rows: Rows, tentative: bool) -> None:
@@ -41,14 +43,7 @@ def decide(model: Model, rows: Rows, tentative: bool) -> None:
     if sample is None:
         return
     if n_rows > SAMPLE_ROWS:
-        for name in model.settings.undecided:
-            start = _middle_row_number(sample, name, n_rows)
-            if start is None:
-                continue
-            # A sample of row numbers skips most of them, so judge them by an unbroken run.
-            run, _ = _draw(asked, rows.where(rows[name].between(start, start + SAMPLE_ROWS - 1)))
-            if run is not None:
-                _adopt(model, Settings({name: asked.settings.kinds[name]}), run, tentative)
+        _decide_row_numbers(model, asked, rows, sample, n_rows, tentative)
     _adopt(model, model.settings, sample, tentative)
 
     # Look again for the columns whose few values the sample missed. Each turn settles some.
@@ -59,6 +54,19 @@ def decide(model: Model, rows: Rows, tentative: bool) -> None:
             _adopt(model, model.settings, sample, tentative)
         if model.settings.undecided == waiting:
             return
+
+
+def _decide_row_numbers(
+    model: Model, asked: Model, rows: Rows, sample: Batch, n_rows: int, tentative: bool
+) -> None:
+    """A sample of row numbers skips most of them, so judge such columns by an unbroken run."""
+    for name in model.settings.undecided:
+        start = _middle_row_number(sample, name, n_rows)
+        if start is None:
+            continue
+        run, _ = _draw(asked, rows.where(rows[name].between(start, start + SAMPLE_ROWS - 1)))
+        if run is not None:
+            _adopt(model, Settings({name: asked.settings.kinds[name]}), run, tentative)
 
 
 def _draw(model: Model, rows: Rows) -> tuple[Batch | None, int]:
@@ -89,9 +97,9 @@ def _draw(model: Model, rows: Rows) -> tuple[Batch | None, int]:
 
 def _abridged(text: Column) -> Column:
     """Put a hash in place of a long string's tail, so that a sample of documents is small."""
-    long = functions.length(text.substr(1, _PREFIX + 1)) > _PREFIX
-    short = functions.concat(text.substr(1, _PREFIX), functions.xxhash64(text).cast("string"))
-    return functions.when(long, short).otherwise(text)
+    is_long = functions.length(text.substr(1, OPENING_LENGTH + 1)) > OPENING_LENGTH
+    opening, hashed = text.substr(1, OPENING_LENGTH), functions.xxhash64(text).cast("string")
+    return functions.when(is_long, functions.concat(opening, hashed)).otherwise(text)
 
 
 def _hashable(rows: Rows, name: Name) -> Column:
@@ -113,9 +121,8 @@ def _middle_row_number(sample: Batch, name: Name, n_rows: int) -> int | None:
     if sample.columns[name].type != "number":
         return None
     values = sample.columns[name].numbers()[0]
-    if not (np.abs(values) < 2**53).all() or (values % 1).any():
-        return None
-    if np.ptp(values) > 2.5 * n_rows or len(np.unique(values)) < 0.99 * len(values):
+    values = values[np.abs(values) < EXACT_INTEGERS]  # Which leaves out the missing ones too.
+    if not number_the_rows(values, _COUNT_MARGIN * n_rows):
         return None
     return int(np.median(values)) - SAMPLE_ROWS // 2
 
