@@ -280,7 +280,7 @@ def test_an_index_beyond_its_array_is_refused(name, arguments):
 @pytest.mark.parametrize("n_values", [3, 900, 6000])
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_long_arrow_columns_are_numbered_alike(n_values, dtype):
-    # Tables that fit the cache are read in another way, and the largest outgrows that part way.
+    # The larger tables grow, and so move, part way through a group of keys.
     rng = np.random.default_rng(n_values)
     strings = ["k" * (i % 14) + str(i) for i in rng.integers(0, n_values, 10_000)] + [""]
     offsets, data, valid, first_bit = as_arrow(strings, dtype)

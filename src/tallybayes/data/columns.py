@@ -19,6 +19,7 @@ Rows = slice | NDArray[np.intp]
 Strings = Any  # As the kernel takes them: see `kernel.twin.Strings`.
 
 BATCH_ROWS = 2**17
+EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
 
 
@@ -352,14 +353,21 @@ def factorise(values: Array) -> tuple[Array, Ids]:
         low, high = values.min().item(), values.max().item()
         # Small whole numbers, the usual codes, need no sort.
         if low > -(2**24) and high < 2**24 and high - low <= 4 * len(values) + 256:
-            steps = values.astype(np.intp)
+            steps = values.astype(np.int32)
             if values.dtype.kind != "f" or (steps == values).all():
                 steps -= int(low)
-                used = np.bincount(steps) > 0
-                indices = np.cumsum(used, dtype=np.int32) - 1
-                return (np.flatnonzero(used) + int(low)).astype(values.dtype), indices[steps]
+                used, indices = _factorise_steps(steps, int(high) - int(low) + 1)
+                return (used + int(low)).astype(values.dtype), indices
     distinct, inverse = np.unique(values, return_inverse=True)
     return distinct, inverse.astype(np.int32)
+
+
+def _factorise_steps(steps: Ids, n: int) -> tuple[Array, Ids]:
+    """The same for whole numbers from 0 to n − 1."""
+    if np.bincount(steps[:EARLY_ROWS], minlength=n).all():
+        return np.arange(n), steps
+    used = np.bincount(steps) > 0
+    return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1).take(steps)
 
 
 def mix(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -9,14 +9,13 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of, type_of
-from tallybayes.data.columns import Array, Ids
+from tallybayes.data.columns import EARLY_ROWS, Array, Ids
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 
 Label = Any
 MAX_CLASSES = 10_000
-_EARLY_ROWS = 4096  # These usually show every label, so the rest need no search.
 _BANDS = "Naive Bayes predicts classes: group the numbers into bands, or choose another target."
 
 
@@ -25,7 +24,7 @@ def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
     assert batch.labels is not None
     vocabulary = loops.Vocabulary()
     codes = batch.labels.ids(vocabulary, add=True)
-    rows = _first_rows(codes[:_EARLY_ROWS], len(vocabulary))
+    rows = _first_rows(codes[:EARLY_ROWS], len(vocabulary))
     if (rows < 0).any():
         rows = _first_rows(codes, len(vocabulary))
     labels = [_plain(label) for label in batch.labels.take(rows).cells()]

@@ -14,9 +14,11 @@
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
 #define PREFETCH(address) __builtin_prefetch(address)
+#define UNROLLED _Pragma("GCC unroll 4")
 #else
 #define INLINE static inline
 #define PREFETCH(address) ((void)0)
+#define UNROLLED
 #endif
 
 /* Compile a loop twice, and let the loader pick the AVX2 version where the processor has it. */
@@ -165,6 +167,7 @@ PyObject *hash_tokens(PyObject *, PyObject *);
 
 /* alphabet.c, words.c, views.c ----------------------------------------------------------- */
 
+void list_set_bits(void); /* Call it once, before any text is split. */
 PyObject *set_alphabet(PyObject *, PyObject *);
 PyObject *encode(PyObject *, PyObject *);
 PyObject *encode_views(PyObject *, PyObject *);
@@ -225,13 +228,29 @@ PyObject *softmax(PyObject *, PyObject *);
 void softmax_rows(double *scores, Py_ssize_t n_rows, Py_ssize_t n_classes);
 extern PyType_Spec row_plan_spec;
 
+/* Copy `n` numbers of a column, and start fetching those that follow. */
+INLINE void read_group(Array values, Py_ssize_t first, Py_ssize_t n, double *restrict out)
+{
+    const double *xs = (const double *)values.data + first * values.stride;
+    if (values.stride != 1) {
+        for (Py_ssize_t i = 0; i < n; i++)
+            out[i] = xs[i * values.stride];
+        return;
+    }
+    for (Py_ssize_t i = 0; i < n; i++)
+        out[i] = xs[i];
+    for (Py_ssize_t i = n; i < 2 * n && first + i < values.rows; i += 8)
+        PREFETCH(xs + i);
+}
+
 /* An integer that sorts as the float does, cut to the grid's precision. */
 INLINE int64_t cell_of(double x, int shift)
 {
     int64_t bits;
     x += 0.0; /* -0.0 becomes 0.0 */
     memcpy(&bits, &x, sizeof bits);
-    return (bits ^ (bits >> 63 & INT64_MAX)) >> shift;
+    int64_t sign = -(int64_t)(bits < 0); /* Applied last, since AVX2 only shifts in zeros. */
+    return (int64_t)((uint64_t)(bits & INT64_MAX) >> shift) ^ sign;
 }
 
 /* 2^k, from k + ROUNDER: such a sum holds the nearest whole number in its lowest bits. */

@@ -55,6 +55,7 @@ static PyObject *add_type(PyObject *module, PyType_Spec *spec)
 PyMODINIT_FUNC PyInit__compiled(void)
 {
     PyObject *module = PyModule_Create(&definition);
+    list_set_bits();
     if (module && !(seed_hash() && (memory_type = add_type(module, &memory_spec)) &&
                     (vocabulary_type = add_type(module, &vocabulary_spec)) &&
                     add_type(module, &row_plan_spec)))

@@ -1,7 +1,7 @@
 /* Adding one column's terms to the scores of a batch, which has a row of classes per example. */
 #include "kernel.h"
 
-enum { INTERLEAVED = 8, GROUP = 256, BUCKETS = 2048 };
+enum { GROUP = 256, BUCKETS = 2048 };
 
 /* Run a loop with the number of classes as a constant where it is small, so that it unrolls. */
 #define BY_CLASSES(n_classes, loop, ...)   \
@@ -16,21 +16,28 @@ enum { INTERLEAVED = 8, GROUP = 256, BUCKETS = 2048 };
     default: loop(n_classes, __VA_ARGS__); \
     }
 
+/* Loading `n` sums before storing any lets them be one vector. */
+INLINE void add_together(double *sums, const double *terms, int n)
+{
+    double totals[4];
+    for (int k = 0; k < n; k++)
+        totals[k] = sums[k] + terms[k];
+    for (int k = 0; k < n; k++)
+        sums[k] = totals[k];
+}
+
 INLINE void rows_loop(Py_ssize_t n_classes, Array scores, const int32_t *ids, Array table)
 {
     for (Py_ssize_t i = 0; i < scores.rows; i++) {
-        Py_ssize_t row = ids[i] + (ids[i] < 0) * table.rows;
-        double *restrict sums = (double *)scores.data + i * n_classes;
-        const double *restrict terms = (const double *)table.data + row * n_classes;
-        Py_ssize_t c = 0;
-        for (; c + 4 <= n_classes; c += 4) { /* Loading all four first lets them be one vector. */
-            double four[4];
-            for (int k = 0; k < 4; k++)
-                four[k] = sums[c + k] + terms[c + k];
-            memcpy(sums + c, four, sizeof four);
-        }
-        for (; c < n_classes; c++)
-            sums[c] += terms[c];
+        Py_ssize_t row = ids[i] + (ids[i] < 0) * table.rows, c = 0;
+        double *sums = (double *)scores.data + i * n_classes;
+        const double *terms = (const double *)table.data + row * n_classes;
+        for (; c + 4 <= n_classes; c += 4)
+            add_together(sums + c, terms + c, 4);
+        if (n_classes & 2)
+            add_together(sums + c, terms + c, 2);
+        if (n_classes & 1)
+            sums[n_classes - 1] += terms[n_classes - 1];
     }
 }
 
@@ -65,36 +72,53 @@ INLINE int32_t bucket_of(double x, double origin, double scale)
     return (int32_t)(z < BUCKETS - 1 ? z : BUCKETS - 1);
 }
 
-/* A value's bucket leaves only a window of edges to search, often just one. Several searches are
- * interleaved, so that their loads overlap. */
+/* For each bucket, the first of a window of edges that holds all of its own. Returns the window's
+ * size, which is often just one. */
+static int32_t find_windows(const double *edges, int32_t n_edges, double scale, int32_t *firsts)
+{
+    int32_t window = 0;
+    for (int32_t j = 0; j < n_edges; j++) {
+        int32_t held = ++firsts[bucket_of(edges[j], edges[0], scale)];
+        window = held > window ? held : window;
+    }
+    for (int32_t bucket = 0, before = 0; bucket < BUCKETS; bucket++) {
+        int32_t held = firsts[bucket];
+        firsts[bucket] = before < n_edges - window ? before : n_edges - window;
+        before += held;
+    }
+    return window;
+}
+
+/* A value's bucket leaves only a window of edges to search. A group of searches take each step
+ * together, so that their loads overlap. */
 VECTORISED static void search(Array values, const double *edges, int32_t n_edges, int32_t *bins)
 {
     const double *xs = values.data;
     Py_ssize_t i = 0;
-    if (n_edges && values.rows >= BUCKETS / 8) {
+    if (n_edges && values.rows >= GROUP) {
         double origin = edges[0], scale = BUCKETS / (edges[n_edges - 1] - origin);
-        int32_t firsts[BUCKETS] = {0}, window = 0;
-        for (int32_t j = 0; j < n_edges; j++) {
-            int32_t held = ++firsts[bucket_of(edges[j], origin, scale)];
-            window = held > window ? held : window;
-        }
-        for (int32_t bucket = 0, before = 0; bucket < BUCKETS; bucket++) {
-            int32_t held = firsts[bucket];
-            firsts[bucket] = before < n_edges - window ? before : n_edges - window;
-            before += held;
-        }
-        for (; i + INTERLEAVED <= values.rows; i += INTERLEAVED) {
-            int32_t low[INTERLEAVED];
-            double x[INTERLEAVED];
-            for (int k = 0; k < INTERLEAVED; k++)
-                x[k] = xs[(i + k) * values.stride];
-            for (int k = 0; k < INTERLEAVED; k++)
-                low[k] = firsts[bucket_of(x[k], origin, scale)];
-            for (int32_t n = window; n > 1; n -= n / 2)
-                for (int k = 0; k < INTERLEAVED; k++)
-                    low[k] += (x[k] >= edges[low[k] + n / 2]) * (n / 2);
-            for (int k = 0; k < INTERLEAVED; k++) /* NaN passes no edge, so 0 - 1 is MISSING. */
-                bins[i + k] = low[k] + (x[k] >= edges[low[k]]) - (x[k] != x[k]);
+        int32_t firsts[BUCKETS] = {0}, window = find_windows(edges, n_edges, scale, firsts);
+        for (; i + GROUP <= values.rows; i += GROUP) {
+            int32_t low[GROUP];
+            double x[GROUP], edge[GROUP];
+            read_group(values, i, GROUP, x);
+            for (int k = 0; k < GROUP; k++)
+                low[k] = bucket_of(x[k], origin, scale);
+            UNROLLED
+            for (int k = 0; k < GROUP; k++) {
+                low[k] = firsts[low[k]];
+                edge[k] = edges[low[k] + window / 2];
+            }
+            for (int32_t n = window; n > 1;) {
+                int32_t step = n / 2;
+                n -= step;
+                for (int k = 0; k < GROUP; k++) {
+                    low[k] += (x[k] >= edge[k]) * step;
+                    edge[k] = edges[low[k] + n / 2];
+                }
+            }
+            for (int k = 0; k < GROUP; k++) /* NaN passes no edge, so 0 - 1 is MISSING. */
+                bins[i + k] = low[k] + (x[k] >= edge[k]) - (x[k] != x[k]);
         }
     }
     for (; i < values.rows; i++) {
@@ -180,13 +204,21 @@ VECTORISED static void sum_words(Array scores, Bags bags, Bags sparse, const int
              first += GROUP) {
             const double *rows[GROUP];
             double amounts[GROUP];
+            int32_t indices[GROUP];
             int64_t rare[GROUP];
-            int n_frequent = 0, n_rare = 0;
-            for (int64_t i = first; i < end && i < first + GROUP; i++) {
-                int32_t row = dense_rows[bags.ids[i]], is_rare = row < 0;
-                rows[n_frequent] = dense + (row + is_rare) * scores.columns;
-                amounts[n_frequent] = bags.amounts ? bags.amounts[i] : 1.0;
-                rare[n_rare] = i;
+            int n = end - first < GROUP ? (int)(end - first) : GROUP, n_frequent = 0, n_rare = 0;
+            UNROLLED
+            for (int k = 0; k < n; k++)
+                indices[k] = dense_rows[bags.ids[first + k]];
+            for (int k = 0; k < n; k++) {
+                int32_t is_rare = indices[k] < 0;
+                const double *row = dense + (indices[k] + is_rare) * scores.columns;
+                PREFETCH(row);
+                PREFETCH(row + scores.columns / 2);
+                PREFETCH(row + scores.columns - 1);
+                rows[n_frequent] = row;
+                amounts[n_frequent] = bags.amounts ? bags.amounts[first + k] : 1.0;
+                rare[n_rare] = first + k;
                 n_frequent += !is_rare;
                 n_rare += is_rare;
             }

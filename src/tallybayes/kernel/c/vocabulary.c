@@ -33,16 +33,36 @@ INLINE uint64_t hash_bytes(Span key, uint64_t seed)
     return mix((hash ^ hash >> 29) ^ last);
 }
 
-/* The slot for a key's first SHORT_KEY bytes. With `padded`, 16 from its start may be read. */
+/* By a key's size: which of its first bytes a slot holds, and the size as the slot records it.
+ * The last entry, for any longer key, matches no slot. */
+#define BYTES(n) (UINT64_MAX >> (64 - 8 * (n)))
+static const struct {
+    uint64_t head;
+    uint32_t tail, size;
+} MASKS[SHORT_KEY + 2] = {
+    {0, 0, 1 << 24},
+    {BYTES(1), 0, 2 << 24},
+    {BYTES(2), 0, 3 << 24},
+    {BYTES(3), 0, 4 << 24},
+    {BYTES(4), 0, 5 << 24},
+    {BYTES(5), 0, 6 << 24},
+    {BYTES(6), 0, 7 << 24},
+    {BYTES(7), 0, 8 << 24},
+    {BYTES(8), 0, 9 << 24},
+    {BYTES(8), BYTES(1), 10 << 24},
+    {BYTES(8), BYTES(2), 11 << 24},
+    {BYTES(8), BYTES(3), 12 << 24},
+    {0, 0, 13 << 24},
+};
+
+/* The slot for a short key. With `padded`, 16 bytes from its start may be read. */
 INLINE Slot short_slot(Span key, bool padded)
 {
-    static const uint8_t ones[32] = {255, 255, 255, 255, 255, 255, 255, 255,
-                                     255, 255, 255, 255, 255, 255, 255, 255};
-    size_t size = key.size < SHORT_KEY ? key.size : SHORT_KEY;
+    size_t size = key.size <= SHORT_KEY ? key.size : SHORT_KEY + 1;
     uint64_t head = 0, tail = 0;
     if (padded) {
-        head = load_little(key.data) & load_little(ones + 16 - size);
-        tail = load_little(key.data + 8) & load_little(ones + 24 - size);
+        head = load_little(key.data);
+        tail = load_little(key.data + 8);
     } else if (size >= 8) {
         head = load_little(key.data);
         tail = load_little(key.data + size - 8) >> 8 >> 8 * (15 - size);
@@ -50,17 +70,24 @@ INLINE Slot short_slot(Span key, bool padded)
         for (size_t i = 0; i < size; i++)
             head |= (uint64_t)key.data[i] << 8 * i;
     }
-    return (Slot){head, (uint32_t)(tail | (size + 1) << 24), 0};
+    return (Slot){head & MASKS[size].head, ((uint32_t)tail & MASKS[size].tail) | MASKS[size].size,
+                  0};
 }
 
-INLINE Slot long_slot(Span key)
+INLINE Slot slot_for(Span key)
 {
-    return (Slot){hash_bytes(key, hash_seed), UINT32_MAX, 0};
+    if (key.size > SHORT_KEY)
+        return (Slot){hash_bytes(key, hash_seed), UINT32_MAX, 0};
+    return short_slot(key, false);
 }
 
-INLINE uint64_t hash_slot(Slot slot)
+/* Where a probe starts. Vector instructions can multiply 32-bit numbers, but not 64-bit ones. */
+INLINE uint32_t first_index(Slot slot, int bits)
 {
-    return mix((slot.head ^ hash_seed) + slot.tail * (hash_seed | 1));
+    uint32_t x = ((uint32_t)slot.head ^ (uint32_t)hash_seed) * 0x9E3779B1u;
+    x = (x ^ x >> 15 ^ (uint32_t)(slot.head >> 32)) * ((uint32_t)(hash_seed >> 32) | 1);
+    x = (x ^ x >> 15 ^ slot.tail) * 0x85EBCA6Bu;
+    return (x ^ x >> 15) * 0xC2B2AE35u >> (32 - bits);
 }
 
 INLINE Span key_at(const Vocabulary *self, int32_t id)
@@ -70,10 +97,10 @@ INLINE Span key_at(const Vocabulary *self, int32_t id)
 }
 
 /* The key's slot, or the empty one where it belongs. */
-INLINE Slot *probe(const Vocabulary *self, Span key, Slot wanted, uint64_t hash)
+INLINE Slot *probe(const Vocabulary *self, Span key, Slot wanted)
 {
     size_t mask = ((size_t)1 << self->bits) - 1;
-    for (size_t i = (size_t)(hash >> (64 - self->bits));; i = (i + 1) & mask) {
+    for (size_t i = first_index(wanted, self->bits);; i = (i + 1) & mask) {
         Slot *slot = &self->slots[i];
         if (!slot->number)
             return slot;
@@ -96,7 +123,7 @@ static bool rehash(Vocabulary *self, int bits)
     for (size_t old = 0; self->slots && old < (size_t)1 << self->bits; old++) {
         if (!self->slots[old].number)
             continue;
-        size_t i = (size_t)(hash_slot(self->slots[old]) >> (64 - bits));
+        size_t i = first_index(self->slots[old], bits);
         while (slots[i].number)
             i = (i + 1) & (size - 1);
         slots[i] = self->slots[old];
@@ -141,157 +168,195 @@ static Status insert(Vocabulary *self, Slot *slot, Span key, Slot wanted)
     return OK;
 }
 
-INLINE Status number_key(Vocabulary *self, Span key, Slot wanted, uint64_t hash, bool add,
-                         int32_t *id)
+/* Keys are numbered GROUP at a time. Most are short and in their first slot. These are found in
+ * short loops without branches, whose cache misses overlap, and only the rest are probed for. */
+typedef struct {
+    uint64_t heads[GROUP];
+    uint32_t tails[GROUP], first[GROUP];
+    uint32_t rest[GROUP]; /* indices of keys */
+    Span rest_keys[GROUP];
+    size_t n_rest;
+} Group;
+
+INLINE void set_wanted(Group *group, size_t i, Slot wanted)
 {
-    Slot *slot = probe(self, key, wanted, hash);
-    if (slot->number || !add) {
-        *id = slot->number ? (int32_t)slot->number - 1 : UNSEEN;
-        return OK;
-    }
-    *id = self->n;
-    return insert(self, slot, key, wanted);
+    group->heads[i] = wanted.head;
+    group->tails[i] = wanted.tail;
 }
 
-/* Number up to GROUP keys. Each stage runs over all of them without branching, so that their
- * cache misses overlap; only keys that are long, new or displaced are left to probe for. */
-INLINE Status number_group(Vocabulary *self, const Span *keys, const bool *present, size_t n,
-                           bool padded, bool add, int32_t *ids)
+INLINE Slot wanted_at(const Group *group, size_t i)
 {
-    Slot wanted[GROUP];
-    uint64_t hashes[GROUP];
-    uint32_t longer[GROUP], rest[GROUP];
-    size_t n_longer = 0, n_rest = 0;
+    return (Slot){group->heads[i], group->tails[i], 0};
+}
+
+/* Write the id in each key's first slot, and list the keys that it is not the id of. */
+VECTORISED static void try_first_slots(const Vocabulary *self, Group *restrict group, size_t n,
+                                       int32_t *restrict ids)
+{
     const Slot *slots = self->slots;
+    size_t n_rest = 0;
+    for (size_t i = 0; i < n; i++)
+        group->first[i] = first_index(wanted_at(group, i), self->bits);
+    if (self->bits > CACHED_BITS) {
+        UNROLLED
+        for (size_t i = 0; i < n; i++)
+            PREFETCH(&slots[group->first[i]]);
+    }
+    UNROLLED
+    for (size_t i = 0; i < n; i++) {
+        const Slot *slot = &slots[group->first[i]];
+        ids[i] = (int32_t)slot->number - 1;
+        group->rest[n_rest] = (uint32_t)i;
+        n_rest += ((slot->head ^ group->heads[i]) | (slot->tail ^ group->tails[i])) != 0;
+    }
+    group->n_rest = n_rest;
+}
+
+/* Hash the long keys among the rest, and fetch the bytes that they will be compared with. */
+INLINE void prepare_rest(const Vocabulary *self, Group *group)
+{
     const int64_t *offsets = (const int64_t *)self->offsets.data;
-    int shift = 64 - self->bits;
-    for (size_t i = 0; i < n; i++) {
-        wanted[i] = short_slot(keys[i], padded);
-        hashes[i] = hash_slot(wanted[i]);
-        PREFETCH(&slots[hashes[i] >> shift]);
-        longer[n_longer] = (uint32_t)i;
-        n_longer += keys[i].size > SHORT_KEY;
+    size_t mask = ((size_t)1 << self->bits) - 1, n = 0;
+    uint32_t longer[GROUP];
+    const Slot *first[GROUP];
+    for (size_t k = 0; k < group->n_rest; k++) {
+        /* A probe often runs on into the next cache line. */
+        PREFETCH(&self->slots[(group->first[group->rest[k]] + 2) & mask]);
+        longer[n] = (uint32_t)k;
+        n += group->rest_keys[k].size > SHORT_KEY;
     }
-    for (size_t k = 0; k < n_longer; k++) {
-        size_t i = longer[k];
-        wanted[i] = long_slot(keys[i]);
-        hashes[i] = hash_slot(wanted[i]);
-        PREFETCH(&slots[hashes[i] >> shift]);
-        wanted[i].tail--; /* No slot is like this, so its bytes get compared. */
+    for (size_t j = 0; j < n; j++) {
+        Slot wanted = slot_for(group->rest_keys[longer[j]]);
+        set_wanted(group, group->rest[longer[j]], wanted);
+        first[j] = &self->slots[first_index(wanted, self->bits)];
+        PREFETCH(first[j]);
     }
-    for (size_t i = 0; i < n; i++) {
-        Slot slot = slots[hashes[i] >> shift];
-        bool has_key = !present || present[i];
-        ids[i] = (int32_t)(slot.number * has_key) - 1; /* MISSING without a key */
-        rest[n_rest] = (uint32_t)i;
-        n_rest += has_key & (((slot.head ^ wanted[i].head) | (slot.tail ^ wanted[i].tail)) != 0);
-    }
-    for (size_t k = 0; k < n_longer; k++) {
-        wanted[longer[k]].tail++;
-        PREFETCH(offsets + (ids[longer[k]] + 1));
-    }
-    for (size_t k = 0; k < n_rest; k++) /* A probe often runs on into the next cache line. */
-        PREFETCH(&slots[((hashes[rest[k]] >> shift) + 3) & (UINT64_MAX >> shift)]);
-    for (size_t k = 0; k < n_longer; k++)
-        PREFETCH(self->bytes.data + offsets[ids[longer[k]] + (ids[longer[k]] < 0)]);
+    for (size_t j = 0; j < n; j++)
+        PREFETCH(offsets + first[j]->number);
+    for (size_t j = 0; j < n; j++)
+        PREFETCH(self->bytes.data + offsets[first[j]->number - (first[j]->number > 0)]);
+}
+
+static Status probe_for_rest(Vocabulary *self, Group *group, bool add, int32_t *ids)
+{
     Status status = OK;
-    for (size_t k = 0; k < n_rest && status == OK; k++) {
-        size_t i = rest[k];
-        status = number_key(self, keys[i], wanted[i], hashes[i], add, &ids[i]);
+    prepare_rest(self, group);
+    for (size_t k = 0; k < group->n_rest && status == OK; k++) {
+        size_t i = group->rest[k];
+        Span key = group->rest_keys[k];
+        Slot *slot = probe(self, key, wanted_at(group, i));
+        if (slot->number || !add) {
+            ids[i] = slot->number ? (int32_t)slot->number - 1 : UNSEEN;
+        } else {
+            ids[i] = self->n;
+            status = insert(self, slot, key, wanted_at(group, i));
+        }
     }
     return status;
+}
+
+INLINE Span word_at(const uint8_t *text, const uint32_t *edges, size_t i)
+{
+    return (Span){text + edges[2 * i], edges[2 * i + 1] - edges[2 * i]};
+}
+
+/* Close up the ids of known words, and return how many there are. */
+INLINE size_t drop_unseen(int32_t *ids, size_t n)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < n; i++) {
+        int32_t id = ids[i];
+        ids[kept] = id;
+        kept += id >= 0;
+    }
+    return kept;
 }
 
 /* Append the ids of the known words among text[edges[2i]:edges[2i + 1]]. The text is padded. */
 Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *edges, size_t n,
                          bool add, Block *ids)
 {
-    if (!block_reserve(ids, n * sizeof(int32_t)))
-        return NO_MEMORY;
-    int32_t *out = (int32_t *)(ids->data + ids->size);
-    for (size_t first = 0; first < n; first += GROUP) {
-        size_t size = n - first < GROUP ? n - first : GROUP;
-        Span keys[GROUP];
-        int32_t found[GROUP];
-        for (size_t i = 0; i < size; i++, edges += 2)
-            keys[i] = (Span){text + edges[0], edges[1] - edges[0]};
-        Status status = number_group(self, keys, NULL, size, true, add, found);
-        if (status != OK)
-            return status;
-        for (size_t i = 0; i < size; i++) {
-            *out = found[i];
-            out += found[i] >= 0;
-        }
-    }
-    ids->size = (size_t)((uint8_t *)out - ids->data);
-    return OK;
-}
-
-/* From row i on, number Arrow's strings for as long as they are missing, or short and in their
- * first slot. Returns the row that is not. 16 bytes may be read from the start of each. */
-INLINE Py_ssize_t number_known(const Vocabulary *self, Strings strings, Py_ssize_t i,
-                               Py_ssize_t end, int32_t *restrict ids)
-{
-    const Slot *slots = self->slots;
-    int shift = 64 - self->bits;
-    for (; i < end; i++) {
-        if (!is_present(&strings, i)) {
-            ids[i] = MISSING;
-            continue;
-        }
-        Span key = bytes_at(&strings, i);
-        if (key.size > SHORT_KEY)
-            break;
-        Slot wanted = short_slot(key, true);
-        const Slot *slot = &slots[hash_slot(wanted) >> shift];
-        if (slot->head != wanted.head || slot->tail != wanted.tail)
-            break;
-        ids[i] = (int32_t)slot->number - 1;
-    }
-    return i;
-}
-
-/* A table that fits the cache has no misses to overlap, so stages would only add work. */
-static Status number_cached(Vocabulary *self, Strings strings, Py_ssize_t i, Py_ssize_t end,
-                            bool add, int32_t *ids)
-{
-    Status status = OK;
-    strings.spans = NULL; /* It is already, but saying so takes a test out of the loop. */
-    for (; status == OK && (i = number_known(self, strings, i, end, ids)) < end; i++) {
-        Span key = bytes_at(&strings, i);
-        Slot wanted = key.size > SHORT_KEY ? long_slot(key) : short_slot(key, true);
-        status = number_key(self, key, wanted, hash_slot(wanted), add, &ids[i]);
+    Status status = block_reserve(ids, n * sizeof(int32_t)) ? OK : NO_MEMORY;
+    for (size_t done = 0; done < n && status == OK; done += GROUP, edges += 2 * GROUP) {
+        size_t size = n - done < GROUP ? n - done : GROUP;
+        int32_t *out = (int32_t *)(ids->data + ids->size);
+        Group group;
+        for (size_t i = 0; i < size; i++)
+            set_wanted(&group, i, short_slot(word_at(text, edges, i), true));
+        try_first_slots(self, &group, size, out);
+        for (size_t k = 0; k < group.n_rest; k++)
+            group.rest_keys[k] = word_at(text, edges, group.rest[k]);
+        status = probe_for_rest(self, &group, add, out);
+        ids->size += (add ? size : drop_unseen(out, size)) * sizeof(int32_t);
     }
     return status;
+}
+
+INLINE uint32_t lowest_bit(uint64_t bits)
+{
+#ifdef __GNUC__
+    return (uint32_t)__builtin_ctzll(bits);
+#else
+    uint32_t n = 0;
+    for (; !(bits & 1); bits >>= 1)
+        n++;
+    return n;
+#endif
+}
+
+/* Missing strings fall at random, so they are numbered like the others, and put right here. */
+INLINE void mark_missing(const Strings *strings, Py_ssize_t first, size_t n, int32_t *ids)
+{
+    enum { RUN = 56 }; /* Eight bytes hold this many bits, wherever in the first they start. */
+    size_t i = 0;
+    for (; strings->valid && i < n && first + (Py_ssize_t)i + 64 <= strings->n; i += RUN) {
+        size_t bit = (size_t)(strings->first_bit + first) + i, size = n - i < RUN ? n - i : RUN;
+        uint64_t missing = ~load_little(strings->valid + bit / 8) >> bit % 8;
+        missing &= UINT64_MAX >> (64 - size);
+        for (; missing; missing &= missing - 1)
+            ids[i + lowest_bit(missing)] = MISSING;
+    }
+    for (; (strings->valid || strings->spans) && i < n; i++)
+        ids[i] = is_present(strings, first + (Py_ssize_t)i) ? ids[i] : MISSING;
+}
+
+INLINE void want_strings(Group *group, Strings strings, Py_ssize_t first, size_t n)
+{
+    if (strings.spans || strings.end - bytes_at(&strings, first + (Py_ssize_t)n - 1).data < 16) {
+        for (size_t i = 0; i < n; i++)
+            set_wanted(group, i, short_slot(bytes_at(&strings, first + (Py_ssize_t)i), false));
+        return;
+    }
+    for (size_t i = 0; i < n; i++) {
+        Span key = bytes_at(&strings, first + (Py_ssize_t)i);
+        PREFETCH((const void *)((uintptr_t)key.data + 2048)); /* for the next group */
+        set_wanted(group, i, short_slot(key, true));
+    }
 }
 
 static Status number_strings(Vocabulary *self, Strings strings, bool add, int32_t *ids)
 {
     Status status = OK;
     for (Py_ssize_t first = 0; first < strings.n && status == OK; first += GROUP) {
-        Py_ssize_t end = strings.n - first < GROUP ? strings.n : first + GROUP;
-        bool padded = strings.end && strings.end - bytes_at(&strings, end - 1).data >= 16;
-        if (padded && self->bits <= CACHED_BITS) {
-            status = number_cached(self, strings, first, end, add, ids);
-            continue;
+        size_t n = strings.n - first < GROUP ? (size_t)(strings.n - first) : GROUP, n_present = 0;
+        Group group;
+        want_strings(&group, strings, first, n);
+        try_first_slots(self, &group, n, ids + first);
+        mark_missing(&strings, first, n, ids + first);
+        for (size_t k = 0; k < group.n_rest; k++) {
+            uint32_t i = group.rest[n_present] = group.rest[k];
+            group.rest_keys[n_present] = bytes_at(&strings, first + i);
+            n_present += is_present(&strings, first + i);
         }
-        size_t n = (size_t)(end - first);
-        Span keys[GROUP];
-        bool present[GROUP];
-        for (size_t i = 0; i < n; i++)
-            keys[i] = bytes_at(&strings, first + (Py_ssize_t)i);
-        for (size_t i = 0; i < n; i++)
-            present[i] = is_present(&strings, first + (Py_ssize_t)i);
-        status = padded ? number_group(self, keys, present, n, true, add, ids + first)
-                        : number_group(self, keys, present, n, false, add, ids + first);
+        group.n_rest = n_present;
+        status = probe_for_rest(self, &group, add, ids + first);
     }
     return status;
 }
 
 int32_t vocabulary_find(const Vocabulary *self, Span key)
 {
-    Slot wanted = key.size > SHORT_KEY ? long_slot(key) : short_slot(key, false);
-    Slot *slot = probe(self, key, wanted, hash_slot(wanted));
+    Slot *slot = probe(self, key, slot_for(key));
     return slot->number ? (int32_t)slot->number - 1 : UNSEEN;
 }
 

@@ -6,6 +6,8 @@
 #define HAVE_SSE2
 #endif
 
+enum { BYTES_PER_WORD = 5 }; /* A low guess, so that the ids seldom have to move as they grow. */
+
 typedef struct {
     int ngrams, digits, positional;
     Span prefix;
@@ -88,16 +90,39 @@ INLINE uint64_t classify(const uint8_t *in, uint8_t *out, bool *ascii)
     return mask;
 }
 
-INLINE uint32_t lowest_bit(uint64_t bits)
+/* For each byte, which of its bits are set, and how many. */
+static uint32_t set_bits[256][8];
+static uint8_t n_set_bits[256];
+
+void list_set_bits(void)
 {
-#ifdef __GNUC__
-    return (uint32_t)__builtin_ctzll(bits);
+    for (int byte = 0; byte < 256; byte++) {
+        uint8_t n = 0;
+        for (uint32_t bit = 0; bit < 8; bit++)
+            if (byte >> bit & 1)
+                set_bits[byte][n++] = bit;
+        n_set_bits[byte] = n;
+    }
+}
+
+/* Append the position of each set bit, counting from `at`, and overwrite up to 8 items more. A
+ * loop over the bits would end with a mispredicted branch. */
+INLINE uint32_t *append_positions(uint32_t *out, uint64_t bits, uint32_t at)
+{
+    for (int k = 0; k < 8; k++, bits >>= 8, at += 8) {
+        const uint32_t *positions = set_bits[bits & 255];
+#ifdef HAVE_SSE2
+        for (int i = 0; i < 8; i += 4) {
+            __m128i four = _mm_loadu_si128((const __m128i *)(positions + i));
+            _mm_storeu_si128((__m128i *)(out + i), _mm_add_epi32(four, _mm_set1_epi32((int)at)));
+        }
 #else
-    uint32_t n = 0;
-    for (; !(bits & 1); bits >>= 1)
-        n++;
-    return n;
+        for (int i = 0; i < 8; i++)
+            out[i] = at + positions[i];
 #endif
+        out += n_set_bits[bits & 255];
+    }
+    return out;
 }
 
 /* Fill s->words. Unless `spaced`, give up with false on meeting a byte outside ASCII. */
@@ -118,8 +143,7 @@ static bool split(Splitter *s, Span text, bool spaced)
         uint64_t mask = classify(in, s->words.text.data + at, &ascii);
         if (!ascii && !spaced)
             return false;
-        for (uint64_t changes = mask ^ (mask << 1 | carry); changes; changes &= changes - 1)
-            *edge++ = (uint32_t)at + lowest_bit(changes);
+        edge = append_positions(edge, mask ^ (mask << 1 | carry), (uint32_t)at);
         carry = mask >> 63;
     }
     s->words.edges.size = (size_t)((uint8_t *)edge - s->words.edges.data);
@@ -193,11 +217,21 @@ static void gather(Splitter *s, const Strings *strings, int64_t first, int64_t s
     }
 }
 
+static size_t total_size(const Strings *strings)
+{
+    size_t size = 0;
+    for (Py_ssize_t i = 0; i < strings->n; i++)
+        size += string_at(strings, i).size;
+    return size;
+}
+
 static void encode_all(Splitter *s, Vocabulary *vocabulary, const Strings *strings, Array lists,
                        const Options *options, bool add, Block *starts, Block *ids)
 {
     const int64_t *bounds = lists.data;
     bool bare = !options->prefix.size && !options->positional;
+    if (!bounds && !block_reserve(ids, total_size(strings) / BYTES_PER_WORD * sizeof(int32_t)))
+        s->status = NO_MEMORY;
     for (Py_ssize_t row = 0; s->status == OK; row++) {
         int64_t start = (int64_t)(ids->size / sizeof(int32_t));
         if (!block_append(starts, &start, sizeof start))
