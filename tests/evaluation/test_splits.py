@@ -146,7 +146,9 @@ def test_periods_stay_even_when_times_are_too_many_to_keep(monkeypatch):
         ({"groups": "colur"}, "no column 'colur'.*'colour'"),
         ({"groups": [1, 2]}, "differ in length"),
         ({"groups": 7}, "one value for each row"),
-        ({"groups": [1, 2] * 20}, "2 groups by groups, too few"),
+        ({"groups": [1, 2] * 20}, "2 groups by the groups argument, too few"),
+        ({"groups": {row: row % 8 for row in range(40)}}, "one value for each row"),
+        ({"time": ["2024-13", "2024-01"] * 20}, "has the time '2024-13' in"),
         ({"groups": "y"}, "The target 'y'"),
         ({"groups": "colour", "time": "age"}, "not both"),
         ({"time": "colour"}, "has the time .* in 'colour'"),
@@ -165,6 +167,17 @@ def test_the_interval_is_wilsons_and_whole_weights_count_rows(right):
     result = evaluate(model, [["u"], ["u"]], ["a", "b"], [right, 50 - right])
     expected = stats.binomtest(right, 50).proportion_ci(method="wilson")
     assert result.accuracy_interval == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("time", [None, np.arange(300)])
+def test_a_survey_weight_does_not_narrow_the_interval(time):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(600, 3)), random.integers(2, size=600)
+    model = NaiveBayes().fit(X[300:], y[300:])
+    once, weighted = (evaluate(model, X[:300], y[:300], w, time=time) for w in (None, 1000))
+    # A variance that is measured among the rows takes Student's quantile, which is a little wider.
+    widths = [np.ptp(each.accuracy_interval) for each in (once, weighted)]
+    assert widths[1] == pytest.approx(widths[0], rel=0.03)
 
 
 def test_the_scale_of_fractional_weights_leaves_the_interval_alone():

@@ -243,6 +243,8 @@ def test_a_class_may_be_absent_from_a_fold():
         ({"X": [[None]] * 6}, "ignored or empty"),
         ({"tolerance": 5}, "tolerance is 5"),
         ({"tolerance": "1%"}, "tolerance is '1%'"),
+        ({"random_state": -1}, "seed is -1"),
+        ({"random_state": "a"}, "seed is 'a'"),
         ({"model": "forest"}, "cannot be audited"),
         ({"model": NaiveBayes}, "cannot be audited"),
         ({"sample_weight": [1, 1, 0.5, 1, 1, 1]}, "weight 0.5"),

@@ -90,10 +90,9 @@ def _calibration_error(bins: Floats) -> float:
     return float(np.abs(confidence - right).sum() / rows.sum())
 
 
-def calibration_error(confidence: Floats, correct: Array, weights: Floats | None = None) -> float:
+def calibration_error(confidence: Floats, correct: Array) -> float:
     """`Metrics.calibration_error`, from each row's top probability and whether it was right."""
-    weights = np.ones(len(confidence)) if weights is None else weights
-    return _calibration_error(_binned(confidence, correct, weights))
+    return _calibration_error(_binned(confidence, correct, np.ones(len(confidence))))
 
 
 class Scorecard:

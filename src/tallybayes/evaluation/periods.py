@@ -8,7 +8,7 @@ from tallybayes.data.cells import key_of
 from tallybayes.data.columns import CellError, Column, Floats, ObjectColumn
 
 _MOST_TIMES = 2**17  # Beyond this many different times, neighbours are counted at their mean.
-_MONTH = re.compile(r"\d{4}-\d\d")
+_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 
 
 class Periods:

@@ -1,7 +1,7 @@
 """The ways to split rows for cross-validation: singly, with their copies, by group, or by time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,9 +39,10 @@ class RowValues:
                 )
             check_names([given], examples.layout.names, (), records=False)
             return cls(argument, given, None)
-        if not hasattr(given, "__len__") or len(getattr(given, "shape", (0,))) != 1:
+        in_order = hasattr(given, "__len__") and not isinstance(given, Mapping | Set)
+        if not in_order or len(getattr(given, "shape", [0])) != 1:
             raise InputError(
-                f"{argument} is neither the name of a column nor one-dimensional.",
+                f"{argument} is neither the name of a column nor a one-dimensional sequence.",
                 "Give a column's name, or one value for each row.",
             )
         values = cls(argument, None, column_of(given))
@@ -55,7 +56,7 @@ class RowValues:
 
     @property
     def source(self) -> str:
-        return self.argument if self.column is None else quoted(self.column)
+        return f"the {self.argument} argument" if self.column is None else quoted(self.column)
 
     def of(self, batch: Batch) -> Column:
         if self.values is None:
@@ -162,7 +163,7 @@ class GroupSplit(_HashedSplit):
             yield batch
         if missing:
             note(
-                f"{self._values.source} is missing in {counted(missing, 'row')}. "
+                f"The group is missing in {counted(missing, 'row')} of {self._values.source}. "
                 "Each is taken as a group of its own."
             )
 

@@ -15,10 +15,9 @@ from tallybayes.formulas import map_class
 from tallybayes.inspection import notebook
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import Tally
-from tallybayes.tuning.copies import are_copies
+from tallybayes.tuning.copies import has_copies
 from tallybayes.tuning.holding_out import classes_of
 from tallybayes.tuning.left_out import left_out_scores
-from tallybayes.tuning.sample import Sample
 from tallybayes.validation import check_number
 
 SHOWN = 20
@@ -149,7 +148,8 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
     for whole in examples.batches(model.layout, model.settings.scored):
         _check_learnt(model, whole)
         if copies is None:
-            copies = _weights_are_copies(model, whole)
+            # A row with a survey weight is one observation, and so is left out whole.
+            copies = whole.weights is not None and has_copies(whole, model.settings)
         for batch in whole.split(max(64, _SCORES_AT_ONCE // len(model.classes))):
             records = _left_out(model, batch, copies)
             records["row"] = np.asarray(batch.numbers) - first_row
@@ -192,15 +192,6 @@ def _check_learnt(model: Model, batch: Batch) -> None:
             "Fit it to them first, and again after correcting any labels.",
             "Train on this file first, and again after correcting any labels.",
         )
-
-
-def _weights_are_copies(model: Model, batch: Batch) -> bool:
-    """Whether a row is one observation whatever its weight, as in a survey, and so leaves whole."""
-    if batch.weights is None:
-        return False
-    sample = Sample(len(batch), 0)
-    sample.add(batch)
-    return are_copies(sample, model.settings)
 
 
 def _left_out(model: Model, batch: Batch, copies: bool) -> Array:

@@ -20,6 +20,7 @@ from tallybayes.inspection.odds import default_class
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
 from tallybayes.model.scorer import Remarks
+from tallybayes.tuning.copies import has_copies, scored_columns
 
 _SCORES_AT_ONCE = 2**19
 
@@ -55,16 +56,29 @@ class Trial:
         self._baseline = Scorecard(classes, ranked=False)
         self.remarks = Remarks()
         self._sample_size = SampleSize()
+        self._has_copies: bool | None = None
         self._positive = None if positive is None else classes[index_of(positive, classes)]
         policy = Policy.parse(classes, costs)
         self._costs = None if policy.costs is None else _Costs(policy, policy.costs)
 
     def add(self, model: Model, batch: Batch, groups: Array | None = None) -> None:
         """Score a batch. `groups` holds a hash of each row's group, if they have groups."""
+        if groups is None:
+            groups = self._groups_of_copies(model, batch)
         size = max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))
         for start in range(0, len(batch), size):
             rows = slice(start, start + size)
             self._add(model, batch.take(rows), None if groups is None else groups[rows])
+
+    def _groups_of_copies(self, model: Model, batch: Batch) -> Array | None:
+        """A hash of each row, if the first batch shows that equal rows are copies of one.
+
+        Fractional weights are not taken for counts of rows, so they make no copies.
+        """
+        if self._has_copies is None:
+            whole_weights = not (batch.row_weights() % 1).any()
+            self._has_copies = whole_weights and has_copies(batch, model.settings)
+        return scored_columns(batch, model.settings).hashes() if self._has_copies else None
 
     def _add(self, model: Model, batch: Batch, groups: Array | None) -> None:
         labels, codes = labels_of(batch)

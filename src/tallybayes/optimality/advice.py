@@ -137,9 +137,8 @@ class _Standard:
 
     def beats_baseline(self, model: RowScores) -> bool:
         # Not by AUC: with 15 rows of a rare class, pure noise often passes that test.
-        return self.saves_loss(model, self.baseline, 0) or self.is_more_accurate(
-            model, self.baseline
-        )
+        baseline = self.baseline
+        return self.saves_loss(model, baseline, 0) or self.is_more_accurate(model, baseline)
 
     def might_beat(self, model: RowScores, plain: RowScores) -> bool:
         ruled_out = max(

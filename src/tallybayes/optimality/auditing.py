@@ -55,6 +55,7 @@ def audit(
     model : NaiveBayes or NaiveBayesCV, optional
         By default the plain classifier. An unfitted estimator is fitted in each of five folds,
         tuning included. A fitted one lends its columns and settings. Neither is changed.
+        In the advice, a model that is not tuned stands for the plain one.
     tolerance : float
         The excess error that you would not mind; 0.01 is one point of accuracy.
     sample_weight : array-like of shape (n_rows,) or str, optional
@@ -86,7 +87,12 @@ def audit_examples(
             f"The tolerance is {quoted(tolerance)}.",
             "Give a share between 0 and 1; 0.01 is one point of accuracy.",
         )
-    random = np.random.default_rng(random_state)
+    try:
+        random = np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The random seed is {quoted(random_state)}.", "Give a whole number of at least 0."
+        ) from None
     rows = AuditRows.read(examples, _blank(examples, model), random)
     split = Split(rows, random)
     training = training_sets(split.folds, "Fitting the model")

@@ -1,7 +1,8 @@
 """Condition 2 on data: is the predicted class the likeliest, in each combination of values?
 
 Each is judged by a sign test of the predicted class against the commonest other one, at 2.5% each
-way. That is not corrected for the number of combinations.
+way. For "fails", that is divided among the other classes. Neither is corrected for the number of
+combinations.
 """
 
 from typing import Any
@@ -21,10 +22,7 @@ _MOST_LISTED = 10
 
 
 def check_condition_2(rows: AuditRows, predicted: Array) -> tuple[Shares | None, list[Combination]]:
-    """Give the shares of rows where Condition 2 holds and fails, and the worst combinations.
-
-    A sign test in each combination sets the predicted class against the commonest other one.
-    """
+    """Give the shares of rows where Condition 2 holds and fails, and the worst combinations."""
     classes = rows.model.classes
     sizes = np.bincount(rows.combinations)
     if sizes.max() < _FEWEST_ROWS:

@@ -2,7 +2,7 @@
 
 It is I(A; B | class), less its mean over all shuffles within each class. Numbers fall in up to 16
 quantile bins, rare values are pooled, and missing is a value. A pair is significant by a G test at
-1%, divided by the number of pairs.
+1%, divided by the number of pairs. A large table is measured on a sample of its rows.
 """
 
 import itertools

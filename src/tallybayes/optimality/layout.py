@@ -76,9 +76,10 @@ def _headline(audit: Measurements) -> str:
 
 def _detailed_tables(audit: Measurements) -> dict[str, list[Cells]]:
     """The numbers that stand beneath each question."""
+    dependent = [each for each in audit.dependence if each.significant]
     pairs = [
         [pair_name(each.first, each.second), f"{each.bits:.3f}", f"{each.share:.0%}"]
-        for each in [each for each in audit.dependence if each.significant][:_SHOWN]
+        for each in dependent[:_SHOWN]
     ]
     accuracy = [
         ["out of fold", "%", "interval"],
@@ -117,8 +118,10 @@ def _span(interval: tuple[float, float]) -> str:
 
 
 def _values(values: dict[Any, Any]) -> str:
-    formatted = {name: "(missing)" if v is None else key_of(v) for name, v in values.items()}
-    cells = (f"[{n}]={v}" if isinstance(n, int) else f"{n}={v}" for n, v in formatted.items())
+    cells = []
+    for name, value in values.items():
+        label = f"[{name}]" if isinstance(name, int) else name
+        cells.append(f"{label}={'(missing)' if value is None else key_of(value)}")
     return printable(", ".join(cells), 72)
 
 

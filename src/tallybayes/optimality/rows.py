@@ -16,13 +16,11 @@ from tallybayes.errors import InputError
 from tallybayes.kinds.quantities import numbers_in
 from tallybayes.model import Model
 from tallybayes.model.counting import Deciding
-from tallybayes.tuning.copies import are_copies
-from tallybayes.tuning.sample import Sample
+from tallybayes.tuning.copies import has_copies
 
 MOST_ROWS = 1_000_000
 FOLDS = 5
 FEWEST_TO_COMPARE = 50  # With fewer rows, the paired intervals' normal approximation fails.
-_SAMPLE_ROWS = 50_000  # That are searched for copies, as in tuning.
 
 
 @dataclass(frozen=True)
@@ -72,12 +70,7 @@ class AuditRows:
                 "Give a column a kind, as in --kind COLUMN=categorical.",
             )
         rows = cls(batch, labels, model, n_offered, n_copies=0)
-        return rows._without_copies() if rows._has_copies() else rows
-
-    def _has_copies(self) -> bool:
-        sample = Sample(_SAMPLE_ROWS, 0)
-        sample.add(replace(self.batch, columns={n: self.batch.columns[n] for n in self.columns}))
-        return are_copies(sample, self.model.settings)
+        return rows._without_copies() if has_copies(batch, model.settings) else rows
 
     def _without_copies(self) -> "AuditRows":
         """Keep one of each row. Its copies are no further evidence, for a model or an interval."""
@@ -145,9 +138,9 @@ def _drawn(batches: Iterable[Batch], random: np.random.Generator) -> tuple[Batch
     held: list[tuple[Batch, Array]] = []
     share, n_offered = 1.0, 0
     for batch in batches:
-        copies = _copies(batch)
-        n_offered += int(copies.sum(dtype=np.float64))
-        held.append(_thinned(batch, copies, share, random))
+        times = _times_seen(batch)
+        n_offered += int(times.sum(dtype=np.float64))
+        held.append(_thinned(batch, times, share, random))
         while (n_held := sum(times.sum(dtype=np.float64) for _, times in held)) > MOST_ROWS:
             # Well below the limit, so that a long stream is not thinned at every batch.
             kept = 0.75 * MOST_ROWS / n_held
@@ -164,15 +157,16 @@ def _drawn(batches: Iterable[Batch], random: np.random.Generator) -> tuple[Batch
 
 
 def _thinned(
-    batch: Batch, copies: Array, share: float, random: np.random.Generator
+    batch: Batch, times: Array, share: float, random: np.random.Generator
 ) -> tuple[Batch, Array]:
+    """Keep a random share of the times that each row was seen, and drop rows left with none."""
     if share == 1:
-        return batch, copies
-    copies = random.binomial(copies, share)
-    return batch.take(np.flatnonzero(copies)), copies[copies > 0]
+        return batch, times
+    times = random.binomial(times, share)
+    return batch.take(np.flatnonzero(times)), times[times > 0]
 
 
-def _copies(batch: Batch) -> Array:
+def _times_seen(batch: Batch) -> Array:
     weights = batch.row_weights()
     unusable = (weights % 1 != 0) | (weights > 2**53)
     if unusable.any():

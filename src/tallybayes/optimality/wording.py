@@ -116,7 +116,8 @@ def answers(audit: Measurements) -> dict[str, str]:
 
 def in_points(share: float) -> str:
     """Write a share in points, with a second decimal where one would hide it."""
-    return f"{100 * share:.{2 if 0 < abs(share) < 0.001 else 1}f}"
+    decimals = 2 if 0 < abs(share) < 0.001 else 1
+    return f"{100 * share:z.{decimals}f}"
 
 
 def _points(share: float) -> str:
@@ -165,7 +166,7 @@ def _accuracy(audit: Measurements) -> str:
     elif at_most > 0:
         lead = f"lost {_points(-gain)}, and would gain at most {in_points(at_most)}"
     else:
-        lead = f"lost {_points(-gain)}, and at least {in_points(-at_most or 0.0)}"
+        lead = f"lost {_points(-gain)}, and at least {in_points(-at_most)}"
     return (
         f"A {audit.challenger} {lead}; {conclusion}. There are {audit.reason} "
         f"to tell whether the best possible classifier is within {_tolerance(audit)}."

@@ -11,6 +11,7 @@ number of rows, (Σw)² / Σw², so the weights' scale makes almost no differenc
 row weighs more than ten times its class's mean.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,18 @@ def are_copies(sample: Sample, settings: Settings) -> bool:
     # The share of each row's weight that is repeats. A weight below 1 is no count of rows either.
     repeats = float(np.minimum(np.abs(1 - 1 / weights), 1).mean())
     return repeats > 0 and repeats > _EXCESS * _chance_repeats(rows, sample, settings)
+
+
+def has_copies(batch: Batch, settings: Settings) -> bool:
+    """Whether the equal rows of one batch are copies. Only columns with a term are compared."""
+    sample = Sample(_SAMPLE_ROWS, 0)
+    sample.add(scored_columns(batch, settings))
+    return are_copies(sample, settings)
+
+
+def scored_columns(batch: Batch, settings: Settings) -> Batch:
+    columns = {name: batch.columns[name] for name in settings.scored if name in batch.columns}
+    return replace(batch, columns=columns)
 
 
 def copied_columns(examples: Examples, kinds: Any = None, jobs: int = 1) -> list[Name] | None:
