@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 
+from tallybayes.cli.commands.mail import main
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import ImapFilter, MailFilter
 from tallybayes.mail.imap import address, reading, waiting
@@ -172,6 +173,21 @@ def test_a_restored_backup_still_knows_the_filter_s_own_verdicts(account, tmp_pa
         store.export_backup(backup := io.BytesIO())
         restored.import_backup(io.BytesIO(backup.getvalue()))
     assert run(account, db=tmp_path / "restored").learnt == {"spam": 0, "ham": 0}
+
+
+def test_the_filter_knows_its_own_verdicts_under_another_name_of_the_account(account):
+    account.add("INBOX", [SPAM])
+    assert len(run(account).moved) == 1
+    ImapFilter(account.url.replace(account.user, account.user.upper())).run()
+    assert (learnt_as(SPAM), totals()) == (None, (N, N))
+
+
+def test_a_folder_that_was_taken_for_junk_is_put_right_by_naming_it_as_ham(account):
+    account.add("Lists", [HAM])
+    run(account, dry_run=True, junk="Lists")
+    assert learnt_as(HAM) == "spam"
+    run(account, ham="Lists")
+    assert learnt_as(HAM) == "ham"
 
 
 def test_unsure_mail_is_moved_once_more_like_it_is_junked(account):
@@ -528,6 +544,7 @@ def test_only_loopback_may_do_without_starttls(host, needed):
     [
         ("imaps://me:secret@mail.example", "holds a password"),
         ("imaps://me:secret/1@mail.example", "malformed"),
+        ("imaps://me@mail..example", "malformed"),
         ("me:secret@mail.example", "does not start with"),
         ("imaps://mail.example", "lacks a user"),
         ("imaps://me@mail.example/Junk", "after the host"),
@@ -582,6 +599,14 @@ def test_the_command(account, monkeypatch):
     command = f"printf '{PASSWORD}\\nnotes\\n'"
     result = json.loads(mail("imap", account.url, "--password-command", command, "--json").stdout)
     assert [moved["uid"] for moved in result["moved"]] == [N + 1]
+
+
+def test_ending_the_input_at_the_prompt_is_explained(account, monkeypatch, capsys):
+    monkeypatch.delenv("TALLYBAYES_IMAP_PASSWORD")
+    monkeypatch.setattr("sys.stdin", mock.Mock(isatty=lambda: True))
+    monkeypatch.setattr("getpass.getpass", mock.Mock(side_effect=EOFError))
+    assert main(["imap", account.url]) == 1
+    assert "No password was typed" in capsys.readouterr().err
 
 
 def test_dovecot_s_own_dbox_files_are_refused_with_a_pointer_to_imap(server, empty):

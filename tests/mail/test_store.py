@@ -246,7 +246,7 @@ def test_what_format_2_saved_still_works(empty, saved):
         assert (junk.uidvalidity, junk.digests(MessageState.OWN_VERDICT)) == (7, {3: moved})
     else:
         empty.import_backup(SAVED / saved)
-    assert JunkHistory(empty._store, "me@mail.example").by_filter([moved]) == {moved: True}
+    assert JunkHistory(empty._store, "me@mail.example").moved_by_filter([moved]) == {moved}
     assert (empty.spam_cutoff, empty.ham_cutoff) == (0.95, 0.3)
     assert empty.explain(b"Subject: prize\n\nclaim now").learnt == "spam"
     assert empty.explain(b"Subject: loan\n\nno checks").learnt == "spam"

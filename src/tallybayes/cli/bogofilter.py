@@ -54,14 +54,14 @@ def _run(options: BogofilterOptions) -> int:
         return 0
     output: list[bytes] = []
     if options.has("bB"):
-        emit = output.append if options.has("p") and options.has("O") else write
-        status = _work(options, _bulk(options), emit)
+        emit = output.append if options.writes_to_file() else write
+        status = _train_or_classify(options, _bulk_groups(options), emit)
         _deliver(options, b"".join(output))
         return status
     # Reading comes before anything that may fail: Evolution reports a pipe that closes early.
     message = _read(options.values.get("I"))
     try:
-        status = _work(options, [_single(options, message)], output.append)
+        status = _train_or_classify(options, [_messages_in(options, message)], output.append)
     except BaseException:
         if options.has("p"):
             _deliver(options, message)
@@ -78,7 +78,7 @@ def _read(path: str | None) -> bytes:
 
 
 def _deliver(options: BogofilterOptions, output: bytes) -> None:
-    if options.has("p") and options.has("O"):
+    if options.writes_to_file():
         from tallybayes.atomic import replacing
 
         with replacing(options.values["O"]) as file:
@@ -87,18 +87,18 @@ def _deliver(options: BogofilterOptions, output: bytes) -> None:
         write(output)
 
 
-def _single(options: BogofilterOptions, message: bytes) -> "Iterator[Found]":
+def _messages_in(options: BogofilterOptions, data: bytes) -> "Iterator[Found]":
     from tallybayes.mail.mailboxes import find_messages
 
-    source = io.BytesIO(message) if options.has("MsnSN") else message
+    source = io.BytesIO(data) if options.splits_mbox() else data
     yield from find_messages(source, options.skips_deleted())
 
 
-def _bulk(options: BogofilterOptions) -> "Iterator[Iterator[Found]]":
+def _bulk_groups(options: BogofilterOptions) -> "Iterator[Iterator[Found]]":
     """Give the messages in groups, each of which is answered before the next is asked for."""
     from tallybayes.mail.mailboxes import in_path
 
-    mbox = options.has("MsnSN")
+    mbox = options.splits_mbox()
     groups = [options.paths] if options.has("B") else _waiting_lines()
     for paths in groups:
         # Messages before a missing path get their answers before it stops the run.
@@ -116,7 +116,7 @@ def _waiting_lines() -> Iterator[list[str]]:
         yield [os.fsdecode(unfinished)]
 
 
-def _work(
+def _train_or_classify(
     options: BogofilterOptions, groups: "Iterable[Iterator[Found]]", emit: Callable[[bytes], None]
 ) -> int:
     from tallybayes.mail import MailFilter
@@ -124,14 +124,14 @@ def _work(
 
     options.check()
     with MailFilter(options.db(), **options.cutoffs()) as mail:
-        if options.has("snSN"):
+        if options.is_training():
             for group in groups:
                 _train(options, mail, group, emit)
             return 0
         if not os.path.exists(mail.db):
             if not options.has("u"):
                 raise InputError(f"There is no store at {mail.db}.", "Learn with -s and -n first.")
-            mail.learn([], "ham")
+            mail.learn([], "ham")  # This creates the store.
         status = 0
         for group in groups:
             for batch in in_batches(group):
@@ -189,7 +189,7 @@ def _classify(
         if options.has("p"):
             emit(with_field(message, options.header, _bogosity(verdict, score)))
         elif options.has("vtT"):
-            line = _line(options, verdict, score)
+            line = _verdict_line(options, verdict, score)
             emit(os.fsencode(f"{_path(source)} {line}\n" if named else f"{line}\n"))
     return str(verdicts[-1].verdict)
 
@@ -205,7 +205,7 @@ def _bogosity(verdict: str, score: float) -> str:
     return f"{verdict.title()}, tests=bogofilter, spamicity={score:.6f}, version={_IMITATED}"
 
 
-def _line(options: BogofilterOptions, verdict: str, score: float) -> str:
+def _verdict_line(options: BogofilterOptions, verdict: str, score: float) -> str:
     if options.flags.count("T") > 1:
         return f"{score:.16f}"
     if options.has("T"):

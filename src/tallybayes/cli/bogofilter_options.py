@@ -11,6 +11,7 @@ _SPAM_CUTOFF, _HAM_CUTOFF = 0.99, 0.45
 _SHORT = "snSNupeMbBvtThVI:O:d:o:"
 _SHORT_IGNORED = "CDHlqUc:E:k:L:m:x:X:y:"
 _SHORT_REFUSED = "QR"
+# Each long option's short form, or the name of its value. As in getopt, "=" means it takes one.
 _LONG = {
     "register-spam": "s",
     "register-ham": "n",
@@ -36,15 +37,15 @@ _LONG = {
     "spam-header-name=": "header",
     "thresh-update=": "threshold",
 }
-_IGNORED = """no-config-file use-syslog quiet config-file= user-config-file= syslog-tag= unicode=
+_LONG_IGNORED = """no-config-file use-syslog quiet config-file= user-config-file= syslog-tag=
     charset-default= db-cachesize= db-transaction= db-log-autoremove= timestamp= timestamp-date=
     min-dev= robs= robx= ns-esf= sp-esf= no-header-tags block-on-subnets= min-token-len=
     max-token-len= max-multi-token-len= multi-token-count= replace-nonascii-characters=
     stats-in-header= token-count= token-count-min= token-count-max= report-unsure debug-to-stdout
     debug-flags= wordlist= log-header-format= log-update-format=
-    spam-header-place=""".split()  # noqa: SIM905
+    spam-header-place= unicode=""".split()  # noqa: SIM905
 # A recipe that reads what these would print must not go on in silence without it.
-_REFUSED = """query dataframe header-format= terse-format= spamicity-tags= spamicity-formats=
+_LONG_REFUSED = """query dataframe header-format= terse-format= spamicity-tags= spamicity-formats=
     spam-subject-tag= unsure-subject-tag=""".split()  # noqa: SIM905
 
 USAGE = """\
@@ -79,7 +80,7 @@ class BogofilterOptions:
             pairs, self.paths = getopt.gnu_getopt(
                 _with_terse_as_switch(args),
                 _SHORT + _SHORT_IGNORED + _SHORT_REFUSED,
-                [*_LONG, *_IGNORED, *_REFUSED],
+                [*_LONG, *_LONG_IGNORED, *_LONG_REFUSED],
             )
         except getopt.GetoptError as error:
             raise UsageError(
@@ -89,7 +90,7 @@ class BogofilterOptions:
         self.values: dict[str, str] = {}
         for flag, value in pairs:
             name = flag.lstrip("-")
-            if name in [*_SHORT_REFUSED, *_REFUSED] or f"{name}=" in _REFUSED:
+            if name in [*_SHORT_REFUSED, *_LONG_REFUSED] or f"{name}=" in _LONG_REFUSED:
                 raise UsageError(
                     f"tallybayes does not imitate bogofilter's {flag}.",
                     "Leave it out, and match the usual X-Bogosity header or the exit status.",
@@ -111,6 +112,16 @@ class BogofilterOptions:
         """Say whether any of these flags was given."""
         return any(letter in self.flags for letter in letters)
 
+    def is_training(self) -> bool:
+        return self.has("snSN")
+
+    def splits_mbox(self) -> bool:
+        """Say whether a file may hold several messages, which training always assumes."""
+        return self.has("M") or self.is_training()
+
+    def writes_to_file(self) -> bool:
+        return self.has("p") and self.has("O")
+
     def check(self) -> None:
         for a, b in ("sn", "sS", "nN", "SN", "us", "un", "uS", "uN", "bB"):
             if self.has(a) and self.has(b):
@@ -130,7 +141,7 @@ class BogofilterOptions:
 
     def skips_deleted(self) -> bool:
         """Say whether to skip an mbox's deleted messages. A caller that reads output needs all."""
-        return self.has("snSN") and not self.has("p")
+        return self.is_training() and not self.has("p")
 
     def _number(self, name: str, default: float, example: str) -> float:
         try:

@@ -103,7 +103,7 @@ def _sample(data: bytes) -> bytes:
 
 
 def _declared_codec(data: bytes, label: bytes) -> str | None:
-    """Name the codec for a label, unless the label is unknown or the bytes belie it."""
+    """Name the codec for a label, unless the label is unknown or the bytes contradict it."""
     import webencodings
 
     encoding = webencodings.lookup(label.decode("latin-1"))

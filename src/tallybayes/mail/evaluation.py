@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError, note
 from tallybayes.kernel import loops
-from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, check_cutoffs, verdict
+from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, Cutoffs, check_cutoffs, verdict
 from tallybayes.mail.filtering import Verdict, read_for_learning
 from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import digests
@@ -121,38 +121,39 @@ def evaluate(
     scores = _filter_scores(examples, folds)
     spam_scores, ham_scores = _by_label(scores, examples)
     textbook = _textbook_scores(examples, folds)
-    verdicts = [
-        Verdict(example.source, verdict(p, spam_cutoff, ham_cutoff), p)
-        for example, p in zip(examples, scores, strict=True)
-    ]
-    opposite = ["ham" if example.is_spam else "spam" for example in examples]
-    mistakes = [v for v, wrong in zip(verdicts, opposite, strict=True) if v.verdict == wrong]
     return MailEvaluation(
         {"spam": len(spam_scores), "ham": len(ham_scores)},
         folds,
         outcome(spam_scores, ham_scores, (spam_cutoff, ham_cutoff)),
         outcome(spam_scores, ham_scores, fit_cutoffs(spam_scores, ham_scores)),
         None if textbook is None else _textbook_outcome(*_by_label(textbook, examples)),
-        [v._asdict() for v in sorted(mistakes, key=lambda v: -v.probability)],
+        _mistakes(examples, scores, (spam_cutoff, ham_cutoff)),
     )
+
+
+def _mistakes(
+    examples: list[_Example], scores: list[float], cutoffs: Cutoffs
+) -> list[dict[str, object]]:
+    """List the messages that got the opposite verdict, from the highest score down."""
+    mistakes = []
+    for example, probability in zip(examples, scores, strict=True):
+        opposite = "ham" if example.is_spam else "spam"
+        if verdict(probability, *cutoffs) == opposite:
+            mistakes.append(Verdict(example.source, opposite, probability))
+    mistakes.sort(key=lambda mistake: -mistake.probability)
+    return [mistake._asdict() for mistake in mistakes]
 
 
 def _examples(spam: "Sources", ham: "Sources", folds: int) -> list[_Example]:
     """Read both kinds and deal each out to the folds, in an order that only content decides."""
-    found = [
-        {
-            digests(message)[0]: _Example(source, is_spam, token_ids(message), _text(message))
-            for source, message in read_for_learning(sources)
-        }
-        for is_spam, sources in ((True, spam), (False, ham))
-    ]
-    if both := found[0].keys() & found[1].keys():
+    found = {"spam": _by_digest(spam, is_spam=True), "ham": _by_digest(ham, is_spam=False)}
+    if both := found["spam"].keys() & found["ham"].keys():
         note(
             f"Left out {counted(len(both), 'message')} given as both spam and ham, such as "
-            f"{found[0][min(both)].source}."
+            f"{found['spam'][min(both)].source}."
         )
     examples = []
-    for label, by_digest in zip(("spam", "ham"), found, strict=True):
+    for label, by_digest in found.items():
         keys = sorted(by_digest.keys() - both)
         if len(keys) < folds:
             raise InputError(
@@ -163,6 +164,13 @@ def _examples(spam: "Sources", ham: "Sources", folds: int) -> list[_Example]:
             by_digest[key].fold = index % folds
             examples.append(by_digest[key])
     return sorted(examples, key=lambda example: example.fold)
+
+
+def _by_digest(sources: "Sources", is_spam: bool) -> dict[bytes, _Example]:
+    return {
+        digests(message)[0]: _Example(source, is_spam, token_ids(message), _text(message))
+        for source, message in read_for_learning(sources)
+    }
 
 
 def _filter_scores(examples: list[_Example], folds: int) -> list[float]:
@@ -180,10 +188,10 @@ def _filter_scores(examples: list[_Example], folds: int) -> list[float]:
 
 
 def _count(table: bytes, examples: list[_Example], step: int) -> bytes:
-    for is_spam, steps in ((True, (step, 0)), (False, (0, step))):
-        ids = [section for e in examples if e.is_spam == is_spam for section in e.ids]
-        table = loops.count_ids(table, b"".join(ids), *steps)
-    return table
+    spam = b"".join([section for e in examples if e.is_spam for section in e.ids])
+    ham = b"".join([section for e in examples if not e.is_spam for section in e.ids])
+    table = loops.count_ids(table, spam, step, 0)
+    return loops.count_ids(table, ham, 0, step)
 
 
 def _textbook_scores(examples: list[_Example], folds: int) -> list[float] | None:

@@ -28,15 +28,15 @@ class NotMailError(InputError):
 def open_mail_file(path: str) -> "Iterator[IO[bytes]]":
     with open(path, "rb") as file:
         start = file.peek(8)
-        modules = [name for magic, name in _COMPRESSORS.items() if start.startswith(magic)]
-        if not modules:
+        module = next((name for key, name in _COMPRESSORS.items() if start.startswith(key)), None)
+        if module is None:
             yield file
             return
         import lzma
         import zlib
 
         try:
-            with importlib.import_module(modules[0]).open(file) as unpacked:
+            with importlib.import_module(module).open(file) as unpacked:
                 yield unpacked
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise NotMailError(

@@ -110,10 +110,11 @@ class MailFilter:
         _check_label(label)
         before: list[str | None] = []
         records: list[NewRecord] = []
-        size, headless = 0, []
+        size = 0
+        headerless = []
         for source, message in read_for_learning(sources):
             if not message.has_header():
-                headless.append(source)
+                headerless.append(source)
             ids = b"".join(token_ids(message))
             records.append((digests(message), label, ids))
             size += len(ids)
@@ -121,10 +122,8 @@ class MailFilter:
                 before += self._store.add(records, move)
                 records, size = [], 0
         before += self._store.add(records, move)
-        if headless:
-            first = "the input" if headless[0] == "-" else headless[0]
-            more = f" and {len(headless) - 1:,} more" if len(headless) > 1 else ""
-            note(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
+        if headerless:
+            _note_headerless(headerless)
         new = before.count(None)
         moved = len(before) - new - before.count(label) if move else 0
         return Learnt(new, moved, len(before) - new - moved)
@@ -248,6 +247,12 @@ def read_for_learning(sources: "Sources") -> Iterator[tuple[str, Message]]:
         message = Message(raw)
         if message.data:
             yield source, message
+
+
+def _note_headerless(sources: list[str]) -> None:
+    first = "the input" if sources[0] == "-" else sources[0]
+    more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
+    note(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
 
 
 def _check_label(label: str) -> None:

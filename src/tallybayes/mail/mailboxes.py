@@ -23,6 +23,7 @@ Found = tuple[str, bytes]
 _CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
 # Hidden files, servers' and clients' indexes, and the messages that MH has deleted.
 _NOT_MESSAGES = r"\.|dovecot|cyrus\.|courierimap|maildir(?:folder|size)|.*\.msf$|[,#]\d+$"
+_TRASHED = r"[:;!]2,[A-Z]*T[A-Za-z]*$"  # A Maildir file's flags, with T among them.
 # Writers do not always quote `From ` in a body, so a separator has to look like one: a
 # timestamp, or else a lone word after an empty line, and then a header field.
 _TIMESTAMP = rb"(?:\d:\d\d:\d\d|[A-Z][a-z][a-z] {1,2}(?:\d\d?|\d{4}) \d\d:\d\d)"
@@ -113,7 +114,7 @@ def _files(path: str, maildir: list[str]) -> list[str]:
     inner = sorted(entry.path for entry in entries if entry.is_dir())
     files = sorted(entry.path for entry in entries if entry.is_file())
     # A client that moves a message may leave the old copy behind, in the folder that was wrong.
-    kept = [file for file in files if not re.search(r"[:;!]2,[A-Z]*T[A-Za-z]*$", file[-40:])]
+    kept = [file for file in files if not re.search(_TRASHED, file[-40:])]
     _note_deleted(len(files) - len(kept), path)
     if os.path.join(path, "dbox-Mails") in inner:
         raise dbox_error(path)

@@ -59,23 +59,24 @@ class Content:
         self._read_body(fields, body, stop, depth)
 
     def _read_body(self, fields: list[Field], start: int, stop: int, depth: int) -> None:
-        first = dict(reversed(fields))
+        first = dict(reversed(fields))  # Of fields with one name, the first counts.
         declared = first.get(b"content-type", b"")
-        kind = declared.partition(b";")[0].strip(b' \t\n"').lower()
+        mime_type = declared.partition(b";")[0].strip(b' \t\n"').lower()
         if b"" in first:
-            self._read_text(b"\n".join([line for name, line in fields if not name]), declared, kind)
-        if depth < MAX_DEPTH and kind.startswith((b"message/rfc822", b"message/global")):
+            stray_lines = [line for name, line in fields if not name]
+            self._read_text(b"\n".join(stray_lines), declared, mime_type)
+        if depth < MAX_DEPTH and mime_type.startswith((b"message/rfc822", b"message/global")):
             self._read_part(start, stop, depth + 1)
             return
-        is_multipart = depth < MAX_DEPTH and kind.startswith(b"multipart/")
+        is_multipart = depth < MAX_DEPTH and mime_type.startswith(b"multipart/")
         if is_multipart and self._read_parts(declared, start, stop, depth + 1):
             return
-        if b"/" not in kind or kind.startswith((b"text/", b"multipart/", b"message/")):
+        if b"/" not in mime_type or mime_type.startswith((b"text/", b"multipart/", b"message/")):
             stop = min(stop, start + min(self._bytes_left, MAX_PART_TEXT))
             self._bytes_left -= max(stop - start, 0)
             encoding = first.get(b"content-transfer-encoding", b"")
             data = from_transfer(self._message[start : max(start, stop)], encoding)
-            self._read_text(data, declared, kind)
+            self._read_text(data, declared, mime_type)
 
     def _read_parts(self, declared: bytes, start: int, stop: int, depth: int) -> bool:
         """Read a multipart's parts, and say whether it had any."""
@@ -87,10 +88,10 @@ class Content:
             self._read_part(*span, depth)
         return found
 
-    def _read_text(self, data: bytes, declared: bytes, kind: bytes) -> None:
+    def _read_text(self, data: bytes, declared: bytes, mime_type: bytes) -> None:
         # Mail readers show HTML as such when nothing, or something broken, was declared.
-        is_html = kind.startswith(b"text/html") or (
-            not kind.startswith(b"text/") and b"<html" in data[:2048].lower()
+        is_html = mime_type.startswith(b"text/html") or (
+            not mime_type.startswith(b"text/") and b"<html" in data[:2048].lower()
         )
         label = _CHARSET.search(declared)
         if is_html and not label:

@@ -15,7 +15,7 @@ ID_SIZE = 5
 _PAIRED = {b"subject", b"from", b"received", b"content-type"}
 _PART_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 _WRITTEN_BY_SENDER = (b"subject", b"from")
-# When mail came says nothing about the next message, though it may part two training folders.
+# When mail came says nothing about the next message, though it may separate two training folders.
 _DATE_SUFFIXES = (b"date", b"time")
 
 # Texts, the longest run of words that makes a token, and what goes before each token.
@@ -52,7 +52,7 @@ def _with_ids(passages: list[Passage]) -> dict[str, bytes]:
 
 
 def split_ids(joined: bytes) -> Ids:
-    """Part the header's ids from the body's, where the stored ids stop rising.
+    """Separate the header's ids from the body's, where the stored ids stop rising.
 
     Ids that never do are taken for a header alone. With ten tokens in each section, that is
     wrong for one message in 184,756.

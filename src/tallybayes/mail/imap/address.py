@@ -36,6 +36,7 @@ def parse_address(url: str) -> Address:
     try:
         parts = urlsplit(url.strip())
         port = parts.port
+        (parts.hostname or "").encode("idna")  # As connecting would, failing on a doubled dot.
     except ValueError:
         raise InputError("The account's URL is malformed.", _FORM) from None
     if parts.password is not None:

@@ -54,7 +54,7 @@ def connected(login: Login) -> Iterator[Any]:
             _start_tls(client, address, context)
             _log_in(client, login)
             yield client
-            # Never CLOSE, which expunges. The work is done, even if the farewell is lost.
+            # Never CLOSE, which expunges. The work is done, even if LOGOUT gets no reply.
             with contextlib.suppress(OSError, imaplib.IMAP4.error):
                 client.logout()
         finally:

@@ -36,7 +36,7 @@ class Folders:
 
 
 @dataclass(frozen=True)
-class _Listed:
+class _ListedFolder:
     name: str
     flags: frozenset[bytes]
     # The name without the prefix that some servers put before every folder.
@@ -65,18 +65,18 @@ def find_folders(client: Any, junk: str | None, ham: Sequence[str]) -> Folders:
     return Folders(junk, ham_folders)
 
 
-def _list_folders(client: Any) -> list[_Listed]:
+def _list_folders(client: Any) -> list[_ListedFolder]:
     listed = []
     for flags, delimiter, name in client.list_folders():
         lowered = frozenset(flag.lower() for flag in flags)
         if lowered & {rb"\noselect", rb"\nonexistent"}:
             continue
         short_name = name.removeprefix(INBOX + delimiter.decode()) if delimiter else name
-        listed.append(_Listed(INBOX if name.upper() == INBOX else name, lowered, short_name))
+        listed.append(_ListedFolder(INBOX if name.upper() == INBOX else name, lowered, short_name))
     return listed
 
 
-def _special(listed: list[_Listed], flag: bytes, usual_names: Sequence[str]) -> str | None:
+def _special(listed: list[_ListedFolder], flag: bytes, usual_names: Sequence[str]) -> str | None:
     for folder in listed:
         if flag in folder.flags:
             return folder.name
@@ -84,7 +84,7 @@ def _special(listed: list[_Listed], flag: bytes, usual_names: Sequence[str]) -> 
     return next((by_name[name] for name in usual_names if name in by_name), None)
 
 
-def _named(listed: list[_Listed], name: str) -> str:
+def _named(listed: list[_ListedFolder], name: str) -> str:
     """Find a folder by its exact name, or else as a mail client would show it."""
     if any(folder.name == name for folder in listed):
         return name
@@ -100,5 +100,5 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _names(listed: list[_Listed]) -> str:
+def _names(listed: list[_ListedFolder]) -> str:
     return listing(sorted(folder.name for folder in listed), limit=40)

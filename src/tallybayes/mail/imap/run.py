@@ -93,11 +93,11 @@ class AccountRun:
 
     def _are_own_verdicts(self, batch: list[Fetched]) -> Iterator[bool]:
         """Say whether each message is in Junk by the filter's doing, here or at delivery."""
-        by_filter = self._history.by_filter(message.digest for message in batch)
+        by_filter = self._history.moved_by_filter([message.digest for message in batch])
         labels = self._store.labels(message.digests for message in batch)
         for message, label in zip(batch, labels, strict=True):
             header = message.start.data[: message.start.body_start]
-            called_spam = by_filter.get(message.digest) or _TAGGED_AT_DELIVERY.search(header)
+            called_spam = message.digest in by_filter or _TAGGED_AT_DELIVERY.search(header)
             # The filter never moves learnt ham, so the user has changed their mind.
             yield bool(called_spam) and label != "ham"
 
@@ -141,7 +141,7 @@ class AccountRun:
 
     def _moved_back(self, digests: Iterable[bytes]) -> set[bytes]:
         """Pick out the messages that have been in Junk, and are there no longer."""
-        return self._history.by_filter(digests).keys() - self._in_junk
+        return self._history.ever_in_junk(digests) - self._in_junk
 
     def _sort_unread(self, inbox: FolderListing) -> None:
         new = self._inbox_state.excluding(inbox.unread, *MessageState)

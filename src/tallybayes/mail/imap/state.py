@@ -23,7 +23,12 @@ class MessageState(enum.StrEnum):
     MARKED_JUNK = "marked junk"  # Read, but marked as junk by the user's mail client.
 
 
+_JUNKED_STATES = (MessageState.LEARNT_SPAM, MessageState.OWN_VERDICT, MessageState.MOVING)
+
+
 class Entry(NamedTuple):
+    """A row of `imap_messages`, without its folder."""
+
     uid: int
     state: MessageState
     digest: bytes
@@ -85,11 +90,7 @@ class FolderState:
         with self._store.writing() as db:
             for entry in entries:
                 db.execute("REPLACE INTO imap_messages VALUES (?, ?, ?, ?, ?)", (self._id, *entry))
-                if entry.state in (
-                    MessageState.LEARNT_SPAM,
-                    MessageState.OWN_VERDICT,
-                    MessageState.MOVING,
-                ):
+                if entry.state in _JUNKED_STATES:
                     row = self._account, entry.digest, entry.state != MessageState.LEARNT_SPAM
                     db.execute("REPLACE INTO imap_junked VALUES (?, ?, ?)", row)
 
@@ -106,12 +107,21 @@ class JunkHistory:
         self._store = store
         self._account = account
 
-    def by_filter(self, digests: Iterable[bytes]) -> dict[bytes, bool]:
-        """For those of the messages that have been in Junk, say whether the filter moved them."""
-        query = "SELECT digest, by_filter FROM imap_junked WHERE account = ? AND digest = ?"
+    def ever_in_junk(self, digests: Iterable[bytes]) -> set[bytes]:
+        """Pick out the messages that have been in this account's Junk."""
+        query = "SELECT 1 FROM imap_junked WHERE account = ? AND digest = ?"
         with self._store.writing() as db:
-            rows = [row for digest in digests for row in db.execute(query, (self._account, digest))]
-        return {digest: bool(by_filter) for digest, by_filter in rows}
+            return {d for d in digests if db.execute(query, (self._account, d)).fetchone()}
+
+    def moved_by_filter(self, digests: list[bytes]) -> set[bytes]:
+        """Pick out the messages that the filter put in Junk, in any account.
+
+        One account can go by several names, such as `Me@host` and `me@imap.host`.
+        """
+        parameters = ", ".join(["?"] * len(digests))
+        query = f"SELECT digest FROM imap_junked WHERE by_filter AND digest IN ({parameters})"
+        with self._store.writing() as db:
+            return {digest for (digest,) in db.execute(query, digests)}
 
     def forget(self, digests: Iterable[bytes]) -> None:
         rows = [(self._account, digest) for digest in digests]

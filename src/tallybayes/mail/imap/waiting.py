@@ -12,7 +12,7 @@ _RUN_INTERVAL = 300  # IDLE reports on the inbox alone, so the other folders nee
 _IDLE_INTERVAL = 60  # Routers drop quiet connections, and only a command finds that out.
 _SETTLING = 1  # Some clients move a message in two steps.
 _LONGEST_PAUSE = 300
-_KEPT_AFTER = 900
+_KEPT_AFTER = 900  # From the last run that saw it unread, so at least 600 from its reading.
 
 
 def wait_for_change(client: Any, status: FolderStatus) -> None:

@@ -65,7 +65,7 @@ def filter_account(options: "Namespace") -> None:
     )
     with progress.watched(_ProgressLog().show), progress_bar():
         if options.watch:
-            results = _with_news(account.watch(dry_run=options.dry_run))
+            results = _without_idle_runs(account.watch(dry_run=options.dry_run))
         else:
             results = iter([account.run(dry_run=options.dry_run)])
         for result in results:
@@ -89,8 +89,8 @@ class _ProgressLog:
             self._next_line = now + _LINE_INTERVAL
 
 
-def _with_news(results: "Iterator[ImapResult]") -> "Iterator[ImapResult]":
-    """Give the first result, and then those that differ from doing nothing."""
+def _without_idle_runs(results: "Iterator[ImapResult]") -> "Iterator[ImapResult]":
+    """Give the first result, and then those in which something was learnt or moved."""
     previous = next(results)
     yield previous
     for result in results:
@@ -101,6 +101,7 @@ def _with_news(results: "Iterator[ImapResult]") -> "Iterator[ImapResult]":
 
 
 def _password(options: "Namespace") -> "Callable[[], str] | None":
+    """Give a function that gets the password, or None to leave that to `ImapFilter`."""
     from tallybayes.mail.imap.account import PASSWORD_VARIABLE
 
     if options.password_command:
@@ -109,9 +110,16 @@ def _password(options: "Namespace") -> "Callable[[], str] | None":
         return None
     if sys.stdin is None or not sys.stdin.isatty():
         return None
+    return functools.cache(lambda: _ask_for_password(options.url))
+
+
+def _ask_for_password(url: str) -> str:
     import getpass
 
-    return functools.cache(lambda: getpass.getpass(f"Password for {options.url}: "))
+    try:
+        return getpass.getpass(f"Password for {url}: ")
+    except EOFError:
+        raise InputError("No password was typed.", "Type it, or use --password-command.") from None
 
 
 def _output_of(command: str) -> "Callable[[], str]":
