@@ -3,19 +3,6 @@
 
 enum { GROUP = 256, BUCKETS = 2048 };
 
-/* Run a loop with the number of classes as a constant where it is small, so that it unrolls. */
-#define BY_CLASSES(n_classes, loop, ...)   \
-    switch (n_classes) {                   \
-    case 2: loop(2, __VA_ARGS__); break;   \
-    case 3: loop(3, __VA_ARGS__); break;   \
-    case 4: loop(4, __VA_ARGS__); break;   \
-    case 5: loop(5, __VA_ARGS__); break;   \
-    case 6: loop(6, __VA_ARGS__); break;   \
-    case 7: loop(7, __VA_ARGS__); break;   \
-    case 8: loop(8, __VA_ARGS__); break;   \
-    default: loop(n_classes, __VA_ARGS__); \
-    }
-
 /* Loading `n` sums before storing any lets them be one vector. */
 INLINE void add_together(double *sums, const double *terms, int n)
 {

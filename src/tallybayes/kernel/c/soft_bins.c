@@ -6,7 +6,7 @@
 
 #define NARROWEST 1e-9
 #define NEGLIGIBLE_SQUARE 80
-#define FARTHEST 20.0 /* Far beyond the negligible, yet within the range of exp_negative. */
+#define LEAST_EXPONENT -200.0 /* Far beyond the negligible, yet within the range of exp_negative. */
 
 /* The float at one end of a cell, as `grid.bounds` gives it. */
 static double end_of(int64_t cell, int shift, bool upper)
@@ -30,9 +30,9 @@ static double edge_before(const SoftBins *self, Py_ssize_t cell)
 }
 
 /* Group the cells into bins of about equal weight, and leave each bin's rank in `positions`. */
-static void group_cells(SoftBins *self)
+INLINE void group_cells(Py_ssize_t n_classes, SoftBins *self)
 {
-    Py_ssize_t n_classes = self->n_classes, most = self->most_bins, n = 0, quantile = -1;
+    Py_ssize_t most = self->most_bins, n = 0, quantile = -1;
     double *first_cells = self->scratch, *weights_before = self->scratch + most + 1;
     double *restrict bin_counts = self->counts, before = 0, total = self->total;
     memset(bin_counts, 0, (size_t)(most * n_classes) * sizeof(double));
@@ -81,12 +81,13 @@ VECTORISED static void sum_shares(const double *restrict positions, Py_ssize_t n
     for (Py_ssize_t offset = 1; offset <= reach; offset++) {
         for (Py_ssize_t i = 0; i < n - offset; i++) {
             double distance = positions[i + offset] - positions[i];
-            shares[i] = distance < FARTHEST ? distance : FARTHEST;
+            double exponent = -0.5 * distance * distance;
+            shares[i] = exponent > LEAST_EXPONENT ? exponent : LEAST_EXPONENT;
         }
-        for (Py_ssize_t i = 0; i < n - offset; i++) {
-            shares[i] = exp_negative(-0.5 * shares[i] * shares[i]);
+        for (Py_ssize_t i = 0; i < n - offset; i++)
+            shares[i] = exp_negative(shares[i]);
+        for (Py_ssize_t i = 0; i < n - offset; i++)
             masses[i] += shares[i];
-        }
         for (Py_ssize_t i = 0; i < n - offset; i++)
             masses[i + offset] += shares[i];
     }
@@ -129,10 +130,20 @@ PyObject *fill_sharing(PyObject *module, PyObject *args)
     return finish_call(&buffers, OK, NULL);
 }
 
+/* Each class's counts, summed over the bins after they are shared. */
+INLINE void sum_totals(Py_ssize_t n_classes, SoftBins *self, const double *masses)
+{
+    double *restrict totals = self->totals;
+    memset(totals, 0, (size_t)n_classes * sizeof(double));
+    for (Py_ssize_t i = 0; i < self->n_bins; i++)
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            totals[c] += masses[i] * self->counts[i * n_classes + c];
+}
+
 VECTORISED static void draw(SoftBins *self)
 {
-    group_cells(self);
-    Py_ssize_t n = self->n_bins, n_classes = self->n_classes;
+    BY_CLASSES(self->n_classes, group_cells, self)
+    Py_ssize_t n = self->n_bins;
     double width = self->smoothing;
     if (width < 0)
         width = n > 2 ? 1 / sqrt(self->total) : 0;
@@ -145,12 +156,7 @@ VECTORISED static void draw(SoftBins *self)
     }
     double *masses = self->scratch;
     sum_shares(self->positions, n, masses, self->scratch + n);
-    for (Py_ssize_t c = 0; c < n_classes; c++) {
-        double total = 0;
-        for (Py_ssize_t i = 0; i < n; i++)
-            total += masses[i] * self->counts[i * n_classes + c];
-        self->totals[c] = total;
-    }
+    BY_CLASSES(self->n_classes, sum_totals, self, masses)
 }
 
 Py_ssize_t soft_bin_of(SoftBins *self, double x)
@@ -187,16 +193,20 @@ bool count_in_grid(SoftBins *self, double x, Py_ssize_t c)
     return true;
 }
 
-bool counts_are_whole(Array counts, double *total)
+/* Adding ROUNDER leaves a whole number in a sum's lowest bits, where vectors can add it up. */
+VECTORISED bool counts_are_whole(Array counts, double *total)
 {
     const double *values = counts.data;
-    *total = 0;
-    for (Py_ssize_t i = 0; i < counts.rows * counts.columns; i++) {
-        if (!(values[i] >= 0 && values[i] < 0x1p40) || values[i] != (double)(int64_t)values[i])
-            return false;
-        *total += values[i];
+    uint64_t sum = 0, n_whole = 0, n = (uint64_t)(counts.rows * counts.columns);
+    for (uint64_t i = 0; i < n; i++) {
+        double shifted = values[i] + ROUNDER;
+        uint64_t bits;
+        memcpy(&bits, &shifted, sizeof bits);
+        sum += bits & UINT64_MAX >> 24;
+        n_whole += (values[i] >= 0) & (values[i] < 0x1p40) & (shifted - ROUNDER == values[i]);
     }
-    return *total > 0;
+    *total = (double)sum;
+    return n_whole == n && sum > 0;
 }
 
 SoftBins *soft_bins_new(SoftBins given)
