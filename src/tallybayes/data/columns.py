@@ -18,7 +18,7 @@ Array = NDArray[Any]
 Rows = slice | NDArray[np.intp]
 Strings = Any  # As the kernel takes them: see `kernel.twin.Strings`.
 
-BATCH_ROWS = 2**17
+BATCH_ROWS = 2**18
 EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
 

@@ -128,7 +128,8 @@ class Scorer:
         That sum is the naive assumption: within a class, the columns are independent.
         """
         remarks = Remarks()
-        scores[:] = self.start
+        # Broadcasting a short row takes twice as long.
+        scores[:] = self.start[None].repeat(len(scores), axis=0)
         for name in self.plan:
             remarks.skip(name, self.add_term(name, scores, batch))
         return remarks
