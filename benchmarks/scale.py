@@ -3,6 +3,7 @@
 import gc
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -106,8 +107,18 @@ def threads():
 
 def tuning_threads():
     X, y = mixed_frame(200_000)
-    fits = (partial(NaiveBayesCV(n_jobs=n_jobs).fit, X, y) for n_jobs in (2, 1))
-    speedup("Two threads, table: tuned fit", *best_times(*fits, clock=time.perf_counter))
+
+    def fit(n_jobs):
+        NaiveBayesCV(n_jobs=n_jobs).fit(X, y)
+
+    def two_fits_at_once():
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(fit, (1, 1)))
+
+    works = partial(fit, 1), partial(fit, 2), two_fits_at_once
+    alone, shared, both = best_times(*works, repeat=11, clock=time.perf_counter)
+    speedup("Two threads, table: tuned fit", shared, alone)
+    speedup("The most to expect: two separate fits at once, against in turn", both, 2 * alone)
 
 
 def main():

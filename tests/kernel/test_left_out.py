@@ -98,7 +98,6 @@ def test_indices_out_of_range_are_refused(outside):
     pair = some_pair(np.random.default_rng(0), 2)
     table, single = pair[0], np.zeros((1, 2), np.float32)
     calls = [
-        (loops.gather_margins, single[0, :1], single, bad, good, good),
         (loops.pair_logs, table[1:].copy(), pair, 0.5),
         (loops.fill_sharing, np.zeros((1, 2)), one),
     ]
@@ -107,8 +106,10 @@ def test_indices_out_of_range_are_refused(outside):
             (loops.group_rows, first, 20, second, 2, good.copy(), good.copy()),
             (loops.left_out_lifts, np.zeros((1, 2)), table, pair[3], (first, second, one), one),
             (loops.pair_margins, single, table, pair, (first, second, one), 0.5),
-            (loops.gather_margins, single[0, :1], single, good, first, second),
         ]
     for function, *arguments in calls:
         with pytest.raises(ValueError, match="wrong type, shape or contents"):
             function(*arguments)
+    for indices in (bad, good, good), (good, bad, good), (good, good, bad):
+        with pytest.raises(IndexError):
+            loops.gather_margins(np.zeros(1, np.float32), single, *indices)

@@ -45,8 +45,8 @@ def test_the_cycles_agree_with_the_calendar_before_and_after_1970():
     assert labels("weekday", dates).tolist() == dates.dt.day_name().tolist()
     starts = [label[:5] for label in labels("time_of_day", dates)]
     assert starts == dates.dt.floor("30min").dt.strftime("%H:%M").tolist()
-    named = pd.to_datetime([f"{day} 2001" for day in labels("time_of_year", dates)]).dayofyear
-    apart = np.abs(named - dates.dt.dayofyear.to_numpy())
+    named = pd.to_datetime([f"{day} 2001" for day in labels("time_of_year", dates)]).day_of_year
+    apart = np.abs(named - dates.dt.day_of_year.to_numpy())
     assert np.minimum(apart, 365 - apart).max() <= 5
 
 
@@ -151,7 +151,7 @@ def test_tuning_finds_that_postcodes_are_codes():
 
 def test_tuning_finds_that_a_shop_is_shut_at_weekends():
     X = pd.DataFrame({"day": pd.date_range("2022-01-01", periods=700)})
-    y = np.where(X["day"].dt.weekday >= 5, "shut", "open")
+    y = np.where(X["day"].dt.day_of_week >= 5, "shut", "open")
     model = NaiveBayesCV().fit(X[:560], y[:560])
     assert views_of(model) == {("day", "weekday")}
     assert model.score(X[560:], y[560:]) == 1

@@ -151,10 +151,12 @@ def test_options_without_a_formula_leave_out_a_tenth_at_a_time():
         assert margins[out] == pytest.approx(scores, **CLOSE)
 
 
-def test_the_weights_are_those_that_a_general_optimiser_finds():
+@pytest.mark.parametrize("n_shards", [1, 4])
+def test_the_weights_are_those_that_a_general_optimiser_finds(n_shards, monkeypatch):
     from scipy.optimize import minimize
     from scipy.special import logsumexp
 
+    monkeypatch.setattr("tallybayes.tuning.competitors._SHARD_COMPETITORS", 2 * N // n_shards)
     X = pd.DataFrame({seed: recurring(["x", "y", "z"], seed) for seed in range(4)})
     X[4] = np.where(np.arange(N) % 5, Y, "a")
     model, held = held_out(X, WEIGHTS["uneven"])
@@ -168,7 +170,8 @@ def test_the_weights_are_those_that_a_general_optimiser_finds():
         return held.weights @ losses + penalties @ (w - centres) ** 2 / 2
 
     best = minimize(objective, centres, bounds=[(0, None)] * 5 + [(None, None)] * 3)
-    competitors = Competitors(held)
+    competitors = Competitors(held, scores_of=None)  # They are too few to be sampled.
+    assert len(competitors.shards) == n_shards
     design = competitors.design(terms, biased=range(3))
     ours = fit_weights(competitors, design, Penalty(centres, penalties), centres, n_signed=3)
     assert (best.x[:5] == 0).any()

@@ -70,7 +70,7 @@ def test_a_retuned_model_still_merges_with_its_shards():
     """Its pair and its view are of no use for these labels, but they are still counted."""
     X, y = mixed(400)
     X["day"] = pd.date_range("2024-01-01", periods=400)
-    first = NaiveBayesCV().fit(X, np.where(X["day"].dt.weekday > 4, "top", y))
+    first = NaiveBayesCV().fit(X, np.where(X["day"].dt.day_of_week > 4, "top", y))
     assert first._model.settings.views
     assert first.best_params_["pairs"]
     shuffled = np.roll(y, 1)

@@ -54,7 +54,7 @@ def update_model(
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import Model, file
     from tallybayes.model.advice import note_outgrown
-    from tallybayes.model.threads import thread_count
+    from tallybayes.threads import thread_count
     from tallybayes.tuning import learn_and_retune
 
     jobs = thread_count(jobs)

@@ -370,6 +370,13 @@ def _factorise_steps(steps: Ids, n: int) -> tuple[Array, Ids]:
     return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1).take(steps)
 
 
+def first_rows(codes: Array, n_codes: int) -> Array:
+    """The row in which each code first occurs, or -1."""
+    rows = np.full(n_codes, -1, np.intp)
+    rows[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+    return rows
+
+
 def mix(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Scramble 64-bit integers, so that each output bit depends on every input bit."""
     for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of, type_of
-from tallybayes.data.columns import EARLY_ROWS, Array, Ids
+from tallybayes.data.columns import EARLY_ROWS, Array, Ids, first_rows
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
@@ -24,9 +24,9 @@ def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
     assert batch.labels is not None
     vocabulary = loops.Vocabulary()
     codes = batch.labels.ids(vocabulary, add=True)
-    rows = _first_rows(codes[:EARLY_ROWS], len(vocabulary))
+    rows = first_rows(codes[:EARLY_ROWS], len(vocabulary))
     if (rows < 0).any():
-        rows = _first_rows(codes, len(vocabulary))
+        rows = first_rows(codes, len(vocabulary))
     labels = [_plain(label) for label in batch.labels.take(rows).cells()]
     for row, label in zip(rows, labels, strict=True):
         if type_of(label) == "number" and not float(label).is_integer():
@@ -42,13 +42,6 @@ def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
     if len(labels) > max(20, len(batch) // 100):
         _refuse_continuous_text(labels)
     return labels, codes
-
-
-def _first_rows(codes: Ids, n_codes: int) -> Array:
-    """The row in which each code first occurs, or -1."""
-    rows = np.full(n_codes, -1, np.intp)
-    rows[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-    return rows
 
 
 def _plain(label: Any) -> Label:

@@ -25,7 +25,7 @@ from tallybayes.model.advice import note_outgrown, note_tags
 from tallybayes.model.decisions import Policy
 from tallybayes.model.model import Score
 from tallybayes.model.scorer import Scorer
-from tallybayes.model.threads import thread_count
+from tallybayes.threads import thread_count
 from tallybayes.tuning import fit_with_unlabelled
 from tallybayes.validation import check_number
 

@@ -6,7 +6,7 @@ from tallybayes import tuning
 from tallybayes.data.batches import Examples
 from tallybayes.estimators.base import BaseNaiveBayes
 from tallybayes.model import Model
-from tallybayes.model.threads import thread_count
+from tallybayes.threads import thread_count
 
 
 class NaiveBayesCV(BaseNaiveBayes):

@@ -5,7 +5,7 @@ from typing import Any
 from tallybayes.data.batches import Examples
 from tallybayes.estimators.base import BaseNaiveBayes
 from tallybayes.model import Model
-from tallybayes.model.threads import thread_count
+from tallybayes.threads import thread_count
 
 
 class NaiveBayes(BaseNaiveBayes):

@@ -15,7 +15,7 @@ from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.trial import Trial
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import Tally
-from tallybayes.model.threads import thread_count
+from tallybayes.threads import thread_count
 
 
 def assess(

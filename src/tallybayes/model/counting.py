@@ -12,7 +12,7 @@ from tallybayes.kinds.inference import first_distinct, infer, note_if_ignored
 from tallybayes.kinds.pairs.edges import with_edges
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Plan, Tally
-from tallybayes.model.threads import in_threads
+from tallybayes.threads import in_threads
 
 
 class Deciding:

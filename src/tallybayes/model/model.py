@@ -22,7 +22,7 @@ from tallybayes.model.merging import check_count_alike, kinds_for_undecided, sco
 from tallybayes.model.scorer import Remarks, Scorer
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
-from tallybayes.model.threads import in_threads
+from tallybayes.threads import in_threads
 
 Score = Callable[[Scorer, Batch, Floats], Remarks]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.data.columns import Array, Floats
 from tallybayes.kinds.leave_one_out import HeldOut, Margins, TermWeights
-from tallybayes.tuning.competitors import Competitors
+from tallybayes.tuning.competitors import Competitors, Shard
 from tallybayes.tuning.weights import Penalty, fit_weights
 
 
@@ -15,24 +15,25 @@ def fit_terms(
 ) -> TermWeights:
     """Fit a weight to each term, as `FitTerms` describes."""
     rows = np.arange(len(held), dtype=np.int32)
-    if Competitors.are_few(held):
-        competitors = Competitors(held)
-    else:
-        competitors = Competitors(held, _scores(held, terms, start))
+    competitors = Competitors(held, lambda run: _scores(held, terms, start, run))
     design = competitors.design([Margins(term, rows) for term in terms])
     fit = fit_weights(competitors, design, Penalty(centres, strengths), start)
     weights = fit.weights.clip(0)
 
     # Fits that sampled different competitors can be compared only by the loss over them all.
-    scores = _scores(held, terms, weights)
-    scores -= scores.max(axis=1, keepdims=True)
-    losses = np.log(np.exp(scores).sum(axis=1)) - scores[rows, held.classes]
+    def losses_of(shard: Shard) -> Array:
+        scores = _scores(held, terms, weights, shard.run)
+        scores -= scores.max(axis=1, keepdims=True)
+        own = scores[np.arange(len(scores)), held.classes[shard.run]]
+        return np.asarray(np.log(np.exp(scores).sum(axis=1)) - own)
+
+    losses = np.concatenate(competitors.map(losses_of))
     return TermWeights(weights, float(np.average(losses, weights=held.weights)))
 
 
-def _scores(held: HeldOut, terms: Sequence[Array], weights: Floats) -> Array:
-    scores = np.tile(held.log_priors.astype(np.float32), (len(held), 1))
+def _scores(held: HeldOut, terms: Sequence[Array], weights: Floats, run: slice) -> Array:
+    scores = np.tile(held.log_priors.astype(np.float32), (run.stop - run.start, 1))
     for term, weight in zip(terms, weights.tolist(), strict=True):
         if weight:
-            scores += weight * term
+            scores += weight * term[run]
     return scores

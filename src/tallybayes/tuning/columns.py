@@ -26,7 +26,7 @@ from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
-from tallybayes.model.threads import map_in_threads
+from tallybayes.threads import map_in_threads
 from tallybayes.tuning.column_alone import fit_terms
 
 Result = TypeVar("Result")

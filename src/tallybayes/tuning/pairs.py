@@ -6,7 +6,7 @@ from tallybayes.data.frames import Name
 from tallybayes.kinds.leave_one_out import Margins
 from tallybayes.kinds.pairs.candidates import PairCandidates
 from tallybayes.kinds.pairs.options import Pair
-from tallybayes.model.threads import map_in_threads
+from tallybayes.threads import map_in_threads
 from tallybayes.tuning.regression import Regression, Weight, identical
 
 _PENALTY = 10.0
@@ -48,7 +48,7 @@ def choose_pairs(regression: Regression, candidates: PairCandidates, most: int) 
             break
 
         waiting = {p: term for p, term in waiting.items() if (p.first, p.second) not in best}
-        distinct = identical({pair: tries[pair] for pair in best.values()})
+        distinct = identical({pair: tries[pair] for pair in best.values()}, jobs)
         regression.weights += [pair_weight(pair, tries[pair]) for pair in distinct]
         regression.fit()
         pairs = regression.weights[n_columns:]

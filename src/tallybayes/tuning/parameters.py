@@ -72,8 +72,8 @@ class Parameters:
         pairs = self.pairs if isinstance(self.pairs, list | tuple) else None
         return Model.blank(examples, priors=self.priors, kinds=self.kinds, pairs=pairs, **given)
 
-    def sample(self) -> Sample:
-        return Sample(int(self.max_samples), self.random_state)
+    def sample(self, jobs: int = 1) -> Sample:
+        return Sample(int(self.max_samples), self.random_state, jobs)
 
     def record(self, settings: Settings) -> dict[str, Any]:
         """What `parameters_of` needs, beside the settings, to give these parameters back."""

@@ -1,8 +1,7 @@
 """The weights of a growing list of terms, and the class biases, fitted together."""
 
 import hashlib
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,9 +9,9 @@ import numpy as np
 
 from tallybayes.data.columns import Array, Floats
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
-from tallybayes.model.threads import in_threads
-from tallybayes.tuning.competitors import Competitors
-from tallybayes.tuning.weights import Penalty, ScoreTest, fit_weights, optimism
+from tallybayes.threads import map_in_threads
+from tallybayes.tuning.competitors import Competitors, Design
+from tallybayes.tuning.weights import Penalty, fit_weights, optimism, z_scores
 
 Key = TypeVar("Key")
 
@@ -46,7 +45,7 @@ class Regression:
     `expected` lists the terms that are to come, each with a guess at its weight.
     """
 
-    def __init__(self, held: HeldOut, expected: Iterable[tuple[Margins, float]]) -> None:
+    def __init__(self, held: HeldOut, expected: Sequence[tuple[Margins, float]]) -> None:
         self.held = held
         self.weights: list[Weight] = []
         sizes = np.bincount(held.classes, held.weights, held.n_classes)
@@ -55,18 +54,20 @@ class Regression:
         self.bias = np.zeros(len(self.biased))
         self.competitors = self._draw(expected)
 
-    def _draw(self, terms: Iterable[tuple[Margins, float]]) -> Competitors:
+    def _draw(self, terms: Sequence[tuple[Margins, float]]) -> Competitors:
         """Find the competitors that matter when the terms have these weights."""
-        if Competitors.are_few(self.held):
-            return Competitors(self.held)
-        scores = np.tile(self.held.log_priors.astype(np.float32), (len(self.held), 1))
-        scores[:, self.biased] += self.bias
-        scaled = (term.times(value) for term, value in terms)
-        for dense in in_threads(lambda _, term: term.dense(), scaled, self.held.jobs):
-            scores += dense
-        return Competitors(self.held, scores)
+        start = self.held.log_priors.astype(np.float32)
+        start[self.biased] += self.bias
 
-    def _design(self) -> Array:
+        def scores_of(run: slice) -> Array:
+            scores = np.tile(start, (run.stop - run.start, 1))
+            for term, value in terms:
+                scores += np.float32(value) * term.table.take(term.rows[run], axis=0)
+            return scores
+
+        return Competitors(self.held, scores_of)
+
+    def _design(self) -> Design:
         return self.competitors.design([weight.term for weight in self.weights], self.biased)
 
     def _penalty(self) -> Penalty:
@@ -77,7 +78,7 @@ class Regression:
 
     def fit(self) -> None:
         if self.competitors.sampled:
-            self.competitors = self._draw((w.term, w.value) for w in self.weights if w.value)
+            self.competitors = self._draw([(w.term, w.value) for w in self.weights if w.value])
         start = np.append([weight.value for weight in self.weights], self.bias)
         self._fit = fit_weights(
             self.competitors, self._design(), self._penalty(), start, n_signed=len(self.bias)
@@ -88,12 +89,7 @@ class Regression:
 
     def z_scores(self, terms: Mapping[Key, Margins]) -> dict[Key, float]:
         """How surely each further term would lower the loss of the latest fit."""
-        margins, competitors = list(terms.values()), self.competitors
-        test = ScoreTest(competitors, self._fit)
-        blocks = competitors.by_blocks(
-            len(margins), lambda block: test.z_scores(competitors.design(margins[block])).tolist()
-        )
-        scores = itertools.chain.from_iterable(blocks)
+        scores = z_scores(self.competitors, self._fit, list(terms.values())).tolist()
         return dict(zip(terms, scores, strict=True))
 
     def temper(self) -> None:
@@ -106,9 +102,10 @@ class Regression:
         if len(self.held) >= _AMPLE * len(self.weights):
             return
         n, design, penalty = len(self.bias), self._design(), self._penalty()
-        margins = self._fit.weights[:-n] @ design[:-n]
-        honest = margins + 2 * optimism(self.competitors, design, penalty, self._fit)
-        design = np.vstack([honest, design[-n:]], dtype=np.float32)
+        rises = optimism(self.competitors, design, penalty, self._fit)
+        for i, matrix in enumerate(design):
+            honest = self._fit.weights[:-n] @ matrix[:-n] + 2 * rises[i]
+            design[i] = np.vstack([honest, matrix[-n:]], dtype=np.float32)
         penalty = Penalty(np.append(1, np.zeros(n)), np.append(1, penalty.strengths[-n:]))
         fit = fit_weights(self.competitors, design, penalty, np.append(1, self.bias), n_signed=n)
         scale = max(float(fit.weights[0]) / _TRUSTED, _LEAST_SCALE)
@@ -126,14 +123,17 @@ class Regression:
         }
 
 
-def identical(terms: Mapping[Key, Margins]) -> dict[Key, list[Key]]:
+def identical(terms: Mapping[Key, Margins], jobs: int) -> dict[Key, list[Key]]:
     """Group the terms that say the same of every row, under the key of the first."""
     groups: dict[bytes, list[Key]] = {}
-    for key, term in terms.items():
-        mixed: Floats = term.table @ np.sqrt(np.arange(2, term.table.shape[1] + 2))
-        digest = hashlib.sha256((np.round(mixed, 4) + 0.0).take(term.rows).data).digest()
+    for key, digest in zip(terms, map_in_threads(_digest, list(terms.values()), jobs), strict=True):
         groups.setdefault(digest, []).append(key)
     return {keys[0]: keys for keys in groups.values()}
+
+
+def _digest(term: Margins) -> bytes:
+    mixed: Floats = term.table @ np.sqrt(np.arange(2, term.table.shape[1] + 2))
+    return hashlib.sha256((np.round(mixed, 4) + 0.0).take(term.rows).data).digest()
 
 
 def shared_among(parts: Sequence[Key], weight: float = 1.0) -> dict[Key, float]:

@@ -3,19 +3,21 @@
 import copy
 import dataclasses
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from tallybayes.data.batches import Batch
+from tallybayes.data.batches import Batch, batch_rows
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, mix
+from tallybayes.data.columns import Array, Column, concatenate, first_rows, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import MAX_CLASSES, labels_of, union
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
+from tallybayes.threads import map_in_threads
 
+_ROWS_HASHED_AT_ONCE = 2**16
 _NO_LIMIT = 2**64 - 1
 
 
@@ -49,8 +51,9 @@ class Sample:
     data can only push a row out, never bring it back, which is why samples merge exactly.
     """
 
-    def __init__(self, size: int, seed: int) -> None:
+    def __init__(self, size: int, seed: int, jobs: int = 1) -> None:
         self._size, self._salt = size, mix(np.array([seed], np.uint64))
+        self._jobs = jobs
         self._classes: dict[str | None, _Class] = {}
         self._pieces: list[tuple[Batch, Array, Array]] = []  # Rows, hashes and class numbers.
         self._settled = True
@@ -67,7 +70,12 @@ class Sample:
         for each, total in zip(classes, np.bincount(codes, batch.weights).tolist(), strict=True):
             each.total += total
         self.omits_keys |= any(column.absent() is not None for column in batch.columns.values())
-        self._offer(batch, mix(batch.hashes() ^ self._salt), classes, codes)
+        self._offer(batch, self._hashes(batch), classes, codes)
+
+    def _hashes(self, batch: Batch) -> Array:
+        parts = batch.split(batch_rows(len(batch), self._jobs, _ROWS_HASHED_AT_ONCE))
+        hashes = np.concatenate(map_in_threads(Batch.hashes, list(parts), self._jobs))
+        return mix(hashes ^ self._salt)
 
     def merge(self, other: "Sample") -> None:
         """Add in place a sample of other rows, drawn with the same size and seed."""
@@ -85,7 +93,7 @@ class Sample:
             return self
         selected = copy.copy(self)
         batch = dataclasses.replace(rows, columns={name: rows.columns[name] for name in names})
-        selected._pieces = [(batch, mix(batch.hashes() ^ self._salt), self._pieces[0][2])]
+        selected._pieces = [(batch, self._hashes(batch), self._pieces[0][2])]
         selected._settled = False
         return selected
 
@@ -106,7 +114,8 @@ class Sample:
         if self._settled:
             return
         batches, all_hashes, all_classes = zip(*self._pieces, strict=True)
-        hashes, firsts, copies = np.unique(np.concatenate(all_hashes), True, True)
+        hashes, copies = np.unique(np.concatenate(all_hashes), return_inverse=True)
+        firsts = first_rows(copies, len(hashes))  # `return_index` would need a far slower sort.
         classes = np.concatenate(all_classes)[firsts]
         by_class = np.argsort(classes.astype(np.uint16), kind="stable")
         sizes = np.bincount(classes)
@@ -119,10 +128,20 @@ class Sample:
         np.minimum.at(limits, classes[dropped], hashes[dropped] - np.uint64(1))
         for each, limit in zip(self._classes.values(), limits.tolist(), strict=True):
             each.limit = limit
-        rows = Batch.concatenate(batches)
-        weights = np.bincount(copies, rows.row_weights())[kept].astype(np.float64)
-        batch = dataclasses.replace(rows.take(firsts[kept]), weights=weights)
+        offered = np.concatenate([each.row_weights() for each in batches])
+        weights = np.bincount(copies, offered)[kept].astype(np.float64)
+        batch = dataclasses.replace(self._take(batches, firsts[kept]), weights=weights)
         self._pieces, self._settled = [(batch, hashes[kept], classes[kept])], True
+
+    def _take(self, batches: Sequence[Batch], rows: Array) -> Batch:
+        """Take some rows from the batches laid end to end, sharing the columns among threads."""
+
+        def column(name: Name) -> tuple[Name, Column]:
+            return name, concatenate([batch.columns[name] for batch in batches]).take(rows)
+
+        columns = dict(map_in_threads(column, list(batches[0].columns), self._jobs))
+        rest = Batch.concatenate([dataclasses.replace(batch, columns={}) for batch in batches])
+        return dataclasses.replace(rest.take(rows), columns=columns)
 
     @property
     def batch(self) -> Batch | None:

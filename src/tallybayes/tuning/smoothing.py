@@ -11,8 +11,7 @@ from tallybayes.data.frames import Name
 from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
 from tallybayes.model.settings import Settings
-from tallybayes.model.threads import in_threads
-from tallybayes.tuning.competitors import Competitors
+from tallybayes.tuning.competitors import Competitors, Shard
 from tallybayes.tuning.weights import Penalty, fit_weights
 
 TEXT_PENALTY = 0.1
@@ -58,17 +57,17 @@ def starting_settings(settings: Settings, free: Collection[str], unit: float) ->
 
 
 class SmoothingSearch:
-    """`terms_under` gives the columns' terms for some settings. `texts` is the texts' design."""
+    """`terms_under` gives the columns' terms for some settings. `texts` are the texts' terms."""
 
     def __init__(
         self,
         competitors: Competitors,
         terms_under: Callable[[Settings], dict[Name, Margins]],
-        texts: Array,
+        texts: list[Margins],
         held: HeldOut,
     ) -> None:
         self._competitors, self._terms_under = competitors, terms_under
-        self._texts, self._unit = texts, held.unit
+        self._texts, self._unit = competitors.design(texts), held.unit
         self._n_rows = held.totals.sum() / held.unit
         strengths = np.array([_TEMPERATURE_PENALTY] + [TEXT_PENALTY] * len(texts))
         self._penalty = Penalty(np.ones(len(strengths)), strengths)
@@ -76,11 +75,14 @@ class SmoothingSearch:
     def trial(
         self, settings: Settings, terms: dict[Name, Margins], start: Floats
     ) -> SmoothingTrial:
-        summed = np.zeros((1, len(self._competitors)), np.float32)
-        design, jobs = self._competitors.design, self._competitors.jobs
-        for margins in in_threads(lambda _, term: design([term]), terms.values(), jobs):
-            summed += margins
-        fit = fit_weights(self._competitors, np.vstack([summed, self._texts]), self._penalty, start)
+        def with_summed_terms(shard: Shard, texts: Array) -> Array:
+            summed = np.zeros(len(shard), np.float32)
+            for matrix in shard.designs(list(terms.values())):
+                summed += matrix.sum(axis=0)
+            return np.vstack([summed, texts])
+
+        design = self._competitors.map(with_summed_terms, self._texts)
+        fit = fit_weights(self._competitors, design, self._penalty, start)
         return SmoothingTrial(settings, terms, fit.weights, fit.loss)
 
     def improve(self, start: SmoothingTrial, free: Collection[str]) -> SmoothingTrial:

@@ -52,7 +52,7 @@ class Tuner:
     def _fit_columns(self) -> None:
         """Choose the smoothing, and fit a weight for each column, view and given pair."""
         terms = self._terms(self._left_out.others, self._start)
-        twins = identical(terms)
+        twins = identical(terms, self.held.jobs)
         terms = {name: terms[name] for name in twins}
         texts = self._text_weights()
         # Many columns are seldom independent, so they start at less than full weight.
@@ -63,7 +63,7 @@ class Tuner:
         search = SmoothingSearch(
             regression.competitors,
             lambda settings: self._terms(twins, settings),
-            regression.competitors.design([text.term for text in texts]),
+            [text.term for text in texts],
             self.held,
         )
         first = search.trial(self._start, terms, np.array([guess] + [1.0] * len(texts)))
@@ -73,9 +73,9 @@ class Tuner:
             text.centre = text.value = scale
 
         # The most telling column has the most negative margins.
-        design = regression.competitors.design
-        means = self._left_out.each(terms, lambda name: float(design([terms[name]]).mean()))
-        twins = {name: twins[name] for name in sorted(terms, key=means.__getitem__)}
+        sums = regression.competitors.summed_margins(list(terms.values()))
+        by_name = dict(zip(terms, sums, strict=True))
+        twins = {name: twins[name] for name in sorted(terms, key=by_name.__getitem__)}
         self._ranked = [name for names in twins.values() for name in names]
         regression.weights = texts + self._column_weights(terms, twins, temperature)
         for pair in self._settings.pairs:
@@ -88,7 +88,7 @@ class Tuner:
     def _text_weights(self) -> list[Weight]:
         """A text sums many words, so its scale is its own and it shares no temperature."""
         weights = []
-        for first, names in identical(self._texts).items():
+        for first, names in identical(self._texts, self.held.jobs).items():
             unit = unit_of(self._texts[first].table)
             term = self._texts[first].times(unit)
             weights.append(Weight(term, shared_among(names, unit), 1, TEXT_PENALTY, 1))
@@ -106,7 +106,7 @@ class Tuner:
         leading, rest = list(twins)[:_MOST_COLUMNS], list(twins)[_MOST_COLUMNS:]
         names = [name for first in leading for name in twins[first]]
         blends = {name: blend for name in names if (blend := self._left_out.blend(name))}
-        for first, same in identical(blends).items():
+        for first, same in identical(blends, self.held.jobs).items():
             add(blends[first], shared_among([_Blend(name) for name in same]), temperature / 2)
         for first in leading:
             blended = any(name in blends for name in twins[first])

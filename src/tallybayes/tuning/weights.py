@@ -4,16 +4,20 @@ This is multinomial logistic regression whose features are the terms. A row's lo
 log(1 + Σ exp(margin)) over its competing classes. The margins are linear in the weights, so the
 loss is convex, and Newton's method needs only a few steps.
 
-A `design` is shaped (weights, competitors), and is in single precision for speed.
+A `design` has a `matrix` for each shard, shaped (weights, competitors), in single precision for
+speed.
 """
 
 import itertools
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.data.columns import Array, Floats
-from tallybayes.tuning.competitors import Competitors
+from tallybayes.kinds.leave_one_out import Margins
+from tallybayes.tuning.competitors import Competitors, Design, Shard
 
 _MOST_STEPS = 30
 _MOST_HALVINGS = 30
@@ -46,41 +50,65 @@ class Penalty(NamedTuple):
         return Penalty(self.centres, strengths)
 
 
-class Fit(NamedTuple):
-    """Some weights, with each competitor's margin and probability, and the mean log-loss."""
+class ShardFit(NamedTuple):
+    """Each competitor's margin and probability in one shard, and its part of the mean log-loss."""
 
-    weights: Floats
     margins: Floats
     probabilities: Floats
     loss: float
 
     @classmethod
-    def at(cls, competitors: Competitors, weights: Floats, margins: Floats) -> "Fit":
+    def at(cls, shard: Shard, margins: Floats) -> "ShardFit":
         odds = np.exp(np.clip(margins, *_MARGIN_RANGE))
-        against = competitors.sum_by_row(odds)
-        loss = float(competitors.row_shares @ np.log1p(against))
-        return cls(weights, margins, odds / (1 + against)[competitors.owners], loss)
+        against = shard.sum_by_row(odds)
+        loss = float(shard.row_shares @ np.log1p(against))
+        return cls(margins, odds / (1 + against)[shard.owners], loss)
+
+
+class Fit(NamedTuple):
+    """Some weights, and what they give in each shard."""
+
+    weights: Floats
+    shards: list[ShardFit]
+
+    @classmethod
+    def at(cls, competitors: Competitors, design: Design, weights: Floats) -> "Fit":
+        def fit(shard: Shard, matrix: Array) -> ShardFit:
+            return ShardFit.at(shard, shard.offsets + _single(weights) @ matrix)
+
+        return cls(weights, competitors.map(fit, design))
+
+    def moved(self, competitors: Competitors, design: Design, step: Floats) -> "Fit":
+        """The fit after a step. Adding to the margins keeps rounding as small as the step is."""
+
+        def move(shard: Shard, matrix: Array, fit: ShardFit) -> ShardFit:
+            return ShardFit.at(shard, fit.margins + _single(step) @ matrix)
+
+        return Fit(self.weights + step, competitors.map(move, design, self.shards))
+
+    @property
+    def loss(self) -> float:
+        return sum(shard.loss for shard in self.shards)
 
 
 def fit_weights(
-    competitors: Competitors, design: Array, penalty: Penalty, start: Floats, n_signed: int = 0
+    competitors: Competitors, design: Design, penalty: Penalty, start: Floats, n_signed: int = 0
 ) -> Fit:
     """Minimise the penalised loss. No weight may be negative, except the last `n_signed`."""
     penalty = penalty.per_row(competitors)
     bounded = np.arange(len(start)) < len(start) - n_signed
-    fit = Fit.at(competitors, start, competitors.offsets + _single(start) @ design)
-    if not len(design):
+    fit = Fit.at(competitors, design, start)
+    if not len(start):
         return fit
     for _ in range(_MOST_STEPS):
-        gradient = design @ _slopes(competitors, fit) + penalty.gradient(fit.weights)
-        hessian = _hessian(competitors, design, fit, penalty.strengths)
+        gradient, hessian = _derivatives(competitors, design, fit, penalty.strengths)
+        gradient += penalty.gradient(fit.weights)
         step = _bounded_step(hessian, gradient, fit.weights, bounded)
         objective, promised = fit.loss + penalty.at(fit.weights), -gradient @ step
 
         # Take the longest of the step, its half, its quarter and so on that lowers the objective.
-        change = _single(step) @ design
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
-            tried = Fit.at(competitors, fit.weights + size * step, fit.margins + size * change)
+            tried = fit.moved(competitors, design, size * step)
             enough = objective - _SUFFICIENT_DECREASE * size * promised
             if tried.loss + penalty.at(tried.weights) <= enough:
                 break
@@ -92,46 +120,50 @@ def fit_weights(
     return fit
 
 
-class ScoreTest:
-    """Rao's score test of terms that are not yet in a fit."""
+def z_scores(competitors: Competitors, fit: Fit, terms: Sequence[Margins]) -> Floats:
+    """Rao's score test: for each term that is not yet in the fit, the z-score of its helping."""
 
-    def __init__(self, competitors: Competitors, fit: Fit) -> None:
-        self._total_weight = competitors.total_weight
-        self._curvature = _Curvature(competitors, fit)
-        self._slopes = _slopes(competitors, fit)
+    def slopes_and_curvatures(shard: Shard, shard_fit: ShardFit) -> Array:
+        derivatives, blocks = _Derivatives(shard, shard_fit), [np.empty((2, 0))]
+        for matrix in shard.designs(terms):
+            a, b = derivatives.factors(matrix)
+            curvatures = np.vecdot(a, a) - np.vecdot(b, b)
+            blocks.append(np.array([derivatives.gradient(matrix), curvatures]))
+        return np.hstack(blocks)
 
-    def z_scores(self, design: Array) -> Floats:
-        """For each term, the z-score of its helping."""
-        a, b = self._curvature.factors(design)
-        curvatures = np.vecdot(a, a) - np.vecdot(b, b)
-        information = np.maximum(curvatures.astype(np.float64) * self._total_weight, 0)
-        falls = -(design @ self._slopes).astype(np.float64) * self._total_weight
-        scores: Floats = falls / np.sqrt(information + 1)
-        return scores
+    sums = np.sum(competitors.map(slopes_and_curvatures, fit.shards), axis=0)
+    slopes, information = sums * competitors.total_weight
+    scores: Floats = -slopes / np.sqrt(np.maximum(information, 0) + 1)
+    return scores
 
 
-def optimism(competitors: Competitors, design: Array, penalty: Penalty, fit: Fit) -> Floats:
-    """How much each margin would rise, had the weights been fitted without its row.
+def optimism(competitors: Competitors, design: Design, penalty: Penalty, fit: Fit) -> list[Floats]:
+    """How much each shard's margins would rise, had the weights been fitted without their row.
 
     This is one Newton step from the fit, as in approximate leave-one-out for regression.
     """
     used = fit.weights != 0
-    design = design[used]
-    hessian = _hessian(competitors, design, fit, penalty.per_row(competitors).strengths[used])
-    row_gradients = competitors.sum_by_row(design * _single(fit.probabilities))
-    row_steps = np.linalg.inv(hessian).astype(np.float32) @ row_gradients
+    design = [matrix[used] for matrix in design]
+    strengths = penalty.per_row(competitors).strengths[used]
+    _, hessian = _derivatives(competitors, design, fit, strengths)
+    inverse = _single(np.linalg.inv(hessian))
+    return competitors.map(partial(_rises, inverse), design, fit.shards)
+
+
+def _rises(inverse_hessian: Array, shard: Shard, matrix: Array, fit: ShardFit) -> Floats:
+    row_steps = inverse_hessian @ shard.sum_by_row(matrix * _single(fit.probabilities))
     layers = [
-        np.einsum("ij,ij->j", design[:, start:stop], row_steps[:, : stop - start])
-        for start, stop in competitors.layers
+        np.einsum("ij,ij->j", matrix[:, start:stop], row_steps[:, : stop - start])
+        for start, stop in shard.layers
     ]
-    left_out = competitors.row_shares * competitors.row_fractions
-    rises = left_out[competitors.owners] * np.concatenate(layers)
+    left_out = shard.row_shares * shard.row_fractions
+    rises = left_out[shard.owners] * np.concatenate(layers)
 
     # The row's own curvature leaves with it, which lengthens the step.
-    means = competitors.sum_by_row(fit.probabilities * rises)
-    squares = competitors.sum_by_row(fit.probabilities * np.square(rises))
+    means = shard.sum_by_row(fit.probabilities * rises)
+    squares = shard.sum_by_row(fit.probabilities * np.square(rises))
     leverages = (squares - means * means) / np.maximum(means, np.finfo(float).tiny ** 0.5)
-    lengthened: Floats = rises / (1 - leverages.clip(0, _MOST_LEVERAGE))[competitors.owners]
+    lengthened: Floats = rises / (1 - leverages.clip(0, _MOST_LEVERAGE))[shard.owners]
     return lengthened
 
 
@@ -141,51 +173,55 @@ def unit_of(margins: Array) -> float:
     return _USUAL_MARGIN / size if size > _NO_MARGIN else 0.0
 
 
-def _single(values: Floats) -> Array:
+def _single(values: Array) -> Array:
     return values.astype(np.float32)
 
 
-def _slopes(competitors: Competitors, fit: Fit) -> Array:
-    """The loss's derivative by each margin."""
-    return _single(competitors.shares * fit.probabilities)
-
-
-class _Curvature:
-    """The loss's second derivatives at a fit, as A·Aᵀ − B·Bᵀ.
+class _Derivatives:
+    """The derivatives of one shard's loss at a fit. The second are A·Aᵀ − B·Bᵀ.
 
     That is the covariance of the margins within each row, E[x²] − E[x]². With one competitor to
     a row it is p(1 − p)·x², and B is empty.
     """
 
-    def __init__(self, competitors: Competitors, fit: Fit) -> None:
-        self._competitors, p = competitors, fit.probabilities
+    def __init__(self, shard: Shard, fit: ShardFit) -> None:
+        self._shard, p = shard, fit.probabilities
         self._probabilities = _single(p)
-        if len(competitors.layers) == 1:
-            self._scales = _single(np.sqrt(competitors.shares * p * (1 - p)))
-            self._row_scales = np.empty(0, np.float32)
+        slopes = shard.shares * p
+        self._slopes = _single(slopes)
+        if len(shard.layers) == 1:
+            self._scales = _single(np.sqrt(slopes * (1 - p)))
+            self._row_scales = None
         else:
-            self._scales = _single(np.sqrt(competitors.shares * p))
-            self._row_scales = _single(np.sqrt(competitors.row_shares))
+            self._scales = _single(np.sqrt(slopes))
+            self._row_scales = _single(np.sqrt(shard.row_shares))
 
-    def factors(self, design: Array) -> tuple[Array, Array]:
+    def gradient(self, matrix: Array) -> Floats:
+        return (matrix @ self._slopes).astype(np.float64)
+
+    def factors(self, matrix: Array) -> tuple[Array, Array]:
         """Give A and B."""
-        a, b = np.empty_like(design), np.empty((len(design), len(self._row_scales)), np.float32)
-
-        def fill(block: slice) -> None:
-            np.multiply(design[block], self._scales, out=a[block])
-            if b.size:
-                means = self._competitors.sum_by_row(design[block] * self._probabilities)
-                np.multiply(means, self._row_scales, out=b[block])
-
-        self._competitors.by_blocks(len(design), fill)
-        return a, b
+        if self._row_scales is None:
+            return matrix * self._scales, matrix[:, :0]
+        products = matrix * self._probabilities
+        b = self._shard.sum_by_row(products)
+        b *= self._row_scales
+        return np.multiply(matrix, self._scales, out=products), b
 
 
-def _hessian(competitors: Competitors, design: Array, fit: Fit, strengths: Floats) -> Floats:
-    a, b = _Curvature(competitors, fit).factors(design)
-    hessian: Floats = (a @ a.T).astype(np.float64)
-    hessian += np.diag(strengths + _JITTER * hessian.diagonal()) - b @ b.T
-    return hessian
+def _derivatives(
+    competitors: Competitors, design: Design, fit: Fit, strengths: Floats
+) -> tuple[Floats, Floats]:
+    """The loss's gradient, and its Hessian with a ridge penalty of these `strengths`."""
+
+    def of_shard(shard: Shard, matrix: Array, shard_fit: ShardFit) -> list[Array]:
+        derivatives = _Derivatives(shard, shard_fit)
+        a, b = derivatives.factors(matrix)
+        return [derivatives.gradient(matrix), a @ a.T, b @ b.T]
+
+    parts = zip(*competitors.map(of_shard, design, fit.shards), strict=True)
+    gradient, squares, means = (np.array(part, np.float64).sum(axis=0) for part in parts)
+    return gradient, squares - means + np.diag(strengths + _JITTER * squares.diagonal())
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, weights: Floats, bounded: Array) -> Floats:

@@ -80,7 +80,7 @@ def evaluate(
     from tallybayes.evaluation.testing import assess
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
-    from tallybayes.model.threads import thread_count
+    from tallybayes.threads import thread_count
 
     jobs = thread_count(jobs)
     fold_flags = {"--folds": folds, "--group": group, "--time": time}

@@ -90,7 +90,7 @@ def predict(
     from tallybayes.io.inputs import expectations, frame_of
     from tallybayes.model import file
     from tallybayes.model.decisions import Policy
-    from tallybayes.model.threads import thread_count
+    from tallybayes.threads import thread_count
 
     output = None if output == "-" else output
     check_output(output, [model_path, *files])

@@ -66,7 +66,7 @@ def train(
     """
     from tallybayes.io.inputs import note_lookalikes
     from tallybayes.model import file
-    from tallybayes.model.threads import thread_count
+    from tallybayes.threads import thread_count
 
     check_output(output, files + unlabelled)
     if like and unlabelled:

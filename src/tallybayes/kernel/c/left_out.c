@@ -207,6 +207,25 @@ PyObject *pair_margins(PyObject *module, PyObject *args)
     return finish_call(&buffers, OK, NULL);
 }
 
+/* Indices are checked as they are used, since a check beforehand would hold the GIL. */
+static Status gather(Array margins, Array table, Array row_groups, const int32_t *rows,
+                     const int32_t *classes)
+{
+    const int32_t *groups = row_groups.data;
+    const float *terms = table.data;
+    float *out = margins.data;
+    for (Py_ssize_t i = 0; i < margins.rows; i++) {
+        size_t row = (size_t)rows[i], c = (size_t)classes[i];
+        if (row >= (size_t)row_groups.rows || c >= (size_t)table.columns)
+            return OUT_OF_RANGE;
+        size_t group = (size_t)groups[row];
+        if (group >= (size_t)table.rows)
+            return OUT_OF_RANGE;
+        out[i] = terms[group * (size_t)table.columns + c];
+    }
+    return OK;
+}
+
 PyObject *gather_margins(PyObject *module, PyObject *args)
 {
     PyObject *o[5];
@@ -217,17 +236,12 @@ PyObject *gather_margins(PyObject *module, PyObject *args)
     Array table = borrow(&buffers, o[1], 'f', MATRIX);
     Array row_groups = borrow(&buffers, o[2], 'i', 0);
     Array rows = borrow(&buffers, o[3], 'i', 0);
-    Labels labels = borrow_labels(&buffers, o[4], Py_None, rows.rows, table.columns);
-    if (require(&buffers, margins.rows == rows.rows &&
-                              all_in_range(rows.data, rows.rows, 0, row_groups.rows) &&
-                              all_in_range(row_groups.data, row_groups.rows, 0, table.rows))) {
-        const int32_t *groups = row_groups.data, *wanted = rows.data;
-        const float *terms = table.data;
-        float *out = margins.data;
+    Array classes = borrow(&buffers, o[4], 'i', 0);
+    Status status = OK;
+    if (require(&buffers, margins.rows == rows.rows && classes.rows == rows.rows)) {
         Py_BEGIN_ALLOW_THREADS
-        for (Py_ssize_t i = 0; i < rows.rows; i++)
-            out[i] = terms[groups[wanted[i]] * table.columns + labels.classes[i]];
+        status = gather(margins, table, row_groups, rows.data, classes.data);
         Py_END_ALLOW_THREADS
     }
-    return finish_call(&buffers, OK, NULL);
+    return finish_call(&buffers, status, NULL);
 }

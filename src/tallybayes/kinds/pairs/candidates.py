@@ -22,6 +22,7 @@ from tallybayes.kinds.pairs.edges import quantile_edges
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.pairs.terms import PairEstimate, side_kernel
 from tallybayes.kinds.quantities import numbers_in
+from tallybayes.threads import in_threads
 
 _ROWS_A_CELL = 3
 _LEAST_BINS, _MOST_BINS = 4, 24
@@ -85,8 +86,11 @@ class PairCandidates:
         n_bins = min(max(n_bins, _LEAST_BINS), _MOST_BINS)
         chosen: dict[bytes, _SampledSide] = {}
         n_classes, work = self._held.n_classes, 0
-        for name in ranked:
-            side = _SampledSide(name, self._kinds[name], self._sample, n_bins)
+
+        def side_of(_: int, name: Name) -> _SampledSide:
+            return _SampledSide(name, self._kinds[name], self._sample, n_bins)
+
+        for side in in_threads(side_of, ranked, self._held.jobs):
             content = side.indices.tobytes()
             recurs = side.size <= 2 + self._n_rows / _ROWS_A_VALUE
             if not (recurs and np.ptp(side.indices)) or content in chosen:

@@ -5,7 +5,6 @@ right. The token's weight is read without the row too: with it left in the entro
 short texts rose from 0.35 to 0.39.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +18,7 @@ from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, weighed
 from tallybayes.terms import TokenTable
+from tallybayes.threads import map_in_threads
 
 _TOKENS_AT_ONCE = 2**17  # Few enough that the arrays for them stay in the cache.
 _SCORES_AT_ONCE = 2**18  # Rows × views × classes.
@@ -43,11 +43,15 @@ class LeftOutText:
     def logs(self, held: HeldOut, token_weights: Floats | None) -> Floats:
         """The whole term, shaped (rows, classes), given a, b, c and e for each view."""
         logs = np.empty((len(held), held.n_classes))
-        for rows, piece in self._pieces(held):
+
+        def fill(rows: slice) -> None:
+            piece = _Piece(self, held, rows)
             weights: Floats | float = 1.0
             if token_weights is not None:
                 weights = combined(piece.channels(), token_weights, piece.views)
             logs[rows] = piece.logs(weights).sum(axis=1)
+
+        map_in_threads(fill, self._runs(held), held.jobs)
         return logs
 
     def channel_logs(self, held: HeldOut) -> Array:
@@ -56,20 +60,26 @@ class LeftOutText:
         They are measured from each row's own class, so that single precision is enough.
         """
         logs = np.empty((self.counts.kind.n_views, 4, len(held), held.n_classes), np.float32)
-        for rows, piece in self._pieces(held):
+
+        def fill(rows: slice) -> None:
+            piece = _Piece(self, held, rows)
             for i, channel in enumerate(piece.channels()):
                 found = piece.logs(channel)
                 own = np.take_along_axis(found, held.classes[rows, None, None], axis=2)
                 logs[:, i, rows] = (found - own).swapaxes(0, 1)
+
+        map_in_threads(fill, self._runs(held), held.jobs)
         return logs
 
-    def _pieces(self, held: HeldOut) -> Iterator[tuple[slice, "_Piece"]]:
+    def _runs(self, held: HeldOut) -> list[slice]:
+        """Cut the rows into runs that are short enough to score at once."""
         kind = self.counts.kind
         most_rows = max(1, _SCORES_AT_ONCE // (kind.n_views * held.n_classes))
-        for run in pieces(kind, held.batch, self.counts.name, _TOKENS_AT_ONCE):
-            for start in range(run.start, run.stop, most_rows):
-                rows = slice(start, min(start + most_rows, run.stop))
-                yield rows, _Piece(self, held, rows)
+        return [
+            slice(start, min(start + most_rows, run.stop))
+            for run in pieces(kind, held.batch, self.counts.name, _TOKENS_AT_ONCE)
+            for start in range(run.start, run.stop, most_rows)
+        ]
 
 
 class _Piece:
@@ -96,9 +106,8 @@ class _Piece:
 
         totals_left = totals[views]
         self._old_totals = totals_left[bags, classes]
-        self._new_totals = remainder(self._old_totals, tokens._replace(amounts=taken).sums()).clip(
-            0
-        )
+        taken_totals = tokens._replace(amounts=taken).sums()
+        self._new_totals = remainder(self._old_totals, taken_totals).clip(0)
         totals_left[bags, classes] = self._new_totals
         sizes_left = np.maximum(sizes[views] - tokens.sizes() + used.sizes(), 1)
         self._by_class = -np.log(totals_left + text.alpha * sizes_left[:, None])
@@ -133,7 +142,6 @@ class _Piece:
         bags = Bags(self._used.starts, self._used.ids, amounts)
         logs: Floats = bags.sums()[:, None] * self._by_class
         self._text.terms.add_by_both(logs, bags)
-        logs[np.arange(bags.n), self._classes] += bags._replace(
-            amounts=amounts * self._change
-        ).sums()
+        changes = bags._replace(amounts=amounts * self._change).sums()
+        logs[np.arange(bags.n), self._classes] += changes
         return logs.reshape(-1, self._text.counts.kind.n_views, logs.shape[1])

@@ -1,16 +1,22 @@
 """Sharing batches among threads, the same way on every run."""
 
+import functools
 import numbers
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_MOST_THREADS = 256
 
 
 def thread_count(n_jobs: Any) -> int:
@@ -22,7 +28,7 @@ def thread_count(n_jobs: Any) -> int:
             f"The number of jobs is {quoted(n_jobs)}.", "Give a number of threads, or -1 for all."
         )
     if int(n_jobs) > 0:
-        return min(int(n_jobs), 256)
+        return min(int(n_jobs), _MOST_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) + 1 + int(n_jobs))
 
@@ -59,10 +65,37 @@ def map_in_threads(
     """Give work(item) for each item, in order. Whichever thread is free takes the next."""
     if jobs == 1 or len(items) <= 1:
         return [work(item) for item in items]
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def take_items() -> None:
+        while not errors:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = work(item)
+            except Exception as error:
+                errors[index] = error
+
+    helpers = [_pool(os.getpid()).submit(take_items) for _ in range(min(jobs, len(items)) - 1)]
+    try:
+        take_items()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
+
+
+@functools.cache
+def _pool(process: int) -> "ThreadPoolExecutor":
+    """Threads that wait for work. A forked process inherits none, so it gets its own."""
     from concurrent.futures import ThreadPoolExecutor
 
-    threads = ThreadPoolExecutor(jobs)
-    try:
-        return list(threads.map(work, items))
-    finally:
-        threads.shutdown(cancel_futures=True)
+    return ThreadPoolExecutor(_MOST_THREADS)
