@@ -239,6 +239,9 @@ def test_refusals_leave_the_old_file(tmp_path):
         NaiveBayes(kinds="text").fit(rows, [1, 0]).to_onnx(path)
     with pytest.raises(InputError, match="uses no column"):
         NaiveBayes(kinds="ignore").fit(rows, [1, 0]).to_onnx(path)
+    for X, y in ({"caf\udce9": ["a", "b"]}, ["A", "B"]), ({"x": ["a", "b"]}, ["A", "caf\udce9"]):
+        with pytest.raises(InputError, match=r"'caf.+' is not valid Unicode"):
+            NaiveBayes().fit(X, y).to_onnx(path)
     assert path.read_text() == "old"
 
 

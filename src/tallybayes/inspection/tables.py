@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, grid, listing, printable, quoted
@@ -224,22 +224,14 @@ def why_unused(model: Model, name: Name) -> str:
 def _readable_bins(every_bin: Summary, shape: Bins, most: int) -> Summary:
     """Join neighbouring bins into at most `most` ranges, named by the values that they hold."""
     names = [value for value in every_bin.values if value is not None]
-    n_rows = min(len(names), max(most, 1))
-    firsts = np.arange(n_rows) * len(names) // n_rows  # Each row's first bin.
-    labels: list[str | None]
-    if shape.axis.cycle:
-        lasts = np.append(firsts[1:], len(names)) - 1
-        labels = [span(names[a], names[b]) for a, b in zip(firsts, lasts, strict=True)]
-    else:
-        labels = [*range_labels(shape.axis.edges[firsts[1:] - 1], shape.unit, shape.points)]
-    notes = every_bin.notes
-    if len(firsts) < len(names):
-        notes = [f"{len(names):,} bins, joined into {len(firsts):,} rows", *notes]
-    if None in every_bin.values:
-        labels, firsts = [*labels, None], np.append(firsts, len(names))
-    counts = np.add.reduceat(every_bin.counts, firsts)
-    probabilities = np.add.reduceat(every_bin.probabilities, firsts)
-    return Summary(labels, counts, probabilities, every_bin.n_values, notes=notes)
+
+    def name_rows(firsts: Array) -> list[str]:
+        if shape.axis.cycle:
+            lasts = np.append(firsts[1:], len(names)) - 1
+            return [span(names[a], names[b]) for a, b in zip(firsts, lasts, strict=True)]
+        return range_labels(shape.axis.edges[firsts[1:] - 1], shape.unit, shape.points)
+
+    return every_bin.joined(most, name_rows)
 
 
 def _readable(scorer: Scorer, key: Name, summary: Summary, most_bins: int | None) -> Summary | None:

@@ -1,7 +1,7 @@
 """What every kind provides: its options, counts that add, and terms that are read from them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -138,6 +138,24 @@ class Summary:
     n_values: int
     statistics: dict[str, Floats] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # What a reader of the table should know.
+
+    def joined(self, most: int, name_rows: Callable[[Array], list[str]]) -> "Summary":
+        """Join neighbouring bins into at most `most` rows, besides that of missing values.
+
+        `name_rows` is given the index of each row's first bin.
+        """
+        n_bins = len(self.values) - (None in self.values)
+        n_rows = min(n_bins, max(most, 1))
+        firsts = np.arange(n_rows) * n_bins // n_rows
+        values: list[str | None] = [*name_rows(firsts)]
+        notes = self.notes
+        if n_rows < n_bins:
+            notes = [f"{n_bins:,} bins, joined into {n_rows:,} rows", *notes]
+        if None in self.values:
+            values, firsts = [*values, None], np.append(firsts, n_bins)
+        counts = np.add.reduceat(self.counts, firsts)
+        probabilities = np.add.reduceat(self.probabilities, firsts)
+        return Summary(values, counts, probabilities, self.n_values, notes=notes)
 
 
 class Overdrawn(Exception):

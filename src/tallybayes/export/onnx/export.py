@@ -11,7 +11,7 @@ from tallybayes.atomic import replacing
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array
 from tallybayes.data.labels import Label, class_array
-from tallybayes.display import listing
+from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError, note
 from tallybayes.export.onnx.graph import Graph
 from tallybayes.export.onnx.inputs import Input, inputs_of
@@ -30,6 +30,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
             "The model uses no column, so an ONNX model would have no input.",
             "Every row gets the prior. Train on columns that bear on the label.",
         )
+    _check_names([*inputs, *model.classes])
     _note_empty_strings(shapes)
     graph = Graph({each.name: each.dtype for each in inputs.values()})
 
@@ -58,6 +59,17 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
     with replacing(path) as file:
         file.write(data)
     return list(inputs.values())
+
+
+def _check_names(names: Sequence[object]) -> None:
+    for name in names:
+        try:
+            str(name).encode()
+        except UnicodeEncodeError:
+            raise InputError(
+                f"{quoted(name)} is not valid Unicode, so it cannot be a name in ONNX.",
+                "Rename that column or class, and train again.",
+            ) from None
 
 
 def _note_empty_strings(shapes: Sequence[Exportable]) -> None:

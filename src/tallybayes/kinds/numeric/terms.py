@@ -106,23 +106,20 @@ class NumericTerms(Terms):
     def summary(self, limit: int | None) -> Summary:
         if not self._counts.any():
             return Summary([], self._counts[:0], self._counts[:0], 0)
-        # Neighbouring bins are joined to fit, so that the whole range is always shown.
-        n_bins = len(self.edges) + 1
-        shown = min(n_bins, max(1, n_bins if limit is None else limit))
-        firsts = np.arange(shown) * n_bins // shown
-        names: list[str | None] = [*bin_names(self.edges[firsts[1:] - 1], self.unit)]
+        names: list[str | None] = [*bin_names(self.edges, self.unit)]
         if self._counts_missing:
-            names, firsts = [*names, None], np.append(firsts, n_bins)
-        probabilities = np.add.reduceat(self._probabilities(), firsts)
+            names.append(None)
         notes = []
-        if shown < n_bins:
-            notes.append(f"{len(self._counts):,} bins, joined into {len(names):,} rows")
         if self._estimate.scoring.kind.direction:
             notes.append("bins that were out of order are pooled")
         if not np.array_equal(self._shared, self._counts):
             notes.append("each bin borrows counts from its neighbours")
-        counts = np.add.reduceat(self._counts, firsts)
-        return Summary(names, counts, probabilities, len(self._counts), notes=notes)
+        every_bin = Summary(names, self._counts, self._probabilities(), len(names), notes=notes)
+        # Neighbouring bins are joined to fit, so that the whole range is always shown.
+        return every_bin.joined(
+            len(names) if limit is None else limit,
+            lambda firsts: bin_names(self.edges[firsts[1:] - 1], self.unit),
+        )
 
     def describe(self) -> Bins:
         low, high = grid.bounds(self._grid.cells, self._grid.shift)
