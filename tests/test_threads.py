@@ -49,6 +49,13 @@ def test_work_may_itself_be_shared():
     assert map_in_threads(row, range(3), 2) == [[0, 0, 0], [0, 1, 2], [0, 2, 4]]
 
 
+def test_many_calls_leave_no_more_threads_than_one_does():
+    before = threading.active_count()
+    for _ in range(2_000):
+        map_in_threads(abs, [1, 2], 2)
+    assert threading.active_count() <= before + 1
+
+
 @pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_process_has_threads_of_its_own():

@@ -80,7 +80,8 @@ def map_in_threads(
             except Exception as error:
                 errors[index] = error
 
-    helpers = [_pool(os.getpid()).submit(take_items) for _ in range(min(jobs, len(items)) - 1)]
+    pool = _pool(os.getpid(), jobs - 1)
+    helpers = [pool.submit(take_items) for _ in range(min(jobs, len(items)) - 1)]
     try:
         take_items()
     finally:
@@ -94,8 +95,8 @@ def map_in_threads(
 
 
 @functools.cache
-def _pool(process: int) -> "ThreadPoolExecutor":
+def _pool(process: int, n_threads: int) -> "ThreadPoolExecutor":
     """Threads that wait for work. A forked process inherits none, so it gets its own."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(_MOST_THREADS)
+    return ThreadPoolExecutor(n_threads)

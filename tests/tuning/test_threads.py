@@ -1,14 +1,16 @@
 """Tuning gives one model on any number of threads."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 from tallybayes import NaiveBayesCV
-from tallybayes.tuning import blas
 from tallybayes.tuning.competitors import Shard
+
+BLAS = np.show_config("dicts")["Build Dependencies"]["blas"]["name"]
 
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(16_000, 2), (12_000, 7)])
@@ -43,16 +45,41 @@ def test_threads_change_no_result_on_text():
     assert np.array_equal(shared.predict_proba(texts), alone.predict_proba(texts))
 
 
-def blas_threads():
-    return {library["num_threads"] for library in blas._libraries().info()}
+def test_threads_change_no_result_when_a_column_mixes_numbers_and_strings():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 3_000)
+    code = (rng.integers(0, 4, len(y)) + y).astype(object)
+    code[3] = "unknown"
+    X = {"code": code, "other": (rng.integers(0, 3, len(y)) + y).astype(str)}
+    alone, shared = (NaiveBayesCV(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert shared._fitted.tuning["rows"] == len(set(zip(*X.values(), y, strict=True)))
+    assert np.array_equal(shared.predict_proba(X), alone.predict_proba(X))
 
 
-@pytest.mark.skipif(not blas_threads(), reason="this BLAS has no setting for threads")
-def test_blas_has_one_thread_until_the_last_of_overlapping_fits_ends():
-    first, second = blas.one_blas_thread(), blas.one_blas_thread()
-    with threadpool_limits(2):
-        first.__enter__()
-        with second:
-            first.__exit__(None, None, None)
-            assert blas_threads() == {1}
-        assert blas_threads() == {2}
+# In a process of its own, since a limit that another test has set would take precedence.
+OVERLAPPING_FITS = """
+from concurrent.futures import ThreadPoolExecutor
+from tallybayes.tuning.blas import ONE_BLAS_THREAD
+from threadpoolctl import threadpool_info, threadpool_limits
+
+def show():
+    print(*[each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"])
+
+first, second = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+show()
+first.submit(ONE_BLAS_THREAD.__enter__).result()
+second.submit(ONE_BLAS_THREAD.__enter__).result()
+first.submit(ONE_BLAS_THREAD.__exit__).result()
+show()
+second.submit(ONE_BLAS_THREAD.__exit__).result()
+show()
+with threadpool_limits(1):
+    show()
+"""
+
+
+@pytest.mark.skipif("openblas" not in BLAS, reason="NumPy has another BLAS")
+def test_openblas_has_one_thread_until_the_last_of_overlapping_fits_ends():
+    shown = subprocess.check_output([sys.executable, "-c", OVERLAPPING_FITS], text=True)
+    before, during, after, by_the_users_limit = shown.splitlines()
+    assert (during, after, by_the_users_limit) == ("1", before, "1")

@@ -21,6 +21,7 @@ Strings = Any  # As the kernel takes them: see `kernel.twin.Strings`.
 BATCH_ROWS = 2**18
 EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
+_QUANTITIES = ("number", "date", "time", "duration")
 
 
 class CellError(Exception):
@@ -111,14 +112,22 @@ class Column(ABC):
 
     def hashes(self) -> NDArray[np.uint64]:
         """A hash of each cell that does not depend on its storage; 0 if it is missing."""
-        if self.type in ("number", "date", "time", "duration"):
+        column_type = self.type
+        if column_type in _QUANTITIES:
             values = self.numbers()[0]
             hashes = np.where(np.isnan(values), np.uint64(0), ~(values + 0.0).view(np.uint64))
             rounded = np.flatnonzero(np.abs(values) >= EXACT_INTEGERS)
             if len(rounded):
                 hashes[rounded] = self.take(rounded)._key_hashes()
             return hashes
-        return self._key_hashes()
+        hashes = self._key_hashes()
+        if column_type == "object":
+            # A number among strings hashes as it would in a batch that has only numbers.
+            types = np.array([type_of(cell) for cell in self.cells()])
+            for quantity in _QUANTITIES:
+                if len(rows := np.flatnonzero(types == quantity)):
+                    hashes[rows] = self.take(rows).hashes()
+        return hashes
 
     def _key_hashes(self) -> NDArray[np.uint64]:
         strings, n, indices = self.keys()

@@ -11,6 +11,7 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary
+from tallybayes.display import counted
 from tallybayes.kernel import loops
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.terms import Shape
@@ -150,7 +151,7 @@ class Summary:
         values: list[str | None] = [*name_rows(firsts)]
         notes = self.notes
         if n_rows < n_bins:
-            notes = [f"{n_bins:,} bins, joined into {n_rows:,} rows", *notes]
+            notes = [f"{n_bins:,} bins, joined into {counted(n_rows, 'row')}", *notes]
         if None in self.values:
             values, firsts = [*values, None], np.append(firsts, n_bins)
         counts = np.add.reduceat(self.counts, firsts)

@@ -15,7 +15,7 @@ from tallybayes.kinds.registry import ChooseCounting, definition_of
 from tallybayes.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
-from tallybayes.tuning.blas import one_blas_thread
+from tallybayes.tuning.blas import ONE_BLAS_THREAD
 from tallybayes.tuning.column_alone import fit_terms
 from tallybayes.tuning.columns import HeldOutTerms
 from tallybayes.tuning.holding_out import classes_of, hold_out
@@ -82,7 +82,7 @@ class Search(Parameters):
         if rows is None or held is None:
             return model
         classes = classes_of(rows, tally)
-        with progress.step("Tuning") as step, one_blas_thread():
+        with progress.step("Tuning") as step, ONE_BLAS_THREAD:
             chosen = {}
             for name, choose in choices.items():
                 step.update(f"Choosing how to count {quoted(name)}")
@@ -113,7 +113,7 @@ class Search(Parameters):
         """Tune, in place, all that does not affect counting. The model has learnt the sample."""
         if held := self._hold_out(model, model.tally, sample):
             free_kinds = self.free_kinds(model.settings)
-            with progress.step("Fitting the weights to all the counts"), one_blas_thread():
+            with progress.step("Fitting the weights to all the counts"), ONE_BLAS_THREAD:
                 terms = HeldOutTerms(model.tally, model.settings, held, free_kinds)
                 self._adopt(model, Tuner(terms, self.free), sample)
 
@@ -152,6 +152,6 @@ def _settle_kinds(blank: Model, sample: Sample) -> None:
     for name, tentative in tentative_kinds(blank.settings.kinds).items():
         assert rows is not None
         _, classes = labels_of(rows)
-        with one_blas_thread():
+        with ONE_BLAS_THREAD:
             kind, reason = tentative.settled(name, blank.reasons[name], rows, classes, fit_terms)
         blank.settings, blank.reasons[name] = blank.settings.deciding({name: kind}), reason
