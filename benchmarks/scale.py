@@ -89,7 +89,7 @@ def numbers_row_by_row():
     for n_classes in (5, 2):
         labels = (y % n_classes).tolist()
         works = (partial(online, make, rows, labels) for make in (NaiveBayes, GaussianNB))
-        ours, peer = (seconds / len(rows) for seconds in best_times(*works, repeat=2))
+        ours, peer = (seconds / len(rows) for seconds in best_times(*works))
         work = f"Predict then learn, 10 numbers in {n_classes} classes, over river's time"
         report(work, ours / peer, f"{duration(ours)} against {duration(peer)}")
 

@@ -99,6 +99,23 @@ def test_a_long_stream_of_numbers_scores_as_a_batch_does(parameters):
     assert model.tally == fit(labelled, **parameters).tally
 
 
+@pytest.mark.parametrize("n_classes", [2, 9])
+@pytest.mark.parametrize("smoothing", [None, 0, 1e-4, 1e-3, 0.01, 0.3, 1])
+def test_soft_bins_of_any_width_are_redrawn_to_within_rounding(smoothing, n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, n_classes, 3000)
+    x = np.where(rng.random(len(y)) < 0.3, 0, rng.normal(y))  # One heavy bin leaves wide gaps.
+    labelled = [({"x": value}, label) for value, label in zip(x.tolist(), y.tolist(), strict=True)]
+    kinds = Numeric(smoothing=smoothing)
+    model = fit(labelled[:-50], kinds=kinds)
+    for row, label in labelled[-50:]:
+        model.probabilities_one(row)
+        model.learn_one(row, label)
+    rows = [row for row, _ in labelled[:100]]
+    one_by_one = [list(model.probabilities_one(row).values()) for row in rows]
+    np.testing.assert_allclose(one_by_one, fit(labelled, kinds=kinds).score(rows), rtol=1e-13)
+
+
 def test_a_row_with_a_bad_number_is_not_half_learnt():
     rows = [({"a": 1.5, "b": 2.5}, "A"), ({"a": 2.5, "b": 3.5}, "B")]
     model = fit(rows)

@@ -15,10 +15,12 @@
 #define INLINE static inline __attribute__((always_inline))
 #define PREFETCH(address) __builtin_prefetch(address)
 #define UNROLLED _Pragma("GCC unroll 4")
+#define NOT_UNROLLED _Pragma("GCC unroll 1") /* A short loop then becomes one vector operation. */
 #else
 #define INLINE static inline
 #define PREFETCH(address) ((void)0)
 #define UNROLLED
+#define NOT_UNROLLED
 #endif
 
 /* Compile a loop twice, and let the loader pick the AVX2 version where the processor has it. */
@@ -200,6 +202,13 @@ PyObject *pair_logs(PyObject *, PyObject *);
 PyObject *pair_margins(PyObject *, PyObject *);
 PyObject *gather_margins(PyObject *, PyObject *);
 
+/* sharing.c ------------------------------------------------------------------------------ */
+
+#define NEGLIGIBLE_SQUARE 80 /* Bins whose distance squared is more than this share nothing. */
+void sum_shares(const double *positions, Py_ssize_t n, double *masses, double *scratch);
+size_t sum_shares_scratch(size_t n); /* How many doubles of scratch it needs. */
+PyObject *fill_sharing(PyObject *, PyObject *);
+
 /* soft_bins.c ---------------------------------------------------------------------------- */
 
 typedef struct {
@@ -211,7 +220,8 @@ typedef struct {
     double total, most_rows, smoothing; /* smoothing is negative for the default */
     /* Drawn when needed. n_bins is 0 until then, and again after a count. */
     Py_ssize_t n_bins;
-    double *edges, *positions, *scratch, *counts;
+    Py_ssize_t *first_cells;
+    double *positions, *scratch, *counts;
     double *totals; /* each class's counts after sharing */
     double *terms;  /* the caller's, for each bin that it has marked as `scored` */
     bool *scored;
@@ -222,7 +232,6 @@ Py_ssize_t soft_bin_of(SoftBins *self, double x);
 void share_into(const SoftBins *self, Py_ssize_t bin, double *shared);
 bool count_in_grid(SoftBins *self, double x, Py_ssize_t c); /* False if the grid must change. */
 bool counts_are_whole(Array counts, double *total);
-PyObject *fill_sharing(PyObject *, PyObject *);
 
 /* counting.c, bags.c, scoring.c, row.c --------------------------------------------------- */
 
