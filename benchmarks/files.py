@@ -34,13 +34,12 @@ MISSING = 0.05
 WIDE = 2000
 JSON_ROWS = 250_000
 
-PARSE = """
-import sys, pyarrow.csv as csv
-csv.read_csv(sys.argv[1], csv.ReadOptions(use_threads=False))
-"""
-PARSE_JSON = """
-import sys, pyarrow.json as json
-json.read_json(sys.argv[1], json.ReadOptions(use_threads=False))
+# Parsing in blocks spares the page faults of a whole table, but is slower on a wide one.
+PARSES = ("read_{0}(*arguments)", "for batch in open_{0}(*arguments): pass")
+PARSE_SETUP = """
+import sys
+from pyarrow.{0} import ReadOptions, open_{0}, read_{0}
+arguments = sys.argv[1], ReadOptions(use_threads=False)
 """
 PIPELINE = """
 import sys, pandas
@@ -104,16 +103,22 @@ def in_turns(*commands: Sequence[object], repeat: int) -> list[Usage]:
     return [sorted(runs)[repeat // 2] for runs in zip(*rounds, strict=True)]
 
 
+def beside_parse(table: Path, *commands: Sequence[object], repeat: int) -> list[Usage]:
+    """As `in_turns`, and lastly the faster of pyarrow's two ways to parse the table."""
+    module = "json" if table.suffix == ".jsonl" else "csv"
+    parses = [[sys.executable, "-c", (PARSE_SETUP + way).format(module), table] for way in PARSES]
+    usages = in_turns(*commands, *parses, repeat=repeat)
+    return [*usages[: len(commands)], min(usages[len(commands) :])]
+
+
 def time_ratio(work: str, ours: Usage, other: Usage) -> None:
     detail = f"{duration(ours.seconds)} against {duration(other.seconds)}"
     report(work, ours.seconds / other.seconds, detail)
 
 
 def against_peers(table: Path, model: Path) -> tuple[Usage, Usage]:
-    parse = [sys.executable, "-c", PARSE, table]
-    training, parsing, predicting = in_turns(
-        train(table, model), parse, predict(table, model), repeat=5
-    )
+    commands = train(table, model), predict(table, model)
+    training, predicting, parsing = beside_parse(table, *commands, repeat=5)
     peer = process_usage([sys.executable, "-c", PIPELINE, table], repeat=1)
     speedup("train --plain, against pandas + scikit-learn", training.seconds, peer.seconds)
     time_ratio("train --plain, time over pyarrow's parse", training, parsing)
@@ -141,7 +146,7 @@ def json_lines(table: Path, model: Path, rows: int) -> None:
     with table_writer(table) as writer:
         for batch in some_rows(np.random.default_rng(0), rows).to_batches(100_000):
             writer.write(batch)
-    usages = in_turns(train(table, model), [sys.executable, "-c", PARSE_JSON, table], repeat=3)
+    usages = beside_parse(table, train(table, model), repeat=3)
     time_ratio("train --plain on JSON Lines, time over pyarrow's parse", *usages)
 
 
@@ -150,7 +155,7 @@ def wide_table(table: Path, model: Path) -> None:
     y = rng.integers(2, size=WIDE)
     columns = {f"x{i}": rng.normal(0.1 * y).round(4) for i in range(WIDE)}
     pyarrow.csv.write_csv(pa.table(columns | {"label": y}), table)
-    usages = in_turns(train(table, model), [sys.executable, "-c", PARSE, table], repeat=3)
+    usages = beside_parse(table, train(table, model), repeat=3)
     work = f"train --plain on {WIDE:,} × {WIDE:,} numbers, time over pyarrow's parse"
     time_ratio(work, *usages)
 
