@@ -171,18 +171,21 @@ typedef struct {
 extern PyType_Spec vocabulary_spec;
 extern PyObject *vocabulary_type;
 extern uint64_t hash_seed;
-uint64_t stable_hash(Span key); /* The same in every process. */
 bool vocabulary_enter(Vocabulary *self, bool add);
 void vocabulary_leave(Vocabulary *self);
 int32_t vocabulary_find(const Vocabulary *self, Span key);
 Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *edges, size_t n,
                          bool add, Block *ids);
+
+/* hashing.c ------------------------------------------------------------------------------ */
+
+uint64_t stable_hash(Span key); /* The same in every process. */
 PyObject *hash_strings(PyObject *, PyObject *);
-PyObject *hash_tokens(PyObject *, PyObject *);
 
 /* alphabet.c, words.c, views.c ----------------------------------------------------------- */
 
 void list_set_bits(void); /* Call it once, before any text is split. */
+PyObject *hash_tokens(PyObject *, PyObject *);
 PyObject *set_alphabet(PyObject *, PyObject *);
 PyObject *encode(PyObject *, PyObject *);
 PyObject *encode_views(PyObject *, PyObject *);

@@ -1,37 +1,10 @@
 /* Byte strings numbered in order of arrival: bytes, offsets and an open-addressed hash table. */
-#include "kernel.h"
+#include "hashing.h"
 
 enum { SHORT_KEY = 11, GROUP = 256, CACHED_BITS = 14 };
 
 PyObject *vocabulary_type;
 uint64_t hash_seed; /* Random in each process, so that no input can be built to collide. */
-
-INLINE uint64_t mix(uint64_t x)
-{
-    x *= UINT64_C(0x9E3779B97F4A7C15);
-    return (x ^ x >> 32) * UINT64_C(0xD6E8FEB86659FD93);
-}
-
-INLINE uint64_t load_little(const uint8_t *p)
-{
-    return (uint64_t)p[0] | (uint64_t)p[1] << 8 | (uint64_t)p[2] << 16 | (uint64_t)p[3] << 24 |
-           (uint64_t)p[4] << 32 | (uint64_t)p[5] << 40 | (uint64_t)p[6] << 48 |
-           (uint64_t)p[7] << 56;
-}
-
-/* Eight bytes at a time; the last eight overlap those before. */
-INLINE uint64_t hash_bytes(Span key, uint64_t seed)
-{
-    uint64_t hash = mix(seed + key.size + 1), last = 0;
-    for (size_t i = 0; i + 8 < key.size; i += 8)
-        hash = mix((hash ^ hash >> 29) ^ load_little(key.data + i));
-    if (key.size >= 8)
-        last = load_little(key.data + key.size - 8);
-    else
-        for (size_t i = 0; i < key.size; i++)
-            last |= (uint64_t)key.data[i] << 8 * i;
-    return mix((hash ^ hash >> 29) ^ last);
-}
 
 /* By a key's size: which of its first bytes a slot holds, and the size as the slot records it.
  * The last entry, for any longer key, matches no slot. */
@@ -461,29 +434,3 @@ static PyType_Slot slots[] = {
 };
 PyType_Spec vocabulary_spec = {"tallybayes.kernel.Vocabulary", sizeof(Vocabulary), 0,
                                Py_TPFLAGS_DEFAULT, slots};
-
-uint64_t stable_hash(Span key)
-{
-    return hash_bytes(key, 0);
-}
-
-PyObject *hash_strings(PyObject *module, PyObject *args)
-{
-    PyObject *strings_object, *out_object;
-    if (!PyArg_ParseTuple(args, "OO", &strings_object, &out_object))
-        return NULL;
-    Buffers buffers = {0};
-    Strings strings;
-    strings_open(&buffers, strings_object, &strings);
-    Array out = borrow(&buffers, out_object, 'q', WRITABLE);
-    if (require(&buffers, out.rows == strings.n)) {
-        Py_BEGIN_ALLOW_THREADS
-        for (Py_ssize_t i = 0; i < strings.n; i++) {
-            Span key = string_at(&strings, i);
-            ((uint64_t *)out.data)[i] = key.data ? stable_hash(key) : 0;
-        }
-        Py_END_ALLOW_THREADS
-    }
-    strings_close(&strings);
-    return finish_call(&buffers, OK, NULL);
-}
