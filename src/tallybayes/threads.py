@@ -1,4 +1,4 @@
-"""Sharing batches among threads, the same way on every run."""
+"""Sharing work among threads, the same way on every run."""
 
 import functools
 import numbers

@@ -111,5 +111,5 @@ def test_indices_out_of_range_are_refused(outside):
         with pytest.raises(ValueError, match="wrong type, shape or contents"):
             function(*arguments)
     for indices in (bad, good, good), (good, bad, good), (good, good, bad):
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match="an index is out of range"):
             loops.gather_margins(np.zeros(1, np.float32), single, *indices)

@@ -231,7 +231,8 @@ def _readable_bins(every_bin: Summary, shape: Bins, most: int) -> Summary:
             return [span(names[a], names[b]) for a, b in zip(firsts, lasts, strict=True)]
         return range_labels(shape.axis.edges[firsts[1:] - 1], shape.unit, shape.points)
 
-    return every_bin.joined(most, name_rows)
+    counts, probabilities = every_bin.counts, every_bin.probabilities
+    return Summary.of_bins(counts, probabilities, len(names), most, name_rows, every_bin.notes)
 
 
 def _readable(scorer: Scorer, key: Name, summary: Summary, most_bins: int | None) -> Summary | None:

@@ -140,23 +140,29 @@ class Summary:
     statistics: dict[str, Floats] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # What a reader of the table should know.
 
-    def joined(self, most: int, name_rows: Callable[[Array], list[str]]) -> "Summary":
-        """Join neighbouring bins into at most `most` rows, besides that of missing values.
+    @classmethod
+    def of_bins(
+        cls,
+        counts: Floats,
+        probabilities: Floats,
+        n_bins: int,
+        most: int,
+        name_rows: Callable[[Array], list[str]],
+        notes: list[str],
+    ) -> "Summary":
+        """Join neighbouring bins into at most `most` rows. A row after the bins is for missing.
 
         `name_rows` is given the index of each row's first bin.
         """
-        n_bins = len(self.values) - (None in self.values)
         n_rows = min(n_bins, max(most, 1))
         firsts = np.arange(n_rows) * n_bins // n_rows
         values: list[str | None] = [*name_rows(firsts)]
-        notes = self.notes
         if n_rows < n_bins:
             notes = [f"{n_bins:,} bins, joined into {counted(n_rows, 'row')}", *notes]
-        if None in self.values:
+        if len(counts) > n_bins:
             values, firsts = [*values, None], np.append(firsts, n_bins)
-        counts = np.add.reduceat(self.counts, firsts)
-        probabilities = np.add.reduceat(self.probabilities, firsts)
-        return Summary(values, counts, probabilities, self.n_values, notes=notes)
+        joined = np.add.reduceat(counts, firsts), np.add.reduceat(probabilities, firsts)
+        return cls(values, *joined, len(counts), notes=notes)
 
 
 class Overdrawn(Exception):

@@ -33,7 +33,7 @@ class Sampling(Deciding):
 def fit(examples: Examples, jobs: int = 1, **parameters: Any) -> Model:
     """Make the model that `NaiveBayesCV` would with these parameters."""
     search = Search(**parameters, jobs=jobs)
-    model, sample = search.blank(examples), search.sample(jobs)
+    model, sample = search.blank(examples), search.sample()
     with repeatable(examples) as rows:
         stream = Sampling(model, rows, sample, jobs, tentative=True)
         two_passes = search.changes_counting(stream.settings)

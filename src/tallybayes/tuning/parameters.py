@@ -13,7 +13,7 @@ from tallybayes.kinds.base import Kind
 from tallybayes.model import Model
 from tallybayes.model.settings import MISSING_CHOICES, Settings
 from tallybayes.tuning.pairs import MOST_PAIRS
-from tallybayes.tuning.sample import Sample, seed_of
+from tallybayes.tuning.sample import seed_of
 from tallybayes.validation import check_choice, check_number
 
 _TUNABLE = ("m", "p", "missing")
@@ -71,9 +71,6 @@ class Parameters:
         given = {name: getattr(self, name) for name in _TUNABLE if name not in self.free}
         pairs = self.pairs if isinstance(self.pairs, list | tuple) else None
         return Model.blank(examples, priors=self.priors, kinds=self.kinds, pairs=pairs, **given)
-
-    def sample(self, jobs: int = 1) -> Sample:
-        return Sample(int(self.max_samples), self.random_state, jobs)
 
     def record(self, settings: Settings) -> dict[str, Any]:
         """What `parameters_of` needs, beside the settings, to give these parameters back."""

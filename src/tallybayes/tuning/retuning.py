@@ -29,7 +29,7 @@ _NEGLIGIBLE = 1e-6  # A view's least weight, since one of weight zero is not cou
 def retune(model: Model, examples: Examples, jobs: int = 1) -> None:
     """Retune on rows that the model has learnt. A failure leaves it as it was."""
     search = _search_for(model, jobs)
-    sample = search.sample(jobs)
+    sample = search.sample()
     stream = Sampling(model, examples, sample, jobs)
     given = count(stream, jobs)
     if not model.tally.includes(given) or stream.settings.undecided != model.settings.undecided:
@@ -44,7 +44,7 @@ def retune(model: Model, examples: Examples, jobs: int = 1) -> None:
 def learn_and_retune(model: Model, examples: Examples, jobs: int = 1) -> None:
     """Learn rows and retune on them, in one pass. If retuning fails, they stay learnt."""
     search = _search_for(model, jobs)
-    sample = search.sample(jobs)
+    sample = search.sample()
     model.learn_stream(Sampling(model, examples, sample, jobs), jobs, examples.from_file)
     _refit(model, search, sample)
 

@@ -30,6 +30,9 @@ class Search(Parameters):
 
     jobs: int = 1
 
+    def sample(self) -> Sample:
+        return Sample(int(self.max_samples), self.random_state, self.jobs)
+
     def _counting_choices(self, settings: Settings) -> dict[Name, ChooseCounting]:
         """For each column whose kind can choose how it is counted, the function that does so."""
         free, choices = self.free_kinds(settings), {}

@@ -106,19 +106,20 @@ class NumericTerms(Terms):
     def summary(self, limit: int | None) -> Summary:
         if not self._counts.any():
             return Summary([], self._counts[:0], self._counts[:0], 0)
-        names: list[str | None] = [*bin_names(self.edges, self.unit)]
-        if self._counts_missing:
-            names.append(None)
         notes = []
         if self._estimate.scoring.kind.direction:
             notes.append("bins that were out of order are pooled")
         if not np.array_equal(self._shared, self._counts):
             notes.append("each bin borrows counts from its neighbours")
-        every_bin = Summary(names, self._counts, self._probabilities(), len(names), notes=notes)
         # Neighbouring bins are joined to fit, so that the whole range is always shown.
-        return every_bin.joined(
-            len(names) if limit is None else limit,
+        n_bins = len(self.edges) + 1
+        return Summary.of_bins(
+            self._counts,
+            self._probabilities(),
+            n_bins,
+            n_bins if limit is None else limit,
             lambda firsts: bin_names(self.edges[firsts[1:] - 1], self.unit),
+            notes,
         )
 
     def describe(self) -> Bins:
