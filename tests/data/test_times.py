@@ -1,4 +1,5 @@
 import datetime as dt
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,21 @@ def test_a_time_of_day_is_seconds_since_midnight(form):
 @pytest.mark.parametrize("storage", [list, pa.array])
 def test_strings_are_times_only_if_all_are(storage, other):
     assert column_of(storage(["14:35", other])).type == "string"
+
+
+@pytest.mark.parametrize("storage", [list, pa.array, pd.Series, pl.Series])
+def test_a_cell_has_one_hash_whatever_cells_are_beside_it(storage):
+    cells = ["unknown", "9:30", "", None, "2:35 PM", "45:10", "14:35"]
+    alone = [column_of([cell]).hashes()[0] for cell in cells]
+    column = column_of(storage(cells))
+    for start, stop in itertools.combinations(range(len(cells) + 1), 2):
+        assert column.take(slice(start, stop)).hashes().tolist() == alone[start:stop]
+    assert len(set(alone)) == len(cells) - 1  # 2:35 PM is 14:35.
+
+
+def test_a_time_among_objects_hashes_as_it_does_among_times():
+    mixed = column_of(["14:35", dt.time(14, 35), 7, "unknown"]).hashes()
+    assert mixed[0] == mixed[1] == column_of(TIMES).hashes()[0]
 
 
 def test_a_file_and_a_frame_of_times_give_one_numeric_model(tmp_path):

@@ -45,10 +45,11 @@ def test_threads_change_no_result_on_text():
     assert np.array_equal(shared.predict_proba(texts), alone.predict_proba(texts))
 
 
-def test_threads_change_no_result_when_a_column_mixes_numbers_and_strings():
+@pytest.mark.parametrize("values", [range(5), ["9:30", "10:00", "10:30", "11:00", "11:30"]])
+def test_threads_change_no_result_when_a_column_mixes_quantities_and_words(values):
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 3_000)
-    code = (rng.integers(0, 4, len(y)) + y).astype(object)
+    code = np.array(values, object)[rng.integers(0, 4, len(y)) + y]
     code[3] = "unknown"
     X = {"code": code, "other": (rng.integers(0, 3, len(y)) + y).astype(str)}
     alone, shared = (NaiveBayesCV(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))

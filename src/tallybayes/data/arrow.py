@@ -82,6 +82,13 @@ class ArrowColumn(Column):
             return False
         return are_times(cell.as_py() for cell in self._array.unique())
 
+    def _has_a_time(self) -> bool:
+        if self._is_strings:  # Most columns have no colon, and so need no Python strings.
+            offsets, data, *_ = _strings(self._array)
+            if ord(":") not in np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]:
+                return False
+        return super()._has_a_time()
+
     def cells(self) -> list[Any]:
         if self._is_coded:
             levels, codes = self._coded

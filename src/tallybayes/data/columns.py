@@ -111,23 +111,28 @@ class Column(ABC):
         return ids[:n] if indices is None else ids.take(indices)
 
     def hashes(self) -> NDArray[np.uint64]:
-        """A hash of each cell that does not depend on its storage; 0 if it is missing."""
+        """A hash of each cell, whatever its storage and the other cells; 0 if it is missing."""
         column_type = self.type
         if column_type in _QUANTITIES:
             values = self.numbers()[0]
             hashes = np.where(np.isnan(values), np.uint64(0), ~(values + 0.0).view(np.uint64))
-            rounded = np.flatnonzero(np.abs(values) >= EXACT_INTEGERS)
-            if len(rounded):
-                hashes[rounded] = self.take(rounded)._key_hashes()
+            # Floats lose the difference between large integers, and between "" and a missing time.
+            lossy = np.isnan(values) if column_type == "time" else np.abs(values) >= EXACT_INTEGERS
+            if len(rows := np.flatnonzero(lossy)):
+                hashes[rows] = self.take(rows)._key_hashes()
             return hashes
         hashes = self._key_hashes()
-        if column_type == "object":
-            # A number among strings hashes as it would in a batch that has only numbers.
-            types = np.array([type_of(cell) for cell in self.cells()])
+        if column_type == "object" or (column_type == "string" and self._has_a_time()):
+            # A quantity among strings hashes as it would in a batch that has only its like.
+            types = np.array(["time" if are_times([c]) else type_of(c) for c in self.cells()])
             for quantity in _QUANTITIES:
                 if len(rows := np.flatnonzero(types == quantity)):
                     hashes[rows] = self.take(rows).hashes()
         return hashes
+
+    def _has_a_time(self) -> bool:
+        """Tell whether any string is a time of day."""
+        return any(is_time(cell) for cell in self.cells() if isinstance(cell, str) and ":" in cell)
 
     def _key_hashes(self) -> NDArray[np.uint64]:
         strings, n, indices = self.keys()
