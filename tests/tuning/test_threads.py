@@ -23,15 +23,18 @@ def test_threads_change_no_result_on_a_table(n_rows, n_classes, monkeypatch):
     X = {"a": a.astype(str), "b": b.astype(str), "x": rng.normal(y, 3), "code": code}
     alone = NaiveBayesCV().fit(X, y)
 
-    design, threads = Shard.design, set()
+    design, helped = Shard.design, threading.Event()
 
     def watched(*arguments):
-        threads.add(threading.current_thread())
+        if threading.current_thread() is threading.main_thread():
+            helped.wait(1)  # On a busy machine it could otherwise take every shard itself.
+        else:
+            helped.set()
         return design(*arguments)
 
     monkeypatch.setattr(Shard, "design", watched)
     shared = NaiveBayesCV(n_jobs=3).fit(X, y)
-    assert len(threads) > 1
+    assert helped.is_set()
     assert alone._fitted.settings.pairs
     assert np.array_equal(shared.predict_proba(X), alone.predict_proba(X))
 
