@@ -22,7 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
         ProductClassifier([("a", NaiveBayes()), ("b", NaiveBayes(m=1))], shared_prior=True),
     ]
 )
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it the array API checks are skipped.
     check(estimator)
 
 

@@ -27,7 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
 
 
 @parametrize_with_checks([NaiveBayesCV()])
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it the array API checks are skipped.
     check(estimator)
 
 
