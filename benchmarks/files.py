@@ -35,11 +35,18 @@ WIDE = 2000
 JSON_ROWS = 250_000
 
 # Parsing in blocks spares the page faults of a whole table, but is slower on a wide one.
-PARSES = ("read_{0}(*arguments)", "for batch in open_{0}(*arguments): pass")
+PARSES = ("arrow.read_{0}(path, read, {1})", "for batch in arrow.open_{0}(path, read, {1}): pass")
+# A long file parses faster when its types are given. They are taken from its first block.
+GIVEN_TYPES = {
+    "csv": "convert_options=arrow.ConvertOptions(column_types=types(), check_utf8=False)",
+    "json": "parse_options=arrow.ParseOptions(explicit_schema=types())",
+}
 PARSE_SETUP = """
 import sys
-from pyarrow.{0} import ReadOptions, open_{0}, read_{0}
-arguments = sys.argv[1], ReadOptions(use_threads=False)
+import pyarrow.{0} as arrow
+path, read = sys.argv[1], arrow.ReadOptions(use_threads=False)
+def types():
+    return arrow.open_{0}(path, read).schema
 """
 PIPELINE = """
 import sys, pandas
@@ -104,9 +111,13 @@ def in_turns(*commands: Sequence[object], repeat: int) -> list[Usage]:
 
 
 def beside_parse(table: Path, *commands: Sequence[object], repeat: int) -> list[Usage]:
-    """As `in_turns`, and lastly the faster of pyarrow's two ways to parse the table."""
+    """As `in_turns`, and lastly the fastest of pyarrow's ways to parse the table."""
     module = "json" if table.suffix == ".jsonl" else "csv"
-    parses = [[sys.executable, "-c", (PARSE_SETUP + way).format(module), table] for way in PARSES]
+    parses = [
+        [sys.executable, "-c", (PARSE_SETUP + way).format(module, options), table]
+        for way in PARSES
+        for options in ("", GIVEN_TYPES[module])
+    ]
     usages = in_turns(*commands, *parses, repeat=repeat)
     return [*usages[: len(commands)], min(usages[len(commands) :])]
 
