@@ -77,6 +77,14 @@ def test_names_are_made_legal_and_distinct(dialect, classes, expected):
     assert names == ["prediction", *(f"p_{name}" for name in expected)]
 
 
+@pytest.mark.parametrize(
+    ("keep", "kept"), [(None, []), ((), []), ("id", ["id"]), (np.array(["id", "x"]), ["id", "x"])]
+)
+def test_kept_columns_come_first(model, keep, kept):
+    query = sqlglot.parse_one(model.to_sql("rows", keep=keep), "duckdb")
+    assert query.named_selects == [*kept, "prediction", "p_A", "p_B"]
+
+
 def test_trino_reads_times_in_utc_and_gets_labels_that_it_accepts():
     times = [dt.datetime(2024, 1, 31, 9, 30, 0, 5), dt.datetime(2024, 2, 1, 9, 30)]
     query = NaiveBayes().fit({"x": times}, times).to_sql("rows", "trino")

@@ -265,7 +265,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table: str,
         dialect: str = "duckdb",
         *,
-        keep: Sequence[str] | str = (),
+        keep: Sequence[str] | str | None = (),
         threshold: Any = None,
         costs: Any = None,
         min_probability: float | None = None,

@@ -39,7 +39,7 @@ def to_sql(
     table: str,
     dialect: str = "duckdb",
     *,
-    keep: Sequence[str] | str = (),
+    keep: Sequence[str] | str | None = (),
     threshold: Any = None,
     costs: Any = None,
     min_probability: float | None = None,
@@ -56,7 +56,7 @@ def to_sql(
     dialect : str
         "duckdb", "mysql", "postgres", "spark" or "sqlite", which are tested on those databases;
         or "bigquery", "databricks", "redshift", "snowflake" or "trino", which are not.
-    keep : str or list of str
+    keep : str or list of str, optional
         Input columns to carry along, such as a key.
     threshold, costs, min_probability : optional
         As for `decide`. The prediction is NULL where that gives None.
@@ -67,6 +67,7 @@ def to_sql(
         A query whose columns are those kept, ``prediction``, and ``p_<class>`` for each class.
     """
     fitted, writer = as_model(model), Writer(dialect_named(dialect))
+    keep = () if keep is None else keep
     kept_names = [keep] if isinstance(keep, str) else list(dict.fromkeys(map(str, keep)))
     shapes = exported_shapes(fitted, "SQL")
     policy = Policy.parse(fitted.classes, costs, min_probability, threshold)
