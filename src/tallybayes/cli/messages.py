@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tallybayes.display import printable
 from tallybayes.errors import InputError, TallybayesWarning
+from tallybayes.notes import Note
 
 
 class UsageError(InputError):
@@ -26,6 +27,10 @@ def print_message(text: str) -> None:
         print(*lines, sep="\n", file=sys.stderr, flush=True)
     except OSError:
         discard_output(sys.stderr.fileno())
+
+
+def print_note(note: Note) -> None:
+    print_message(f"Note: {note.flags}")
 
 
 def print_error(error: BaseException) -> None:
@@ -49,12 +54,12 @@ def notes_on_stderr() -> Iterator[None]:
     """Print each distinct warning once, as a note."""
     printed: set[str] = set()
 
-    def print_note(message: Warning | str, *_: object, **__: object) -> None:
+    def print_warning(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in printed:
             printed.add(str(message))
             print_message(f"Note: {message}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", TallybayesWarning)
-        warnings.showwarning = print_note
+        warnings.showwarning = print_warning
         yield
