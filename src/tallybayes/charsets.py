@@ -1,4 +1,6 @@
-"""Guessing the encoding of text that declares none, for tables and for mail."""
+"""The encoding of text, for tables and for mail."""
+
+import re
 
 # Among the other Latin code pages, chardet takes "Muñoz" and "£20" for Central European text.
 _CANDIDATES = (
@@ -7,17 +9,41 @@ _CANDIDATES = (
     *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949"),
 )
+_ASCII = bytes(range(128))
+_CONTROLS = r"[\x00-\x08\x0e-\x19]"
+_ISO_2022_ESCAPE = "\x1b$"
 
 
-def guess_encoding(data: bytes) -> str | None:
-    """Give the name of a Python codec, or None if the bytes are not text.
+def find_encoding(data: bytes, *declared: str | None) -> str | None:
+    """Name the codec of some text, or give None if the bytes are not text.
 
-    >>> guess_encoding("Сегодня хорошая погода".encode("cp1251"))
+    chardet is asked unless UTF-8 or a declared codec fits, since it takes 0.2 s to start.
+
+    >>> find_encoding("Сегодня хорошая погода".encode("cp1251"), "ascii")
     'cp1251'
     """
-    import chardet  # With its models this takes 0.2 s, which text in UTF-8 never needs.
+    for encoding in ("utf-8", *declared):
+        if encoding and _fits(data, encoding):
+            return encoding
+    import chardet
 
+    # It reads only so far, so start at the first line that is not ASCII.
+    first = len(data) - len(data.lstrip(_ASCII))
+    start = 0 if first == len(data) or b"\0" in data else data.rfind(b"\n", 0, first) + 1
     found = chardet.detect(
-        data, prefer_superset=True, compat_names=False, include_encodings=_CANDIDATES
+        data[start:], prefer_superset=True, compat_names=False, include_encodings=_CANDIDATES
     )
     return found["encoding"]
+
+
+def _fits(data: bytes, encoding: str) -> bool:
+    """Tell whether a codec makes text of the bytes. A footer or a cut may spoil a few of them."""
+    text = data.decode(encoding, "ignore")
+    spoilt = len(data.decode(encoding, "replace")) - len(text)
+    if 10 * spoilt > len(data.translate(None, _ASCII)):
+        return False
+    if encoding == "utf-8" and not data.isascii():
+        return True  # Other encodings hardly ever pass for it, except by looking like ASCII.
+    start = text[:4096]
+    few_controls = len(re.findall(_CONTROLS, start)) <= max(3, len(start) / 20)
+    return few_controls and _ISO_2022_ESCAPE not in text

@@ -103,7 +103,7 @@ def test_an_encoding_is_guessed_from_the_first_text_that_is_not_ascii(read, enco
 
 
 def test_a_guessed_encoding_shows_what_it_made_of_a_word(read, monkeypatch):
-    monkeypatch.setattr("tallybayes.io.formats.decoding.guess_encoding", lambda _: "cp1251")
+    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": "cp1251"})
     with pytest.warns(TallybayesWarning, match="giving 'cafй'.* guess.*--encoding windows-1252"):
         read("x,y\n1,a café\n".encode("cp1252"))
 
@@ -113,6 +113,11 @@ def test_an_encoding_that_is_named(read):
     assert read(CLEAN.encode("utf-16-be"), encoding="utf-16") == TABLE
     with pytest.raises(InputError, match="line 2 is not valid utf-8"):
         read(b"x\ncaf\xe9\n", encoding="utf-8")
+
+
+def test_one_line_in_another_encoding_is_named_and_garbles_no_other(read):
+    with pytest.raises(InputError, match="line 302 is not valid utf-8"):
+        read(("x\n" + "München\n" * 300).encode() + "München\n".encode("cp1252"))
 
 
 def test_a_second_encoding_far_down_is_refused_with_its_line(read, small_blocks):

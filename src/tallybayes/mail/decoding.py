@@ -3,7 +3,7 @@
 import binascii
 import re
 
-from tallybayes.charsets import guess_encoding
+from tallybayes.charsets import find_encoding
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(range(256)).translate(None, _BASE64)
@@ -17,17 +17,10 @@ _ENCODED_WORD = rb"=\?([^?\s*]{1,40})[^?\s]{0,20}\?([BbQq])\?([^?]*)\?="
 
 # Encodings of mail that pass for ASCII, and which browsers, and so webencodings, have dropped.
 _SEVEN_BIT = {b"utf-7": "utf-7", b"hz-gb-2312": "hz", b"iso-2022-kr": "iso2022_kr"}
-_WIDE = (b"utf-16", b"utf-16le", b"utf-16be", b"utf-32", b"utf-32le", b"utf-32be")
 _BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff")
-# Text that fits the first three never reaches the look-up, and the last two decode nothing.
-_UNINFORMATIVE = ("utf-8", "utf-16le", "utf-16be", "replacement", "x-user-defined")
-_ISO_2022_ESCAPE = b"\x1b$"
 # Mailers put a Western label on other scripts, whose characters come in runs as accents do not.
 # Doubting every such label would add chardet's 0.2 s of start-up to ordinary European mail.
 _OTHER_SCRIPT = rb"([\x81-\xfe])(?!\1)[@-\xfe](?:[\x81-\xfe][@-\xfe]){3}"
-_MIN_UTF8_SHARE = 0.9  # Of the bytes outside ASCII. A footer or a cut may spoil a few.
-_SAMPLE_LINES = 20
-_ASCII = bytes(range(128))
 
 
 class TextDecoder:
@@ -48,20 +41,15 @@ class TextDecoder:
         """Decode a part, or an encoded word."""
         label = label.lower()
         self._first_label = self._first_label or label
-        if label in _SEVEN_BIT and data.isascii():
-            codec = _SEVEN_BIT[label]
-        elif label in _WIDE and (b"\0" in data or data.startswith(_BYTE_ORDER_MARKS)):
-            codec = label.decode()
-        elif _is_utf8(data):
-            return data
-        else:
-            codec = _declared_codec(data, label) or self._undeclared_codec(data)
+        if data.isascii() and label in _SEVEN_BIT:
+            return data.decode(_SEVEN_BIT[label], "replace").encode(errors="replace")
+        if data.isascii() and b"\x1b" not in data and b"\0" not in data:
+            return data  # Most text is so, and the same in every other encoding.
+        declared = _codec(label, data), self._first_codec, _codec(self._first_label, data)
+        codec = find_encoding(data, *declared) or "cp1252"
+        if not codec.startswith("utf"):
             self._first_codec = self._first_codec or codec
         return data.decode(codec, "replace").encode(errors="replace")
-
-    def _undeclared_codec(self, data: bytes) -> str:
-        codec = self._first_codec or _declared_codec(data, self._first_label)
-        return codec or guess_encoding(_sample(data)) or "cp1252"
 
     def field(self, value: bytes) -> bytes:
         """Decode a field, with or without encoded words.
@@ -84,33 +72,15 @@ class TextDecoder:
         return b"".join([self.text(b"".join(run), label) for label, run in runs])
 
 
-def _is_utf8(data: bytes) -> bool:
-    """Say whether text is UTF-8, whatever its label. Other encodings hardly ever pass for it."""
-    if data.isascii():
-        return _ISO_2022_ESCAPE not in data
-    valid = data.decode(errors="ignore").encode()
-    return _count_high(valid) > _MIN_UTF8_SHARE * _count_high(data)
-
-
-def _count_high(data: bytes) -> int:
-    return len(data.translate(None, _ASCII))
-
-
-def _sample(data: bytes) -> bytes:
-    """Give the first lines that are not ASCII, since markup can drown a little text."""
-    lines = [line for line in data.splitlines() if not line.isascii()]
-    return b"\n".join(lines[:_SAMPLE_LINES]) or data
-
-
-def _declared_codec(data: bytes, label: bytes) -> str | None:
-    """Name the codec for a label, unless the label is unknown or the bytes contradict it."""
+def _codec(label: bytes, data: bytes) -> str | None:
+    """Name the codec for a label. Two decode almost any bytes, so those must look the part."""
     import webencodings
 
     encoding = webencodings.lookup(label.decode("latin-1"))
-    if encoding is None or encoding.name in _UNINFORMATIVE:
+    if encoding is None or encoding.name in ("replacement", "x-user-defined"):
         return None
-    if (encoding.name == "iso-2022-jp") != (_ISO_2022_ESCAPE in data):
-        return None
+    if encoding.name.startswith("utf-16") and (b"\0" not in data or data[:2] in _BYTE_ORDER_MARKS):
+        return None  # A mark says more than the label, and chardet reads it.
     if encoding.name == "windows-1252" and re.search(_OTHER_SCRIPT, data):
         return None
     codec: str = encoding.codec_info.name
