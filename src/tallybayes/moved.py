@@ -1,4 +1,4 @@
-"""Old paths of classes that have moved. Pickles name a class by the path that it had."""
+"""Old paths of classes that have moved, by which pickled estimators name them."""
 
 import sys
 from types import ModuleType
@@ -13,18 +13,6 @@ MOVED = {
         "Pair": "tallybayes.kinds.pairs.options.Pair",
         "Text": "tallybayes.kinds.text.options.Text",
         "Undecided": "tallybayes.kinds.unused.Undecided",
-    },
-    "tallybayes.model.contributions": {
-        "Contributions": "tallybayes.inspection.contributions.Contributions",
-    },
-    "tallybayes.model.explanation": {
-        "Explanation": "tallybayes.inspection.explanation.Explanation",
-        "Skipped": "tallybayes.inspection.explanation.Skipped",
-        "Term": "tallybayes.inspection.explanation.Term",
-    },
-    "tallybayes.model.tables": {
-        "ColumnTable": "tallybayes.inspection.tables.ColumnTable",
-        "Tables": "tallybayes.inspection.tables.Tables",
     },
 }
 

@@ -19,7 +19,7 @@ from tallybayes.model import file
 from tests.data.test_inputs import LABELS, RECORDS
 
 # These files were written once, in format 1. They must never be written again.
-FORMAT_1 = Path(__file__).parent.parent / "core" / "format_1"
+FORMAT_1 = Path(__file__).parent.parent / "released" / "format_1" / "small"
 ROWS = {
     "colour": ["red", "red", "blue", "blue", "green"],
     "size": ["S", "L", "S", "L", "L"],

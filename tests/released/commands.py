@@ -1,9 +1,9 @@
-"""Command lines that between them use every flag of the release, and a folder to run them in."""
+"""Command lines with the flags of the released manual, and a folder to run them in."""
 
 import json
 import shutil
 
-from tests.released.recordings import RECORDED
+from tests.released.recordings import RELEASED
 
 READING = (
     "--format csv --delimiter comma --encoding utf-8 --decimal point --date-order ymd "
@@ -59,12 +59,13 @@ ACCEPTED = {
     "mail-export-output": "mail export --output new.jsonl",
     "mail-export-short": "mail export -o new.jsonl",
     "mail-import": "mail import --db new.db backup.jsonl",
+    "mail-classify": f"mail classify --json --db tallybayes.db {CUTOFFS} new.mbox",
 }
 DIALECTS = "bigquery databricks duckdb mysql postgres redshift snowflake spark sqlite trino"
 for dialect in DIALECTS.split():
     ACCEPTED[f"sql-{dialect}"] = f"sql small.tally --table customers --dialect {dialect}"
 
-# These must keep their keys.
+# These must keep the keys that the manual lists.
 JSON = {
     "show": "show tuned-mixed.tally --json",
     "show-gaussian": "show gaussian.tally --json",
@@ -72,12 +73,6 @@ JSON = {
     "evaluate": "evaluate small.csv -t plan --plain --json",
     "evaluate-model": "evaluate small.csv --model small.tally --json",
     "audit": "audit sensors.csv -t state --json",
-    "mail-learn": "mail learn --as spam --json new.eml",
-    "mail-unlearn": "mail unlearn --json spam.mbox",
-    "mail-classify": "mail classify --json new.eml",
-    "mail-explain": "mail explain --json new.eml",
-    "mail-stats": "mail stats --json",
-    "mail-evaluate": "mail evaluate --spam spam.mbox new.eml --ham ham.mbox --folds 2 --json",
 }
 
 # These must keep their columns, and all cells but the reasons, which may be reworded.
@@ -90,10 +85,18 @@ PREDICT = {
     "reasons": "predict tuned-table.tally test.csv --reasons 2",
 }
 
+# Models that the command trains: its arguments, and a file too short to show how it is written.
+TRAINED = {
+    "german": (
+        "german.csv -t grade --encoding cp1252 --skip-lines 1 --na-values=-999",
+        "german-new.csv",
+    ),
+    "bare": ("bare.txt -t column1 --no-header --delimiter bar", "bare-new.txt"),
+}
+
 # Programs read what these print, so it must stay as it is.
 MAIL = {
     "filter": f"mail filter --db tallybayes.db {CUTOFFS} < new.eml",
-    "classify": f"mail classify --db tallybayes.db {CUTOFFS} new.mbox",
 }
 BOGOFILTER = {
     "classify": "< new.eml",
@@ -129,10 +132,10 @@ BOGOFILTER = {
 
 def prepare(folder):
     """Copy in the files that the lines name, and give the variables to run them with."""
-    shutil.copytree(RECORDED / "inputs", folder, dirs_exist_ok=True)
-    shutil.copytree(RECORDED / "mail", folder, dirs_exist_ok=True)
+    shutil.copytree(RELEASED / "inputs", folder, dirs_exist_ok=True)
+    shutil.copytree(RELEASED / "format_1" / "mail", folder, dirs_exist_ok=True)
     for name in "dates", "gaussian", "pairs", "tuned-mixed", "tuned-table":
-        shutil.copy(RECORDED / "models" / f"{name}.tally", folder)
+        shutil.copy(RELEASED / "format_1" / "models" / f"{name}.tally", folder)
     return {"TALLYBAYES_DB": str(folder / "tallybayes.db"), "BOGOFILTER_DIR": str(folder)}
 
 

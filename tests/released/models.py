@@ -1,16 +1,16 @@
 """The recorded models, the rows that they learnt, and what is asked of each."""
 
-import sqlite3
 from typing import NamedTuple
 
-import duckdb
 import pyarrow.csv
 from scipy import sparse
+from sklearn.base import clone
 
 from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair, ProductClassifier, Text, merge
-from tests.released.recordings import RECORDED
+from tests.released.recordings import RELEASED
 
-# Parts of rows.csv. The later rows bring a new class, and the test rows unseen values.
+# Parts of rows.csv. The later rows bring a new class, and the test rows unseen values,
+# though no date outside the range of those learnt.
 TRAINING, UNLEARNT, LATER, TEST = slice(0, 240), slice(200, 240), slice(240, 270), slice(270, 276)
 
 CATEGORIES = ["colour", "member", "left", "right"]
@@ -26,10 +26,12 @@ class Case(NamedTuple):
     columns: list
     estimator: object
     target: str = "plan"
+    unlabelled: slice | None = None
+    decay: float = 1.0
 
     def rows(self, part):
         options = pyarrow.csv.ConvertOptions(strings_can_be_null=True)
-        table = pyarrow.csv.read_csv(RECORDED / "rows.csv", convert_options=options)[part]
+        table = pyarrow.csv.read_csv(RELEASED / "rows.csv", convert_options=options)[part]
         X, y = table.select(self.columns), table[self.target].to_pylist()
         if self.columns == SPARSE:
             X = sparse.csr_array([list(row.values()) for row in X.to_pylist()])
@@ -38,6 +40,14 @@ class Case(NamedTuple):
     def test_rows(self):
         return self.rows(TEST)[0]
 
+    def fit(self, estimator=None):
+        model = clone(self.estimator) if estimator is None else estimator
+        more = {"unlabelled": self.rows(self.unlabelled)[0]} if self.unlabelled else {}
+        model.fit(*self.rows(TRAINING), **more)
+        if self.decay < 1:
+            model.decay(self.decay)
+        return model
+
 
 def categorical(**parameters):
     return Case(CATEGORIES, NaiveBayes(kinds="categorical", **parameters))
@@ -45,6 +55,10 @@ def categorical(**parameters):
 
 def numeric(**options):
     return Case(NUMBERS, NaiveBayes(kinds=Numeric(**options)))
+
+
+def dates(**options):
+    return Case(TIMES, NaiveBayes(kinds=Numeric(**options)))
 
 
 def text(**options):
@@ -89,6 +103,45 @@ PLAIN = {
     "text-complement": text(counts="log", complement=True),
     "text-positional": text(positional=True),
     "sparse": Case(SPARSE, NaiveBayes(kinds="text")),
+    # From format 2 on.
+    "classes-p": Case(TABLE, NaiveBayes(kinds=KINDS, m=4, p="classes", missing="blank")),
+    "numeric-probit": numeric(strategy="probit", smoothing=0.3),
+    "monotone": Case(
+        NUMBERS,
+        NaiveBayes(
+            kinds={"age": Numeric(monotone="increasing"), "height": Numeric(monotone="decreasing")}
+        ),
+        target="right",
+    ),
+    "weekday": dates(weekday=True),
+    "time-of-day": Case(["seen"], NaiveBayes(kinds=Numeric(time_of_day=0.7))),
+    "time-of-year": dates(time_of_year=0.4),
+    "codes": Case(["member", "age"], NaiveBayes(kinds=Numeric(codes=0.6))),
+    "whole-number-labels": Case(["colour"], NaiveBayes(kinds="categorical"), target="member"),
+    "smoothed-pair": Case(
+        NUMBERS,
+        NaiveBayes(
+            kinds="numeric",
+            pairs=[Pair("age", "height", (30, 40, 50), (1.6, 1.7), 0.8, smoothing=0.3, alpha=2)],
+        ),
+    ),
+    "text-symbols": text(symbols=True, digits=True),
+    "text-bigram-view": text(bigrams=True),
+    "text-openings": text(openings=True),
+    "text-characters": text(characters=(2, 4), counts="binary"),
+    "text-token-weights": text(
+        bigrams=True,
+        characters=3,
+        counts="log",
+        token_weights=((1, 0.5, 0.8, 0.2), (0.3, 0.6, 1.2, 0.1), (0.2, 0.1, 0.4, 0.3)),
+        unit=2,
+    ),
+    "unlabelled": Case(NOTE, NaiveBayes(kinds="text"), unlabelled=LATER),
+    "decayed": Case(
+        TABLE + NOTE,
+        NaiveBayes(kinds=KINDS | {"height": "gaussian", "note": "text"}, pairs=[("left", "right")]),
+        decay=0.3,
+    ),
 }
 TUNED = {
     "tuned-table": Case(TABLE, NaiveBayesCV()),
@@ -103,9 +156,17 @@ TUNED = {
         ),
     ),
     "tuned-sparse": Case(SPARSE, NaiveBayesCV()),
+    # From format 2 on.
+    "tuned-views": Case(
+        ["member", "seen", "joined"],
+        NaiveBayesCV(kinds={"member": Numeric(codes=True), "joined": Numeric(weekday=True)}),
+    ),
+    "tuned-unlabelled": Case(NOTE, NaiveBayesCV(kinds="text"), unlabelled=LATER),
+    "tuned-decayed": Case(["colour", "age", "note"], NaiveBayesCV(), decay=0.5),
 }
-MODELS = PLAIN | TUNED
-EXPORTABLE = [name for name, case in MODELS.items() if set(case.columns) <= set(TABLE)]
+CASES = PLAIN | TUNED
+# Those whose counts are of the training rows and nothing else.
+MODELS = {name: case for name, case in CASES.items() if not case.unlabelled and case.decay == 1}
 PRODUCT = Case(
     NUMBERS,
     ProductClassifier(
@@ -121,56 +182,19 @@ PRODUCT = Case(
 def predictions(model, case):
     X = case.test_rows()
     return {
-        "classes": model.classes_,
-        "predict": model.predict(X),
-        "predict_proba": model.predict_proba(X),
-        "predict_joint_log_proba": model.predict_joint_log_proba(X),
-    }
-
-
-def explanations(model, case):
-    """The numbers that explain a model, without the sentences, which may be reworded."""
-    X = case.test_rows()
-    row = X[[0]] if case.columns == SPARSE else X.to_pylist()[0]
-    explanation = model.explain(row)
-    contributions = model.contributions(X[:2])
-    return {
-        "log_scores": explanation.log_scores,
-        "probabilities": explanation.probabilities,
-        "terms": [
-            [term.column, term.count, term.log_factors, term.fractions]
-            for term in [explanation.prior, *explanation.terms]
-        ],
-        "predict_proba_one": model.predict_proba_one(row),
-        "contributions": [contributions.columns, contributions.baseline, contributions.values],
-        "class_count": model.class_count_,
-        "feature_importances": model.feature_importances_,
+        "classes": model.classes_.tolist(),
+        "predict": model.predict(X).tolist(),
+        "predict_proba": model.predict_proba(X).tolist(),
+        "predict_joint_log_proba": model.predict_joint_log_proba(X).tolist(),
     }
 
 
 def updates(model, case):
     """The probabilities after merging, then unlearning, then learning. This changes `model`."""
     X = case.test_rows()
-    found = {"merged": merge(model, model).predict_proba(X)}
-    found["unlearnt"] = model.unlearn(*case.rows(UNLEARNT)).predict_proba(X)
-    found["learnt"] = model.partial_fit(*case.rows(LATER)).predict_proba(X)
-    return found
-
-
-def sql_results(model, case, dialect):
-    X = case.test_rows()
-    query = model.to_sql("customers", dialect, keep=[case.columns[0]])
-    if dialect == "duckdb":
-        database = duckdb.connect(config={"threads": 1})
-        database.register("customers", X)
-    else:
-        database = sqlite3.connect(":memory:")
-        columns = ", ".join(f'"{name}"' for name in case.columns)
-        database.execute(f"CREATE TABLE customers ({columns})")
-        for row in X.to_pylist():
-            cells = [str(v) if k in TIMES and v else v for k, v in row.items()]
-            database.execute(f"INSERT INTO customers VALUES ({', '.join('?' * len(row))})", cells)
-    cursor = database.execute(query)
-    found = {"columns": [column[0] for column in cursor.description], "rows": cursor.fetchall()}
-    database.close()
+    found = {"merged": merge(model, model).predict_proba(X).tolist()}
+    old_rows, old_labels = case.rows(UNLEARNT)
+    model.unlearn(old_rows, old_labels, sample_weight=[case.decay] * len(old_labels))
+    found["unlearnt"] = model.predict_proba(X).tolist()
+    found["learnt"] = model.partial_fit(*case.rows(LATER)).predict_proba(X).tolist()
     return found

@@ -3,13 +3,15 @@
 import csv
 import pkgutil
 import re
+import shutil
 import sys
 import tomllib
 
 import pytest
 
+from tallybayes import load
 from tests.released import commands
-from tests.released.recordings import assert_matches, recording
+from tests.released.recordings import FORMATS, RELEASED, assert_matches, recording
 from tests.support import ROOT
 
 EXPECTED = recording("commands")
@@ -65,6 +67,29 @@ def test_predict_writes_the_same_columns_and_cells(run, name):
     output, expected = run(commands.PREDICT[name]), EXPECTED[f"predict {name}"]
     assert output.splitlines()[0] == expected.splitlines()[0]
     assert_matches(cells(output), cells(expected))
+
+
+@pytest.mark.parametrize("name", commands.TRAINED)
+@pytest.mark.parametrize("format", FORMATS[1:])  # Format 1 holds no file conventions.
+def test_a_trained_model_reads_files_as_it_did_and_goes_on_learning(run, format, name):
+    expected = recording(f"{format}/trained")[name]
+    _, new_rows = commands.TRAINED[name]
+    shutil.copy(RELEASED / format / "trained" / f"{name}.tally", "model.tally")
+    assert_matches(load("model.tally").classes_.tolist(), [1, 2, 10])
+    assert_matches(cells(run(f"predict model.tally {new_rows}")), cells(expected["predicted"]))
+    run(f"learn model.tally {new_rows}")
+    assert_matches(cells(run(f"predict model.tally {new_rows}")), cells(expected["learnt"]))
+
+
+def test_a_small_trained_model_predicts_what_arithmetic_says(run, tmp_path):
+    """It learnt the rows.tsv beside it: --plain, with two bins of amounts and times, and codes."""
+    shutil.copy(RELEASED / "format_2" / "small" / "plain.tally", tmp_path)
+    row = "amount\tat\topened\tpostcode\tnote\n2.500\t8:00 PM\t-999\t10115\t\n"
+    (tmp_path / "row.tsv").write_text(row)
+    # The prior; then the upper bin of amounts, the later bin of times, and the postcode.
+    a = 3 / 5 * 1 / 4 * 1 / 5 * 3 / 5
+    b = 2 / 5 * 2 / 4 * 3 / 4 * 1 / 4
+    assert_matches(cells(run("predict plain.tally row.tsv")), [["B", a / (a + b), b / (a + b)]])
 
 
 def shortened(output):
