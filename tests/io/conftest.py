@@ -8,6 +8,7 @@ from tallybayes.cli.app import tallybayes
 from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.errors import TallybayesWarning
 from tallybayes.io import Expect, ReadOptions, open_tables, read_table, source
+from tallybayes.notes import Notes, warn
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def column(save):
         lines = [f"x{between}y", *(f'"{cell}"{between}k' for cell in cells)]
         vocabulary = Vocabulary()
         number(vocabulary, known or (), add=True)
-        with open_tables(save("\n".join(lines)), ReadOptions(**options)) as tables:
+        with open_tables(save("\n".join(lines)), ReadOptions(**options), Notes(warn)) as tables:
             batches = tables.batches({"x": Expect(type, vocabulary)})
             return [value for batch in batches for value in batch["x"].to_pylist()]
 
@@ -63,9 +64,15 @@ def notes_must_be_expected():
 
 @pytest.fixture
 def command(capfd):
+    """Run a command and give its output. Its notes become warnings, to be expected like others."""
+
     def command(*arguments):
         tallybayes.main(list(map(str, arguments)), standalone_mode=False)
-        return capfd.readouterr().out
+        printed = capfd.readouterr()
+        for line in printed.err.splitlines():
+            if line.startswith("Note: "):
+                warnings.warn(line, TallybayesWarning, stacklevel=2)
+        return printed.out
 
     return command
 

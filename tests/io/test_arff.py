@@ -6,7 +6,8 @@ import pytest
 from scipy.io import arff
 
 from tallybayes.errors import InputError, TallybayesWarning
-from tallybayes.io import open_tables, read_table
+from tallybayes.io import ReadOptions, open_tables, read_table
+from tallybayes.notes import Notes, warn
 from tests.support import shared_data
 
 HEADER = """% A comment
@@ -52,7 +53,7 @@ def test_dense_and_sparse_rows_with_quotes_dates_and_weights(save):
         "seen": [datetime(2024, 1, 2, 10, 30), None, None, datetime(1970, 1, 1)],
         "weight": [1, 2.5, 3, 1],
     }
-    with open_tables(path) as tables:
+    with open_tables(path, ReadOptions(), Notes(warn)) as tables:
         assert (tables.weight_column, len(tables.names)) == ("weight", 4)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.io import Expect, ReadOptions, open_tables, read_table
+from tallybayes.notes import Notes, warn
 
 CLEAN = "town,size,class\nZürich,1.5,A\nOslo,20,B\nLima,,A\n"
 TABLE = {"town": ["Zürich", "Oslo", "Lima"], "size": [1.5, 20, None], "class": ["A", "B", "A"]}
@@ -80,7 +81,7 @@ def test_what_is_skipped_or_assumed_is_said(read, form):
 def test_standard_input(monkeypatch, form):
     content = QUIET[form].encode() if form == "clean" else QUIET[form]
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-    with open_tables("-") as tables:
+    with open_tables("-", ReadOptions(), Notes(warn)) as tables:
         assert next(tables.batches()).to_pydict() == TABLE
         with pytest.raises(InputError, match="only once"):
             next(tables.batches())
@@ -237,7 +238,10 @@ def test_a_name_under_a_title_may_also_be_a_value(read, title):
 @pytest.mark.parametrize("top", ["Client,Acme\nYear,2024\n\nx,y", "Title\n\n\ny"])
 def test_a_header_that_was_not_found_is_pointed_out(save, top):
     rows = "\na,b" if "," in top else "\nb"
-    with open_tables(save(top + rows * 3)) as tables, pytest.raises(InputError) as error:
+    with (
+        open_tables(save(top + rows * 3), ReadOptions(), Notes(warn)) as tables,
+        pytest.raises(InputError) as error,
+    ):
         tables.match("Y")
     assert "--skip-lines 3" in error.value.flags
 
@@ -260,7 +264,7 @@ def test_results_line_up_with_skipped_rows(save, small_blocks):
     path = save("x,y\n" + "".join("oops\n" if i in bad else f"{i},k\n" for i in range(100)))
     with (
         pytest.warns(TallybayesWarning, match="5 bad rows .* first at line 2,"),
-        open_tables(path, ReadOptions(skip_bad_rows=True)) as tables,
+        open_tables(path, ReadOptions(skip_bad_rows=True), Notes(warn)) as tables,
     ):
         found = [x for batch in tables.batches() for x in tables.align(batch)["x"].to_pylist()]
     assert found == [None if i in bad else i for i in range(100)]
@@ -298,7 +302,7 @@ def test_no_header(read, save):
     with pytest.warns(TallybayesWarning, match="--no-header"):
         read("a,1.5\nb,2.5\n")
     with (
-        open_tables(save(BODY), ReadOptions(header=False)) as tables,
+        open_tables(save(BODY), ReadOptions(header=False), Notes(warn)) as tables,
         pytest.warns(TallybayesWarning, match="taken as 'town', 'size', 'class'"),
     ):
         assert next(tables.batches(dict.fromkeys(TABLE, Expect("auto")))).to_pydict() == TABLE
@@ -311,7 +315,9 @@ def test_skipping_lines(read):
 
 
 def test_names_match_in_any_case_and_absent_ones_are_named_together(save):
-    with open_tables(save(CLEAN.replace("town", "Town Name"))) as tables:
+    with open_tables(
+        save(CLEAN.replace("town", "Town Name")), ReadOptions(), Notes(warn)
+    ) as tables:
         assert tables.match("town_name") == "Town Name"
         wanted = {"SIZE": Expect("number")}
         batch = next(tables.batches(wanted, keep=["size"]))

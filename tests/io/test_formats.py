@@ -16,6 +16,7 @@ import xlwt
 
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.io import Expect, ReadOptions, open_tables, read_table
+from tallybayes.notes import Notes, warn
 
 RECORDS = [{"x": 1.5, "y": "a", "z": True}, {"x": None, "y": "007", "z": False}]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
@@ -127,7 +128,7 @@ def test_regular_json_lines_are_read_by_arrow(read, monkeypatch):
 
 def test_json_numbers_are_kept_as_written_and_strays_keep_their_line(save):
     path = save('{"x": 1.50, "n": 7, "s": "1"}\n\n{"x": 2, "n": 8, "s": "oops"}\n', "a.jsonl")
-    with open_tables(path) as tables:
+    with open_tables(path, ReadOptions(), Notes(warn)) as tables:
         assert next(tables.batches({}, keep=["x"]))["x"].to_pylist() == ["1.50", "2"]
         assert next(tables.batches({}, keep=["n"]))["n"].to_pylist() == ["7", "8"]
         with pytest.warns(TallybayesWarning, match="'oops' in .*line 3"):
@@ -238,7 +239,7 @@ def test_typed_files_keep_their_types(tmp_path, save, write):
         ["1", "a", 7, 7.0, 0.3, datetime(2024, 1, 31)],
         [None, "b", None, None, None, None],
     ]
-    with open_tables(path) as tables:
+    with open_tables(path, ReadOptions(), Notes(warn)) as tables:
         batch = next(tables.batches(dict.fromkeys(reversed(tables.names), Expect("category"))))
     assert list(batch.to_pylist()[0].values()) == ["2024-01-31", "0.3", "7", "7", "a", "1"]
     with pytest.raises(InputError, match="cannot be read as"):
@@ -254,7 +255,7 @@ def test_a_folder_of_classes(tmp_path, save):
         "text": ["café", None, "cheap pills"],
         "label": ["ham", "ham", "spam"],
     }
-    with open_tables(tmp_path / "mail" / "spam", ReadOptions()) as tables:
+    with open_tables(tmp_path / "mail" / "spam", ReadOptions(), Notes(warn)) as tables:
         assert next(tables.batches(keep=["file"])).to_pylist() == [
             {"text": "cheap pills", "file": "1.txt"}
         ]

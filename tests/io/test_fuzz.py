@@ -15,6 +15,7 @@ from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.errors import InputError
 from tallybayes.io import Expect, ReadOptions, open_tables, read_table, source
 from tallybayes.io.formats.splitting import Splitter, regular_rows_end
+from tallybayes.notes import Notes, warn
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.errors.TallybayesWarning")
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "250"))
@@ -29,7 +30,7 @@ def notes_must_be_expected():
 
 
 def raw_rows(path, **options):
-    with open_tables(path, ReadOptions(**options)) as stream:
+    with open_tables(path, ReadOptions(**options), Notes(warn)) as stream:
         batches = stream.batches({}, keep=stream.names)
         return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 
@@ -107,7 +108,9 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(save, extension):
         known = Vocabulary()
         number(known, rng.choice([[], ["1", "2"], ["2024-01-31"], ["a"]]), add=True)
         try:
-            with open_tables(path, ReadOptions(skip_bad_rows=rng.random() < 0.7)) as stream:
+            with open_tables(
+                path, ReadOptions(skip_bad_rows=rng.random() < 0.7), Notes(warn)
+            ) as stream:
                 expect = {name: Expect(rng.choice(kinds), known) for name in stream.names}
                 for batch in stream.batches(expect):
                     stream.align(batch).validate(full=True)

@@ -19,9 +19,10 @@ MIB = 2**20
 CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
-from tallybayes.io import open_tables
+from tallybayes.io import ReadOptions, open_tables
+from tallybayes.notes import Notes, warn
 try:
-    with open_tables(sys.argv[1]) as tables:
+    with open_tables(sys.argv[1], ReadOptions(), Notes(warn)) as tables:
         print("starts with", len(next(tables.batches())), "rows")
 except ValueError as error:
     print(error)
@@ -174,12 +175,13 @@ except ValueError as error:
 LIGHT = """
 import sys
 from tallybayes.io import Expect, ReadOptions, open_tables, table_writer
+from tallybayes.notes import Notes, warn
 from tallybayes.data.vocabulary import Vocabulary, number
 known = Vocabulary()
 number(known, "a", add=True)
 for path in sys.argv[2:]:
     for kind in ("auto", "number", "date", "duration", "category", "text"):
-        with open_tables(path, ReadOptions(skip_bad_rows=True)) as tables:
+        with open_tables(path, ReadOptions(skip_bad_rows=True), Notes(warn)) as tables:
             with table_writer(sys.argv[1]) as writer:
                 for batch in tables.batches(dict.fromkeys(tables.names, Expect(kind, known))):
                     writer.write(tables.align(batch))

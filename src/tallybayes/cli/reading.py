@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tallybayes import progress
+from tallybayes.cli.messages import print_note
+from tallybayes.notes import Notes
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions, TableStream
@@ -97,7 +99,7 @@ def open_files(
     if model is not None:
         read = options_for_model(model, read)
     monitor = _as_a_step if bar else None
-    return open_tables(files, dataclasses.replace(read, jobs=jobs), monitor)
+    return open_tables(files, dataclasses.replace(read, jobs=jobs), Notes(print_note), monitor)
 
 
 def _as_a_step(batches: Iterator[Any], fraction_read: Callable[[], float | None]) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tallybayes.display import counted, listing, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io.names import absent_columns, match_names, near_names
 from tallybayes.io.options import Expect
 from tallybayes.io.source import Source
@@ -28,7 +28,9 @@ def find_columns(
         # Programs that write JSON often leave out a key whose value is null.
         unused = [name for name in names if name not in found.values()]
         if not near_names(absent, unused):
-            note(f"The first records of {table.label} lack {listing(absent)}, read as missing.")
+            table.notes.add(
+                f"The first records of {table.label} lack {listing(absent)}, read as missing."
+            )
             return found | {name: name for name in absent}
     raise not_found(absent, renamed(table.names, table), table)
 
@@ -63,7 +65,9 @@ def _by_position(
     if len(table.names) == width + len(others) and not (others and as_trained):
         taken = {name: table.names[i] for name, i in indices.items()}
         if any(name != own for name, own in taken.items()):
-            note(f"{table.label} has no header, so its columns were taken as {listing(taken)}.")
+            table.notes.add(
+                f"{table.label} has no header, so its columns were taken as {listing(taken)}."
+            )
         return taken
     if as_trained:
         return {}

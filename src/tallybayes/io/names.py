@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from tallybayes.data.names import fold, similar_names
 from tallybayes.display import listing, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
+from tallybayes.notes import Notes
 
 
-def distinct_names(names: Sequence[str], label: str) -> list[str]:
+def distinct_names(names: Sequence[str], label: str, notes: Notes) -> list[str]:
     """Number the repeats of a name, as pandas does: a, a.1, a.2."""
     taken = set(names)
     if len(taken) == len(names):
@@ -24,7 +25,7 @@ def distinct_names(names: Sequence[str], label: str) -> list[str]:
             renamed.append(unique)
         repeats.setdefault(name, 0)
         result.append(unique)
-    note(f"{label} repeats column names, so the later ones are called {listing(renamed)}.")
+    notes.add(f"{label} repeats column names, so the later ones are called {listing(renamed)}.")
     return result
 
 

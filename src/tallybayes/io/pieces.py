@@ -1,6 +1,5 @@
 """Putting the chunks of a stream through the column readers, which may look ahead."""
 
-import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,7 +8,6 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from tallybayes.errors import TallybayesWarning
 from tallybayes.io import source
 from tallybayes.io.formats.detection import open_source
 from tallybayes.io.formats.unpacking import can_reread
@@ -25,6 +23,7 @@ from tallybayes.io.values.readers import (
     TypedReader,
     UpcomingCells,
 )
+from tallybayes.notes import Notes
 
 
 @dataclass
@@ -75,9 +74,8 @@ class PieceQueue:
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         now = self._held[0]
         if can_reread(now.path):
-            with ExitStack() as stack, warnings.catch_warnings():
-                warnings.simplefilter("ignore", TallybayesWarning)
-                again = open_source(now.path, now.chunk.source.options, stack)
+            with ExitStack() as stack:
+                again = open_source(now.path, now.chunk.source.options, Notes(), stack)
                 for chunk in again.chunks([now.names[name]]):
                     yield as_strings(simplified(chunk.columns[now.names[name]]))
         # A file that settles nothing itself may be one of a series that does.
@@ -85,10 +83,14 @@ class PieceQueue:
 
 
 def typed_batches(
-    queue: PieceQueue, expect: Mapping[str, Expect], keep: Sequence[str], options: ReadOptions
+    queue: PieceQueue,
+    expect: Mapping[str, Expect],
+    keep: Sequence[str],
+    options: ReadOptions,
+    notes: Notes,
 ) -> Iterator[tuple[Chunk, pa.RecordBatch]]:
     """Yield each chunk with its batch: the expected columns as read, then those kept as written."""
-    readers = [_make_reader(name, how, options, queue) for name, how in expect.items()]
+    readers = [_make_reader(name, how, options, notes, queue) for name, how in expect.items()]
     for piece in queue:
         columns = [reader.read(piece.cells(reader.name), piece.chunk) for reader in readers]
         _allow_plain_numbers(piece, readers)
@@ -128,16 +130,23 @@ def _record_batch(columns: list[pa.Array], names: list[str], rows: int) -> pa.Re
 
 
 def _make_reader(
-    name: str, expect: Expect, options: ReadOptions, lookahead: UpcomingCells
+    name: str, expect: Expect, options: ReadOptions, notes: Notes, lookahead: UpcomingCells
 ) -> Reader:
     if expect.type == "text":
-        return TextReader(name, options, lookahead)
+        return TextReader(name, options, notes, lookahead)
     if expect.type == "quantity":
-        return QuantityReader(name, options, lookahead, None)
+        return QuantityReader(name, options, notes, lookahead, None)
     if expect.type == "category" and expect.known:
         return MatchingReader(
-            name, options, lookahead, KnownValues(expect.known), is_label=expect.position is None
+            name,
+            options,
+            notes,
+            lookahead,
+            KnownValues(expect.known),
+            is_label=expect.position is None,
         )
     if expect.type == "category":
-        return CategoryReader(name, options, lookahead)
-    return TypedReader(name, options, lookahead, None if expect.type == "auto" else expect.type)
+        return CategoryReader(name, options, notes, lookahead)
+    return TypedReader(
+        name, options, notes, lookahead, None if expect.type == "auto" else expect.type
+    )

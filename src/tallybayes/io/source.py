@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from tallybayes.data.conventions import FileConventions
 from tallybayes.display import counted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io.options import ReadOptions
+from tallybayes.notes import Notes
 
 T = TypeVar("T")
 
@@ -86,9 +87,10 @@ class Source(ABC):
     delimiter: str | None = None
     weight_column: str | None = None
 
-    def __init__(self, label: str, options: ReadOptions) -> None:
+    def __init__(self, label: str, options: ReadOptions, notes: Notes) -> None:
         self.label = label
         self.options = options
+        self.notes = notes
         self.mark = options.decimal
         self.settled = FileConventions()
         self.as_written: set[str] = set()
@@ -119,7 +121,7 @@ class Source(ABC):
     def note_encoding(self, encoding: str, message: str) -> None:
         """Record the encoding that was guessed, and tell the user."""
         self.settled.found["encoding"] = encoding
-        note(message)
+        self.notes.add(message)
 
     def bad_row(self, where: str, problem: str, fix: str = "Mend that row") -> None:
         """Refuse a row that cannot be read, or count it if such rows are to be skipped."""
@@ -140,7 +142,7 @@ class Source(ABC):
         """Say what was left out."""
         for what, (count, where) in self._left_out.items():
             at = "at" if count == 1 else "the first at"
-            note(f"Skipped {counted(count, what)} in {self.label}, {at} {where}.")
+            self.notes.add(f"Skipped {counted(count, what)} in {self.label}, {at} {where}.")
 
 
 def locator(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:

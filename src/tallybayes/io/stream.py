@@ -13,7 +13,7 @@ from tallybayes.data import arrays
 from tallybayes.data.columns import Array
 from tallybayes.data.conventions import FileConventions
 from tallybayes.display import listing
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io.formats.detection import open_source
 from tallybayes.io.formats.given import Given
 from tallybayes.io.formats.unpacking import can_reread
@@ -23,6 +23,7 @@ from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.pieces import Piece, PieceQueue, prepare_source, typed_batches
 from tallybayes.io.remembering import options_for_file
 from tallybayes.io.source import Chunk, Source
+from tallybayes.notes import Notes, warn
 
 Path = str | os.PathLike[str]
 # Passes batches through, and may ask after each for the fraction of the input that has been read.
@@ -36,6 +37,8 @@ class TableStream:
     ----------
     names : list of str
         The columns of the first file.
+    notes : Notes
+        Takes what reading has to say.
     can_reread : bool
         Whether `batches` may be called again, as it cannot on standard input or a pipe.
     weight_column : str or None
@@ -44,7 +47,10 @@ class TableStream:
         The index of each row skipped so far, among all the rows, good and bad.
     """
 
-    def __init__(self, paths: Sequence[str], options: ReadOptions, monitor: Monitor | None) -> None:
+    def __init__(
+        self, paths: Sequence[str], options: ReadOptions, notes: Notes, monitor: Monitor | None
+    ) -> None:
+        self.notes = notes
         self.can_reread = all(map(can_reread, paths))
         self.bad_rows: list[int] = []
         self._paths = paths
@@ -123,7 +129,7 @@ class TableStream:
         self._fresh = False
         queue = PieceQueue(self._pieces(expect, keep, aligned))
         self.bad_rows, n_rows = [], 0
-        for chunk, batch in typed_batches(queue, expect, keep, self._options):
+        for chunk, batch in typed_batches(queue, expect, keep, self._options, self.notes):
             self.bad_rows += [n_rows + row + i for i, row in enumerate(chunk.skipped)]
             n_rows += batch.num_rows + len(chunk.skipped)
             self._latest = chunk
@@ -160,7 +166,9 @@ class TableStream:
         self._source = self._open_source(self._paths[index])
 
     def _open_source(self, path: str) -> Source:
-        table = open_source(path, options_for_file(path, self._options), self._stack)
+        table = open_source(
+            path, options_for_file(path, self._options, self.notes), self.notes, self._stack
+        )
         self._settled.append(table.settled)
         return table
 
@@ -191,13 +199,15 @@ class TableStream:
             own = renamed(table.names, table)
             shared = match_names(self.names, own).values()
             extra = [name for name in own if name not in shared]
-            note(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
+            self.notes.add(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
         if table.weight_column and not self.weight_column:
-            note(f"The row weights in {table.label} are unused, as {self._label} has none.")
+            self.notes.add(
+                f"The row weights in {table.label} are unused, as {self._label} has none."
+            )
 
 
 def open_tables(
-    paths: Path | Iterable[Path], options: ReadOptions | None = None, monitor: Monitor | None = None
+    paths: Path | Iterable[Path], options: ReadOptions, notes: Notes, monitor: Monitor | None = None
 ) -> TableStream:
     """Open files, folders or "-" for standard input, to be read as one table."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -206,16 +216,16 @@ def open_tables(
         raise InputError("There is no file to read.", "Name at least one.")
     if names.count("-") > 1:
         raise InputError("Standard input can be read only once.", "Give - just once.")
-    return TableStream(names, options or ReadOptions(), monitor)
+    return TableStream(names, options, notes, monitor)
 
 
 def read_cells(
-    cells: Mapping[str, str], expect: Mapping[str, Expect], options: ReadOptions
+    cells: Mapping[str, str], expect: Mapping[str, Expect], options: ReadOptions, notes: Notes
 ) -> pa.RecordBatch:
     """Read one row of typed text by the rules for a file's cells, giving the expected columns."""
-    (chunk,) = Given(cells, options).chunks(list(expect))
+    (chunk,) = Given(cells, options, notes).chunks(list(expect))
     queue = PieceQueue(iter([Piece(chunk, "-", {name: name for name in expect})]))
-    ((_, batch),) = typed_batches(queue, expect, (), options)
+    ((_, batch),) = typed_batches(queue, expect, (), options, notes)
     return batch
 
 
@@ -262,7 +272,7 @@ def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:
     ValueError
         If the file is damaged, or ambiguous in a way that an option must settle.
     """
-    with open_tables(path, ReadOptions(**options)) as stream:
+    with open_tables(path, ReadOptions(**options), Notes(warn)) as stream:
         batches = list(stream.batches())
     # Types only widen as a stream goes on, so the last batch has those that fit all.
     schema = batches[-1].schema

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tallybayes.cli.flags import json_option, model_argument
+from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import print_result
 from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.notes import Notes
 
 if TYPE_CHECKING:
     from tallybayes.data.frames import Frame
@@ -83,7 +85,8 @@ def _typed_row(model: "Model", cells: tuple[str, ...], read: "ReadOptions") -> d
     else:
         values = dict(_name_and_value(cell, model) for cell in cells)
     names = [name for name in scored if str(name) in values]
-    batch = read_cells(values, expectations(model, names), options_for_model(model, read))
+    options = options_for_model(model, read)
+    batch = read_cells(values, expectations(model, names), options, Notes(print_note))
     return _cells_at(frame_of(batch, names), 0, names)
 
 

@@ -26,6 +26,7 @@ from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk, Source, locator
 from tallybayes.io.values import dates
+from tallybayes.notes import Notes
 
 _MAY_BE_WEIGHT = re.compile(r"\{\s*[^\s{},]+\s*\}")
 _WEIGHTS = Attribute("", "numeric")
@@ -61,13 +62,15 @@ class Arff(Source):
 
     typed = True
 
-    def __init__(self, data: Bytes, options: ReadOptions) -> None:
-        super().__init__(data.label, options)
+    def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
+        super().__init__(data.label, options, notes)
         self._data = data
         self._lines = _lines(data, text_blocks(data, options, self.note_encoding))
         self._attributes = self._read_header()
         self._zeros = [attribute.zero for attribute in self._attributes]
-        self.names = distinct_names([each.name for each in self._attributes], self.label)
+        self.names = distinct_names(
+            [each.name for each in self._attributes], self.label, self.notes
+        )
         if self._is_weighted():
             self.weight_column = "weight"
             while self.weight_column in self.names:

@@ -16,6 +16,7 @@ from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import CHUNK_ROWS, Chunk, Source, locator
 from tallybayes.io.values.cells import simplified
+from tallybayes.notes import Notes
 
 _BATCH_BYTES = 32 * limits.MIB
 _STREAMING = {"buffer_size": 2**18, "pre_buffer": False}
@@ -50,7 +51,7 @@ class _Columnar(Source):
 
     def _adopt(self, schema: pa.Schema) -> None:
         limits.check_columns(self.label, len(schema))
-        names = distinct_names(schema.names, self.label)
+        names = distinct_names(schema.names, self.label, self.notes)
         # pandas stores a frame's unnamed index as a column, which it is not.
         self._positions = {
             name: i for i, name in enumerate(names) if not name.startswith("__index_level_")
@@ -80,10 +81,10 @@ class _Columnar(Source):
 class Parquet(_Columnar):
     _format = "Parquet"
 
-    def __init__(self, data: Bytes, options: ReadOptions) -> None:
+    def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
         import pyarrow.parquet
 
-        super().__init__(data.label, options)
+        super().__init__(data.label, options, notes)
         self._bytes = data.seekable()
         with self._reading():
             self._file = pyarrow.parquet.ParquetFile(self._bytes, **_STREAMING)
@@ -137,8 +138,8 @@ class Arrow(_Columnar):
 
     _format = "Arrow"
 
-    def __init__(self, data: Bytes, options: ReadOptions) -> None:
-        super().__init__(data.label, options)
+    def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
+        super().__init__(data.label, options, notes)
         file = data.seekable()
         with self._reading():
             if data.head.startswith(b"ARROW1"):

@@ -28,6 +28,7 @@ from tallybayes.io.options import NO_DELIMITER, ReadOptions
 from tallybayes.io.source import Chunk
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cells import MISSING_MARKERS
+from tallybayes.notes import Notes
 
 _HEAD_BYTES = 256 * 1024
 _PIECE_BYTES = 640 * 1024
@@ -41,8 +42,8 @@ class Delimited(Grid):
 
     delimiter: str
 
-    def __init__(self, data: Bytes, options: ReadOptions, likely: str = "") -> None:
-        super().__init__(data.label, options)
+    def __init__(self, data: Bytes, options: ReadOptions, notes: Notes, likely: str = "") -> None:
+        super().__init__(data.label, options, notes)
         self._data = data
         self._blocks = text_blocks(data, options, self.note_encoding)
         self._next_block = next(self._blocks, None)
@@ -110,7 +111,7 @@ class Delimited(Grid):
         self.lay_out(rows)
         self.settled.found["delimiter"] = self.delimiter
         if not given and self.delimiter == NO_DELIMITER:
-            note_unsplit_rows(rows, self.label)
+            note_unsplit_rows(rows, self.label, self.notes)
         self._parsed_width = max(self.width, usual_width(rows[self.layout.start :]))
         above = Splitter(text, self.delimiter, self._line, whole)
         list(islice(above, self.layout.start))  # Those rows may take more lines than one each.

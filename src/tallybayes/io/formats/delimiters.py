@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from tallybayes.display import quoted
-from tallybayes.errors import note
 from tallybayes.io.formats.rows import Row, in_figures, trimmed
 from tallybayes.io.formats.splitting import Splitter
 from tallybayes.io.formats.titles import TITLE_ROWS, find_header
 from tallybayes.io.options import NO_DELIMITER
+from tallybayes.notes import Notes
 
 _DELIMITERS = "\t;|,"  # A comma is the likeliest to be part of the cells, so it loses a tie.
 _SHORT_ROW_FIT = 0.9  # Enough to make a table, and to lose to a delimiter that fits exactly.
@@ -57,14 +57,14 @@ def _is_prose(cells: Sequence[str]) -> bool:
     return cells[1].startswith(" ") and not any(map(in_figures, cells))
 
 
-def note_unsplit_rows(rows: Sequence[Row], label: str) -> None:
+def note_unsplit_rows(rows: Sequence[Row], label: str, notes: Notes) -> None:
     """Point out a single column whose rows seem to have cells. Prose has a space after a comma."""
     lines = [row.cells[0] for row in rows if row.cells and not in_figures(row.cells[0])]
     for delimiter in _DELIMITERS:
         separator = re.compile(re.escape(delimiter) + r"(?! |\d{3}\b)")
         split = sum(len(separator.findall(line)) > 1 for line in lines)
         if len(lines) > 2 and split > len(lines) / 2 and split > 0.4 * len(rows):
-            note(
+            notes.add(
                 f"{label} was read as one column, since no line serves as a header for its rows "
                 f"split at {quoted(delimiter)}. If it has more, say how many lines come before the "
                 "header (--skip-lines) and name the delimiter (--delimiter)."

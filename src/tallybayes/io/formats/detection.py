@@ -8,6 +8,7 @@ from tallybayes.errors import InputError
 from tallybayes.io.formats.unpacking import Bytes, suffixes
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Source, empty_file
+from tallybayes.notes import Notes
 
 _SIGNATURES = {
     b"PAR1\x15": "parquet",
@@ -51,12 +52,12 @@ def _detect(data: Bytes) -> str:
     return "csv" if named == "xlsx" else named  # Many an export is CSV in all but name.
 
 
-def open_source(path: str, options: ReadOptions, stack: ExitStack) -> Source:
+def open_source(path: str, options: ReadOptions, notes: Notes, stack: ExitStack) -> Source:
     """Open a file or folder and read its header. Each format is imported when it is met."""
     if path != "-" and os.path.isdir(path):
         from tallybayes.io.formats.folder import Folder
 
-        return Folder(path, options)
+        return Folder(path, options, notes)
     data = Bytes(path, stack)
     if not data.head:
         raise empty_file(data.label)
@@ -64,24 +65,24 @@ def open_source(path: str, options: ReadOptions, stack: ExitStack) -> Source:
         case "parquet":
             from tallybayes.io.formats.columnar import Parquet
 
-            return Parquet(data, options)
+            return Parquet(data, options, notes)
         case "arrow":
             from tallybayes.io.formats.columnar import Arrow
 
-            return Arrow(data, options)
+            return Arrow(data, options, notes)
         case "json" | "jsonl" as name:
             from tallybayes.io.formats.json_records import JsonRecords
 
-            return JsonRecords(data, options, may_be_wrapped=name == "json")
+            return JsonRecords(data, options, notes, may_be_wrapped=name == "json")
         case "xlsx":
             from tallybayes.io.formats.workbook import Sheet
 
-            return Sheet(data, options)
+            return Sheet(data, options, notes)
         case "arff":
             from tallybayes.io.formats.arff import Arff
 
-            return Arff(data, options)
+            return Arff(data, options, notes)
         case name:
             from tallybayes.io.formats.delimited import Delimited
 
-            return Delimited(data, options, likely="\t" if name == "tsv" else "")
+            return Delimited(data, options, notes, likely="\t" if name == "tsv" else "")

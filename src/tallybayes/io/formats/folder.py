@@ -6,12 +6,13 @@ from contextlib import ExitStack
 
 from tallybayes.data import arrays
 from tallybayes.display import counted, printable
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io import limits, source
 from tallybayes.io.formats.decoding import NotText, text_blocks
 from tallybayes.io.formats.unpacking import Bytes, suffixes
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk, Source
+from tallybayes.notes import Notes
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
 _TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".jsonl"}
@@ -30,8 +31,8 @@ class Folder(Source):
     typed = True
     extras = ("file",)
 
-    def __init__(self, path: str, options: ReadOptions) -> None:
-        super().__init__(printable(path), options)
+    def __init__(self, path: str, options: ReadOptions, notes: Notes) -> None:
+        super().__init__(printable(path), options, notes)
         self._path = path
         self._done = 0
         self._guesses: list[str] = []
@@ -42,7 +43,9 @@ class Folder(Source):
         loose = [entry.path for entry in entries if entry.is_file()]
         self.names = ["text", "label"] if self._files else ["text"]
         if self._files and loose:
-            note(f"Skipped {counted(len(loose), 'file')} in {self.label} outside any subfolder.")
+            self.notes.add(
+                f"Skipped {counted(len(loose), 'file')} in {self.label} outside any subfolder."
+            )
         self._files = self._files or [("", file) for file in loose]
         if all(suffixes(file)[0] in _TABLES for _, file in self._files):
             raise InputError(
@@ -100,7 +103,7 @@ class Folder(Source):
             message, *others = self._guesses
             if others:
                 message += f" The same goes for {counted(len(others), 'more file')}."
-            note(message)
+            self.notes.add(message)
 
     def _next_chunk(self, names: Sequence[str]) -> Chunk:
         rows: list[dict[str, str]] = []

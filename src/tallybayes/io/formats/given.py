@@ -7,13 +7,14 @@ from tallybayes.data import arrays
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk, Source
 from tallybayes.io.values import numbers
+from tallybayes.notes import Notes
 
 
 class Given(Source):
     """A table of one row, whose cells are evidence of each other's conventions."""
 
-    def __init__(self, cells: Mapping[str, str], options: ReadOptions) -> None:
-        super().__init__("the values given", options)
+    def __init__(self, cells: Mapping[str, str], options: ReadOptions, notes: Notes) -> None:
+        super().__init__("the values given", options, notes)
         self.names = list(cells)
         self.sample = [[cell] for cell in cells.values()]
         self._cells = cells

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from tallybayes.data import arrays
 from tallybayes.display import counted
-from tallybayes.errors import note
 from tallybayes.io.formats.layout import TablePosition, find_layout
 from tallybayes.io.formats.rows import Row, filled, trimmed, usual_width
 from tallybayes.io.formats.titles import TITLE_ROWS
@@ -41,7 +40,7 @@ class Grid(Source):
 
     def lay_out(self, head: Sequence[Row]) -> None:
         """Find the table among the first rows."""
-        self.layout = layout = find_layout(head, self.label, self.options, self.unit)
+        self.layout = layout = find_layout(head, self.label, self.options, self.unit, self.notes)
         self.names = list(layout.positions)
         self.headerless = not self.options.header
         used = set(layout.positions.values())
@@ -184,7 +183,7 @@ class Grid(Source):
             self.leave_out("blank row", f"{self.unit} {self._first_blank:,}", self.held_blanks)
         if self._padded_rows:
             at = "at" if self._padded_rows == 1 else "the first at"
-            note(
+            self.notes.add(
                 f"Padded {counted(self._padded_rows, 'short row')} in {self.label} with missing "
                 f"values, {at} {self.unit} {self._first_padded:,}. "
                 "Check that the cells left out are the last ones."

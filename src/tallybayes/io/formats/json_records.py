@@ -12,7 +12,6 @@ import pyarrow as pa
 from tallybayes.data import arrays
 from tallybayes.data.names import fold
 from tallybayes.display import listing
-from tallybayes.errors import note
 from tallybayes.io import limits, source
 from tallybayes.io.formats.decoding import text_blocks
 from tallybayes.io.formats.json_lines import Lines, LinesParser, starts_json_lines, whole_lines
@@ -23,6 +22,7 @@ from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk, Source, empty_file, locator
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cells import as_strings, format_cell
+from tallybayes.notes import Notes
 
 _FLAT = {str, JsonNumber, bool, type(None)}
 _SCANNED_ROWS = 2500  # Records that have left the cache are slow to pick from, so a chunk has few.
@@ -49,8 +49,10 @@ class JsonRecords(Source):
 
     sparse = True
 
-    def __init__(self, data: Bytes, options: ReadOptions, may_be_wrapped: bool) -> None:
-        super().__init__(data.label, options)
+    def __init__(
+        self, data: Bytes, options: ReadOptions, notes: Notes, may_be_wrapped: bool
+    ) -> None:
+        super().__init__(data.label, options, notes)
         self._data = data
         self._columns: dict[str, str] = {}  # Each key met, and the column that it feeds.
         self._folded: dict[str, str] = {}
@@ -74,7 +76,7 @@ class JsonRecords(Source):
             else:
                 yield self._parsed_chunk(part, names)
         if late := sorted(set(self._columns.values()).difference(self.names, names)):
-            note(
+            self.notes.add(
                 f"Left out keys that first appear far down {self.label}: {listing(late)}. "
                 "To read them, give them in the first record, if only as null."
             )
@@ -141,7 +143,7 @@ class JsonRecords(Source):
         whole = head[0].content if len(head) == 1 else None
         if isinstance(whole, dict) and (found := rows_within(whole)):
             where, rows = found
-            note(f"Took the table from {where} of the one object in {self.label}.")
+            self.notes.add(f"Took the table from {where} of the one object in {self.label}.")
             head = [JsonValue(head[0].line, 0, row) for row in rows]
         return chain(head, values)
 

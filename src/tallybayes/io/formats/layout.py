@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallybayes.display import counted, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io import limits
 from tallybayes.io.formats.rows import Row, filled, holds_figures, trimmed, usual_width
 from tallybayes.io.formats.titles import find_header
@@ -13,6 +13,7 @@ from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import empty_file
 from tallybayes.io.values.cells import MISSING_MARKERS
+from tallybayes.notes import Notes
 
 LAYOUT_ROWS = 1000  # How many rows are looked at to find the table.
 
@@ -41,7 +42,9 @@ class TablePosition:
         return len(self.positions) <= 2
 
 
-def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str) -> TablePosition:
+def find_layout(
+    rows: Sequence[Row], label: str, options: ReadOptions, unit: str, notes: Notes
+) -> TablePosition:
     """Find the header among the first rows, and name the columns."""
     start = next((i for i, row in enumerate(rows) if filled(row.cells)), None)
     if start is None and options.skip_lines:
@@ -57,24 +60,24 @@ def find_layout(rows: Sequence[Row], label: str, options: ReadOptions, unit: str
         return _without_header(rows, start)
     if options.skip_lines is None:
         start = find_header(rows) or start
-        _note_doubts(rows, start, label, unit)
+        _note_doubts(rows, start, label, unit, notes)
     cells, body = rows[start].cells, rows[start + 1 :]
     if _has_row_names(cells, body):
         cells = ["", *cells]
-        note(f"The header of {label} is a name short, so the first column must number rows.")
+        notes.add(f"The header of {label} is a name short, so the first column must number rows.")
     # Blank names become what pandas makes them, so that a model fits either reading.
     named = {
         i: cell.strip() or f"Unnamed: {i}"
         for i, cell in enumerate(cells)
         if cell.strip() or _is_used(body, i)
     }
-    names = distinct_names(list(named.values()), label)
+    names = distinct_names(list(named.values()), label, notes)
     # In a single column, nothing tells either of these from a value.
     if len(names) > 1 and body and _is_rule(body[0]):
         start += 1
     elif len(names) > 1 and _has_units(body):
         start += 1
-        note(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
+        notes.add(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
     # Names as short as a and b could well be a row of values too.
     header = trimmed(cells) if any(len(cell.strip()) > 2 for cell in cells) else []
     return TablePosition(start + 1, dict(zip(names, named, strict=True)), header)
@@ -128,17 +131,17 @@ def _has_units(body: Sequence[Row]) -> bool:
     return bool(over_figures) and unbracketed <= over_figures
 
 
-def _note_doubts(rows: Sequence[Row], start: int, label: str, unit: str) -> None:
+def _note_doubts(rows: Sequence[Row], start: int, label: str, unit: str, notes: Notes) -> None:
     header = rows[start]
     if titles := [row for row in rows[:start] if filled(row.cells)]:
         title = next(cell for cell in titles[0].cells if cell.strip())
-        note(
+        notes.add(
             f"Took {unit} {header.line} of {label} as the header, and skipped "
             f"{counted(len(titles), 'title row')} above it ({quoted(title)}). "
             "If that is wrong, say how many lines to skip (--skip-lines)."
         )
     elif any(re.fullmatch(r"\s*-?\d+[.,]\d+\s*", cell) for cell in header.cells):
-        note(
+        notes.add(
             f"The first row of {label} was taken as its header, but has numbers in it. "
             "If it is data, say that there is no header (--no-header)."
         )

@@ -10,7 +10,7 @@ from typing import Any
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tallybayes.display import listing, printable, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io import source
 from tallybayes.io.formats.grid import Grid
 from tallybayes.io.formats.layout import LAYOUT_ROWS
@@ -22,6 +22,7 @@ from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk, empty_file
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cells import format_cell
+from tallybayes.notes import Notes
 
 _MAIN_PARTS = ("workbook.xml", "workbook.bin", "content.xml")  # Of xlsx, xlsb and ods.
 
@@ -72,8 +73,8 @@ class Sheet(Grid):
     unit = "row"
     formats_numbers = True
 
-    def __init__(self, data: Bytes, options: ReadOptions) -> None:
-        super().__init__(data.label, options)
+    def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
+        super().__init__(data.label, options, notes)
         with self._reading():
             sheet = self._choose(self._open(data))
             if sheet.end is None:
@@ -119,7 +120,7 @@ class Sheet(Grid):
                 "Unpack it, or if it is a spreadsheet of another kind save it as xlsx or CSV.",
             )
         if check_workbook(archive, self.label):
-            note(
+            self.notes.add(
                 f"{self.label} has formulas that were never calculated, which read as "
                 "missing. To calculate them, open it in a spreadsheet and save it."
             )
@@ -135,7 +136,7 @@ class Sheet(Grid):
         if chosen is None:
             chosen = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height)
         if others := [name for name in names if name != chosen.name]:
-            note(
+            self.notes.add(
                 f"Read sheet {quoted(chosen.name)} of {self.label}, which also has "
                 f"{listing(others)}. To read another, name it (--sheet)."
             )

@@ -12,10 +12,10 @@ from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.names import fold
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.display import quoted
-from tallybayes.errors import note
 from tallybayes.io.values import dates
 from tallybayes.io.values.cells import MISSING_MARKERS, format_cell
 from tallybayes.kernel import loops
+from tallybayes.notes import Notes, warn
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
@@ -145,8 +145,9 @@ def new_key(text: str, typed: bool, mark: str | None) -> str | None:
 class Lookalikes:
     """Reports values in a column's first rows that differ only in letter case or Unicode form."""
 
-    def __init__(self, name: str, most: int = _MOST_WATCHED) -> None:
+    def __init__(self, name: str, most: int = _MOST_WATCHED, notes: Notes | None = None) -> None:
         self._name = name
+        self._notes = Notes(warn) if notes is None else notes
         self._most = most
         self._seen: dict[str, str] = {}
         self._rows_left = WATCHED_ROWS
@@ -169,7 +170,7 @@ class Lookalikes:
             self._rows_left = 0
         if pairs:
             shown = "; ".join(_contrast(*pair) for pair in pairs[:3])
-            note(
+            self._notes.add(
                 f"Column {quoted(self._name)} has values that differ only in letter case, "
                 f"spacing, Unicode form or a full stop, and count as different: {shown}. "
                 "If they are the same, write them alike."

@@ -6,7 +6,6 @@ import pyarrow.compute as pc
 from tallybayes.data import arrays
 from tallybayes.data.names import fold
 from tallybayes.display import quoted
-from tallybayes.errors import note
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk
 from tallybayes.io.values import dates, numbers
@@ -28,17 +27,20 @@ from tallybayes.io.values.cells import (
     without_missing,
 )
 from tallybayes.io.values.readers import Reader, UpcomingCells
+from tallybayes.notes import Notes
 
 
 class CategoryReader(Reader):
     """Reads a column as the keys of its values, for a model that knows none yet."""
 
-    def __init__(self, name: str, options: ReadOptions, lookahead: UpcomingCells) -> None:
-        super().__init__(name, options, lookahead)
+    def __init__(
+        self, name: str, options: ReadOptions, notes: Notes, lookahead: UpcomingCells
+    ) -> None:
+        super().__init__(name, options, notes, lookahead)
         self._typed: bool | None = None
         self._has_codes = False
         self._mark: str | None = None
-        self._lookalikes = Lookalikes(name)
+        self._lookalikes = Lookalikes(name, notes=notes)
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         self._mark = self._mark or chunk.source.mark
@@ -80,7 +82,7 @@ class CategoryReader(Reader):
             if len(values) > WATCHED_ROWS:
                 break
         if pair := equal_fractions(values, self._mark):
-            note(
+            self._notes.add(
                 f"Column {quoted(self.name)} has both {quoted(pair[0])} and {quoted(pair[1])}, "
                 "so its values were taken as written, and not as numbers."
             )
@@ -94,11 +96,12 @@ class MatchingReader(CategoryReader):
         self,
         name: str,
         options: ReadOptions,
+        notes: Notes,
         lookahead: UpcomingCells,
         known: KnownValues,
         is_label: bool,
     ) -> None:
-        super().__init__(name, options, lookahead)
+        super().__init__(name, options, notes, lookahead)
         self._known = known
         self._seeks_codes = is_label
         self._matched_loosely: dict[str, str] = {}
@@ -149,7 +152,7 @@ class MatchingReader(CategoryReader):
         if pairs := list(self._matched_loosely.items()):
             shown = ", ".join(f"{quoted(text)} as {quoted(key)}" for text, key in pairs[:3])
             more = f" and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
-            note(
+            self._notes.add(
                 f"Column {quoted(self.name)} has values that differ from known ones only in letter "
                 f"case, spacing or Unicode form, and were read as those: {shown}{more}."
             )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tallybayes.data import arrays
 from tallybayes.data.conventions import Convention
 from tallybayes.display import quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io.options import NO_DELIMITER
 from tallybayes.io.source import Chunk, Source
 from tallybayes.io.values import dates, numbers
@@ -97,7 +97,7 @@ class ColumnConventions:
         if mark := self._indirect_evidence("decimal", beside, remembered):
             self._assumed_mark = not beside
             if remembered and (mark != remembered or (not beside and self._has_new_delimiter())):
-                note(
+                self.source.notes.add(
                     f"{self._holds(cells, row, chunk)}, which was read with a decimal "
                     f"{_MARK_NAMES[mark]}, but this file is not written as the training files "
                     "were. If that is wrong, name the decimal mark (--decimal)."
@@ -105,7 +105,7 @@ class ColumnConventions:
             return mark
         if delimiter != ",":
             raise self._doubtful_number(cells, row, chunk)
-        note(
+        self.source.notes.add(
             f"{self._holds(cells, row, chunk)}, whose comma was taken to separate thousands. "
             "If it is a decimal comma, say so (--decimal comma)."
         )
@@ -153,7 +153,7 @@ class ColumnConventions:
         moment = dates.parse_serial(text)
         if moment and not self._met_serial:
             self._met_serial = True
-            note(
+            self.source.notes.add(
                 f"In {self.source.label}, column {quoted(self._name)} has numbers for dates, which "
                 f"were read as a spreadsheet counts days: {text} is {moment.date()}."
             )

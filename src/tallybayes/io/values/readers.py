@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tallybayes.data import arrays
 from tallybayes.data.times import parse_time
 from tallybayes.display import counted, listing, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.io import source
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Chunk
@@ -27,6 +27,7 @@ from tallybayes.io.values.cells import (
 )
 from tallybayes.io.values.conventions import ColumnConventions
 from tallybayes.io.values.inference import booleans, infer_quantity, infer_type
+from tallybayes.notes import Notes
 
 _TYPES = {
     "boolean": pa.bool_(),
@@ -53,8 +54,11 @@ class UpcomingCells(Protocol):
 class Reader(ABC):
     """Reads one column throughout a stream."""
 
-    def __init__(self, name: str, options: ReadOptions, lookahead: UpcomingCells) -> None:
+    def __init__(
+        self, name: str, options: ReadOptions, notes: Notes, lookahead: UpcomingCells
+    ) -> None:
         self.name = name
+        self._notes = notes
         self._na_values = options.na_values
         self._lookahead = lookahead
         self._current: ColumnConventions | None = None
@@ -124,14 +128,19 @@ class TypedReader(Reader):
     """
 
     def __init__(
-        self, name: str, options: ReadOptions, lookahead: UpcomingCells, type: str | None
+        self,
+        name: str,
+        options: ReadOptions,
+        notes: Notes,
+        lookahead: UpcomingCells,
+        type: str | None,
     ) -> None:
-        super().__init__(name, options, lookahead)
+        super().__init__(name, options, notes, lookahead)
         self._type = type
         self._floating = type == "number"
         self._strays = 0
         self._first_stray = ""
-        self._lookalikes = Lookalikes(name)
+        self._lookalikes = Lookalikes(name, notes=notes)
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         declared = pa.types.is_dictionary(cells.type)
@@ -163,7 +172,7 @@ class TypedReader(Reader):
         if stray is not None:
             found = arrays.among(as_strings(cells), [stray])
             place = chunk.place(arrays.first(found)) if found.any() else chunk.source.label
-            note(
+            self._notes.add(
                 f"Column {quoted(self.name)} is mostly numbers or dates, but was read as strings "
                 f"because of values like {quoted(stray)} in {place}. "
                 "If that marks a missing value, say so (--na-values)."
@@ -231,7 +240,7 @@ class TypedReader(Reader):
     def report(self) -> None:
         if self._strays:
             which = "the first is " if self._strays > 1 else ""
-            note(
+            self._notes.add(
                 f"Column {quoted(self.name)} holds {self._type}s, so "
                 f"{counted(self._strays, 'other value was', 'other values were')} "
                 f"read as missing: {which}{self._first_stray}."
