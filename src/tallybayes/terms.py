@@ -1,17 +1,19 @@
-"""The shapes of a fitted term, as plain data.
+"""The shapes of a fitted term.
 
 A row's score in a class is the log prior plus one term for each column and pair. Whatever kind
-made a term, `Terms.describe` gives it one of the five shapes here, and inspection, plots, the
+made a term, `Terms.describe` gives it one of the shapes here, and inspection, plots, the
 report and the exports work from those alone.
 
 `logs` are what a term adds to the scores, with its weight included, and `counts` are training
 rows. Classes are on the last axis of both. A value never seen in training adds nothing.
 """
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +24,8 @@ from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary, keys_of
+from tallybayes.display import listing
+from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 
 _BLOCK_SIZE = 2**21  # Tokens × classes that are tabulated at once.
@@ -51,12 +55,17 @@ class Intervals:
 
     `unit` is as `data.cells.number_of` gives it, or None if the column has had no value.
     With a `cycle`, what is cut is each date's position in that cycle.
+
+    `points` are where the training values lay, rising, in finer detail than the bins give, and
+    `point_counts` are their rows in each class. Only a term of one column has them.
     """
 
     column: Name
     unit: str | None
     edges: Floats
     cycle: Cycle | None = None
+    points: Floats = field(default_factory=lambda: np.empty(0))
+    point_counts: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def __len__(self) -> int:
         return len(self.edges) + 1
@@ -74,59 +83,73 @@ Axis = Categories | Intervals
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A term for each category.
+    """A table of terms, with an axis for each column that it reads.
+
+    On every axis, index 0 is for a missing value, index i + 1 for category or bin i, and the last
+    index for a value never seen in training.
 
     Attributes
     ----------
-    logs, counts : ndarray of shape (len(axis), n_classes)
-    missing_logs, missing_counts : ndarray of shape (n_classes,)
-        The term for a missing value, which is zero if that is skipped, and the rows with one.
+    logs, counts : ndarray of shape (len(axes[0]) + 2, len(axes[1]) + 2, ..., n_classes)
+    skips_missing : bool
+        Whether rows with a missing value take no part, so that their logs are zero.
     """
 
-    axis: Categories
+    axes: tuple[Axis, ...]
     logs: Floats
     counts: Floats
-    missing_logs: Floats
-    missing_counts: Floats
+    skips_missing: bool
+
+    @classmethod
+    def of_column(
+        cls, axis: Axis, logs: Floats, counts: Floats, missing_logs: Floats, missing_counts: Floats
+    ) -> Self:
+        """Make a table with one axis, from a row for each category or bin and one for missing."""
+        unseen = np.zeros(len(missing_logs))
+        return cls(
+            (axis,),
+            np.vstack([missing_logs, logs, unseen]),
+            np.vstack([missing_counts, counts, unseen]),
+            skips_missing=not missing_logs.any(),
+        )
 
     @property
     def columns(self) -> tuple[Name, ...]:
-        return (self.axis.column,)
-
-
-@dataclass(frozen=True, eq=False)
-class Bins:
-    """A term for each interval of the number line.
-
-    Attributes
-    ----------
-    logs, counts : ndarray of shape (len(axis), n_classes)
-    missing_logs, missing_counts : ndarray of shape (n_classes,)
-        As for `Lookup`.
-    points : ndarray of shape (n_points,)
-        Where the training values lay, rising, in finer detail than the bins give.
-    point_counts : ndarray of shape (n_points, n_classes)
-    """
-
-    axis: Intervals
-    logs: Floats
-    counts: Floats
-    missing_logs: Floats
-    missing_counts: Floats
-    points: Floats
-    point_counts: Floats
+        return tuple(axis.column for axis in self.axes)
 
     @property
-    def columns(self) -> tuple[Name, ...]:
-        return (self.axis.column,)
+    def strides(self) -> list[int]:
+        """What each axis's index is multiplied by, so that their sum is a row of `flat_logs`."""
+        sizes = self.logs.shape[:-1]
+        return [math.prod(sizes[i + 1 :]) for i in range(len(sizes))]
 
     @property
-    def unit(self) -> str | None:
-        return self.axis.unit
+    def flat_logs(self) -> Floats:
+        return self.logs.reshape(-1, self.logs.shape[-1])
+
+    # The rest is for a table with one axis.
+
+    @property
+    def value_logs(self) -> Floats:
+        return self.logs[1:-1]
+
+    @property
+    def value_counts(self) -> Floats:
+        return self.counts[1:-1]
+
+    @property
+    def missing_logs(self) -> Floats:
+        return np.asarray(self.logs[0])
+
+    @property
+    def missing_counts(self) -> Floats:
+        return np.asarray(self.counts[0])
 
     def logs_at(self, values: Floats) -> Floats:
         """The terms of some numbers, with NaN for a missing one."""
-        return np.vstack([self.logs, self.missing_logs])[self.axis.bins(values)]
+        (axis,) = self.axes
+        assert isinstance(axis, Intervals)
+        return self.logs[axis.bins(values) + 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +165,7 @@ class Normal:
     counts, deviations : ndarray of shape (n_classes,)
         The rows with a value, and their standard deviation.
     missing_logs, missing_counts : ndarray of shape (n_classes,)
-        As for `Lookup`.
+        The term for a missing value, which is zero if that is skipped, and the rows with one.
     """
 
     column: Name
@@ -173,28 +196,6 @@ class Normal:
         logs = np.zeros((len(values), len(self.counts)))
         self.add_to(logs, values)
         return logs
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A term for each combination of two columns' categories or intervals.
-
-    Attributes
-    ----------
-    logs, counts : ndarray of shape (len(axes[0]) + 1, len(axes[1]) + 1, n_classes)
-        On each side, index 0 is for a missing value and index i + 1 for category or bin i.
-    skips_missing : bool
-        Whether rows with a missing value take no part, so that their logs are zero.
-    """
-
-    axes: tuple[Axis, Axis]
-    logs: Floats
-    counts: Floats
-    skips_missing: bool
-
-    @property
-    def columns(self) -> tuple[Name, ...]:
-        return tuple(axis.column for axis in self.axes)
 
 
 class Tokenising(NamedTuple):
@@ -265,71 +266,97 @@ class Credits:
     ----------
     rows, times : ndarray of shape (n_entries,)
         Each entry's row, rising, and how much its word counts there.
-    words_of : callable
-        From indices of entries to their words, written for people.
-    logs_of : callable
-        From indices of entries to their parts of their rows' terms, shaped (indices, n_classes).
+    words : ndarray of shape (n_entries,)
+        Each entry's id in `vocabulary`. `Tokens.credited_words` writes them for people.
+    tokens : Bags
+        For each entry, its shares of its row's tokens.
+    vocabulary : Vocabulary or None
+        Has words that were never learnt too. None if the ids are the term's own.
     """
 
     rows: Array
     times: Floats
-    words_of: Callable[[Array], list[str]]
-    logs_of: Callable[[Array], Floats]
+    words: Ids
+    tokens: Bags
+    vocabulary: Vocabulary | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Tokens:
-    """A term for each token of a text: its words, and perhaps further views, such as bigrams.
+class Tokens(ABC):
+    """A term for each token of a text: its words, and perhaps others, such as bigrams.
 
     A vocabulary times the classes is too large to tabulate, so terms are given by token id.
-
-    Attributes
-    ----------
-    vocabulary : Vocabulary
-        Numbers the tokens. With views, each key starts with the character that names its own.
-    tokenising : Tokenising or None
-        None if the column is a sparse matrix.
-    ids : ndarray
-        The tokens that are scored.
-    counts : Bags
-        For each token of the vocabulary, its count in each class that has it.
-    totals : ndarray of shape (n_classes,)
-        The count of all scored words.
-    texts : ndarray or None
-        For each token of the vocabulary, the rows that have it, if those are counted.
-    table : callable
-        Gives the terms of every token of the vocabulary.
-    logs_of : callable
-        From ids to the terms for an amount of 1 of each, shaped (len(ids), n_classes).
-    word_ids : callable
-        Gives the tokens that are whole words, scored or not. People are shown only these.
-    word_logs_of : callable
-        As `logs_of`, for words, each with the character n-grams that lie within it.
-    words_of : callable
-        From ids to the tokens, written for people.
-    bags_of : callable
-        From a batch to each row's scored tokens and their amounts.
-    all_bags_of : callable
-        From a batch to each row's words as learning would count them. New ones have the id UNSEEN.
-    credits_of : callable
-        From a batch to its `Credits`.
+    `vocabulary` numbers them. With views, each key starts with the character that names its own.
     """
 
     column: Name
     vocabulary: Vocabulary
-    tokenising: Tokenising | None
-    ids: Array
-    counts: Bags
-    totals: Floats
-    texts: Floats | None
-    table: Callable[[], TokenTable]
-    logs_of: Callable[[Array], Floats]
-    word_ids: Callable[[], Array]
-    word_logs_of: Callable[[Array], Floats]
-    words_of: Callable[[Array], list[str]]
-    bags_of: Callable[[Batch], Bags]
-    all_bags_of: Callable[[Batch], Bags]
-    credits_of: Callable[[Batch], Credits]
+
+    @property
+    @abstractmethod
+    def tokenising(self) -> Tokenising | None:
+        """None if the column is a sparse matrix."""
+
+    @property
+    @abstractmethod
+    def ids(self) -> Array:
+        """The tokens that are scored."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Bags:
+        """For each token of the vocabulary, its count in each class that has it."""
+
+    @property
+    @abstractmethod
+    def totals(self) -> Floats:
+        """Each class's count of all scored words."""
+
+    @property
+    @abstractmethod
+    def texts(self) -> Floats | None:
+        """For each token of the vocabulary, the rows that have it, if those are counted."""
+
+    @property
+    @abstractmethod
+    def table(self) -> TokenTable:
+        """The terms of every token of the vocabulary."""
+
+    @abstractmethod
+    def bags_of(self, batch: Batch) -> Bags:
+        """Each row's tokens that are scored, and the amount of each."""
+
+    @abstractmethod
+    def all_bags_of(self, batch: Batch) -> Bags:
+        """Each row's words as learning would count them. New ones have the id UNSEEN."""
+
+    @abstractmethod
+    def credits_of(self, batch: Batch) -> Credits:
+        """Share each row's scored tokens among its words."""
+
+    @abstractmethod
+    def bag_logs(self, bags: Bags) -> Floats:
+        """The term of each bag of tokens, shaped (bags, n_classes)."""
+
+    @abstractmethod
+    def word_ids(self) -> Array:
+        """The tokens that are whole words, scored or not. People are shown only these."""
+
+    @abstractmethod
+    def word_logs_of(self, ids: Array) -> Floats:
+        """The term for each word, together with the character n-grams that lie within it."""
+
+    @abstractmethod
+    def words_of(self, ids: Array) -> list[str]:
+        """Write tokens for people."""
+
+    def logs_of(self, ids: Array) -> Floats:
+        """The term for an amount of 1 of each token, shaped (tokens, n_classes)."""
+        return self.bag_logs(Bags(np.arange(len(ids) + 1, dtype=np.int64), ids.astype(np.int32)))
+
+    def credited_words(self, credits: Credits, entries: Array) -> list[str]:
+        if credits.vocabulary is None:
+            return self.words_of(credits.words[entries])
+        return [key[1:] for key in keys_of(credits.vocabulary, credits.words[entries])]
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -354,4 +381,35 @@ class Tokens:
             yield ids, logs_of(ids), self.counts.take(ids).dense(n_classes)
 
 
-Shape = Lookup | Bins | Normal | Table | Tokens
+Shape = Lookup | Normal | Tokens
+
+
+def intervals_of(shape: Shape) -> Intervals | None:
+    """The axis of a term that is one column's bins, or None for any other term."""
+    match shape:
+        case Lookup(axes=[Intervals() as axis]):
+            return axis
+    return None
+
+
+def unit_of(shape: Shape) -> str | None:
+    """The unit of the one quantity that a term reads, if it reads one."""
+    if isinstance(shape, Normal):
+        return shape.unit
+    axis = intervals_of(shape)
+    return None if axis is None else axis.unit
+
+
+def is_joint(shape: Shape) -> bool:
+    """Whether a term reads several columns."""
+    return len(shape.columns) > 1
+
+
+def unsupported(shape: Shape, work: str) -> InputError:
+    """The error for a term that some `work`, such as "scored in SQL", has no way to handle."""
+    name = shape.columns[0]
+    return InputError(
+        f"The term of {listing(shape.columns)} cannot be {work}.",
+        f"Fit with kinds={{{name!r}: 'ignore'}} to do without it.",
+        f"Train with --kind {name}=ignore to do without it.",
+    )

@@ -9,7 +9,7 @@ from tallybayes.data.bins import bins_of
 from tallybayes.kinds.base import Counts, Factor, Kind, Overdrawn, Skip, Summary, Terms
 from tallybayes.kinds.count_arrays import checked, first_negative, missing_rows, moved, remainder
 from tallybayes.kinds.quantities import numbers_in
-from tallybayes.terms import Bins, Intervals
+from tallybayes.terms import Intervals, Lookup
 
 MOST_EVENTS = 50  # More are scored as this many.
 
@@ -77,14 +77,12 @@ class PoissonTerms(Terms):
         log_factorials = np.array([math.lgamma(n + 1) for n in k])
         logs = k[:, None] * np.log(self._rates) - self._rates - log_factorials[:, None]
         expected_rows = rows * np.exp(logs)
-        self._shape = Bins(
-            Intervals(self.name, counts.unit, edges=k[1:] - 0.5),
+        self._shape = Lookup.of_column(
+            Intervals(self.name, counts.unit, k[1:] - 0.5, points=k, point_counts=expected_rows),
             logs=scoring.weight * logs,
             counts=expected_rows,
             missing_logs=np.zeros(len(rows)),
             missing_counts=missing_rows(scoring.class_counts, rows),
-            points=k,
-            point_counts=expected_rows,
         )
 
     def describe(self):
@@ -100,8 +98,8 @@ class PoissonTerms(Terms):
         if np.isnan(events[0]):
             yield Skip(None, "missing")
         else:
-            (k,) = bins_of(events, self._shape.axis.edges)
-            yield Factor(str(k), self._shape.logs[k])
+            (k,) = bins_of(events, self._shape.axes[0].edges)
+            yield Factor(str(k), self._shape.value_logs[k])
 
     def summary(self, limit):
         nothing = np.zeros((0, len(self._rates)))

@@ -123,7 +123,7 @@ def test_users_text_stays_text(table):
     result = audit(X, np.where(table["lit"], "<em>", "</td>"))
 
     page = ElementTree.fromstring(result._repr_html_())
-    layout = {"div", "p", "h4", "details", "summary", "table", "thead", "tbody", "tr", "th", "td"}
+    layout = {"div", "p", "details", "summary", "table", "thead", "tbody", "tr", "th", "td"}
     assert {element.tag for element in page.iter()} == layout
     assert "mathjax_ignore" in page.get("class")
     for shown in ("".join(page.itertext()), result.details()):

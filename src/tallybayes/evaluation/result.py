@@ -1,4 +1,4 @@
-"""The result of `evaluate`, as data, as text and as HTML."""
+"""The result of `evaluate`."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
@@ -8,10 +8,10 @@ import numpy as np
 
 from tallybayes.data import arrays
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, counted, distinct_labels, grid, quoted
+from tallybayes.display import amount, counted, distinct_labels, quoted
 from tallybayes.evaluation.metrics import Metrics
 from tallybayes.evaluation.thresholds import Coverages, Thresholds
-from tallybayes.inspection import notebook
+from tallybayes.inspection.blocks import Block, CellGrid, Cells, PlainLines, Result, Section
 
 _MOST_SHOWN = 30  # Classes in a printed table.
 _LONGEST_NAME = 24
@@ -22,11 +22,9 @@ _SPLITS = {
     "time": ", each fold tested on what follows its training",
 }
 
-Cells = list[list[str]]
-
 
 @dataclass(frozen=True)
-class Evaluation(Metrics):
+class Evaluation(Metrics, Result):
     """`Metrics` for a model, with the same for a baseline. `print` shows them side by side.
 
     Attributes
@@ -108,33 +106,24 @@ class Evaluation(Metrics):
         columns = [label_array(self.classes), *map(arrays.from_numpy, scores)]
         return pa.table(columns, names=["class", "rows", "precision", "recall", "f1"])
 
-    def __str__(self) -> str:
-        return "\n\n".join(f"{title}\n{grid(cells, left)}" for title, cells, left in self._tables())
-
-    def _repr_html_(self) -> str:
-        return notebook.fragment(
-            notebook.folded(title.strip(), notebook.table(cells), is_open=True)
-            for title, cells, _ in self._tables()
-        )
-
-    def _tables(self) -> Iterator[tuple[str, Cells, int]]:
-        """Each table's title, its cells, and how many of its columns hold names."""
-        yield f"{self.heading}\n", self.cells(), 1
+    def _blocks(self) -> Iterator[Block]:
+        yield PlainLines([self.heading])
+        yield CellGrid(self.cells())
         if self.cost is not None:
-            yield "Cost per row", self._cost_cells(), 1
+            yield Section("Cost per row", [CellGrid(self._cost_cells())])
         many = len(self.classes) > _MOST_SHOWN
         if self.f1:
             title = "The classes of lowest F1" if many else "By class"
-            yield title, self._class_cells(), 1
+            yield Section(title, [CellGrid(self._class_cells())])
         if many:
-            yield "Commonest mistakes", self._mistake_cells(), 2
+            yield Section("Commonest mistakes", [CellGrid(self._mistake_cells(), left=2)])
         else:
-            yield "Confusion matrix", self._confusion_cells(), 1
+            yield Section("Confusion matrix", [CellGrid(self._confusion_cells())])
         if self.thresholds:
             title = f"Flagging the rows whose P({quoted(self.positive)}) reaches a threshold"
-            yield title, self.thresholds.cells(), 1
+            yield Section(title, [CellGrid(self.thresholds.cells())])
         if self.coverage and len(self.classes) > 2:
-            yield "Answering only from a probability up", self.coverage.cells(), 1
+            yield Section("Answering only from a probability up", [CellGrid(self.coverage.cells())])
 
     @property
     def _names(self) -> list[str]:

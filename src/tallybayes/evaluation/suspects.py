@@ -9,10 +9,10 @@ from tallybayes.data.batches import Batch, Examples
 from tallybayes.data.cells import is_missing, key_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import class_array
-from tallybayes.display import counted, grid, printable
+from tallybayes.display import counted, printable
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
-from tallybayes.inspection import notebook
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import Tally
 from tallybayes.tuning.copies import has_copies
@@ -31,7 +31,7 @@ _RECORD = np.dtype(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Suspects:
+class Suspects(Result):
     """Training rows, ranked by how unlikely their labels are. Print it for the first few.
 
     Every probability is from the model as it would be had it not learnt that row.
@@ -93,15 +93,14 @@ class Suspects:
             )
         return cells
 
-    def __str__(self) -> str:
-        return f"{self._headline()} The most suspect:\n\n{grid(self._cells(), left=6)}"
+    def _blocks(self) -> list[Block]:
+        return [
+            PlainLines([f"{self._headline()} The most suspect:"]),
+            CellGrid(self._cells(), left=6),
+        ]
 
     def __repr__(self) -> str:
         return f"<Suspects: {self.n_disputed:,} disputed of {counted(self.n_rows, 'row')}>"
-
-    def _repr_html_(self) -> str:
-        headline = notebook.paragraphs([self._headline()])
-        return notebook.fragment([headline, notebook.table(self._cells())])
 
 
 def suspects(

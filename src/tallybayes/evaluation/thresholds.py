@@ -6,9 +6,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from tallybayes.data import arrays
-from tallybayes.display import grid
 from tallybayes.evaluation.ranking import Curve, first_reaching
-from tallybayes.inspection import notebook
+from tallybayes.inspection.blocks import Block, CellGrid, Result
 
 _FLAGGED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _ANSWERED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)
@@ -51,7 +50,7 @@ class Coverage:
 Row = TypeVar("Row", Threshold, Coverage)
 
 
-class _CutTable(list[Row], Generic[Row]):
+class _CutTable(Result, list[Row], Generic[Row]):
     """A list of rows that prints as a table. A cut is written in full, to be typed back."""
 
     row_type: ClassVar[type]
@@ -69,11 +68,8 @@ class _CutTable(list[Row], Generic[Row]):
         values = np.array([astuple(row) for row in self], np.float64).reshape(-1, len(names))
         return pa.table([arrays.from_numpy(column) for column in values.T], names=names)
 
-    def __str__(self) -> str:
-        return grid(self.cells())
-
-    def _repr_html_(self) -> str:
-        return notebook.fragment([notebook.table(self.cells())])
+    def _blocks(self) -> list[Block]:
+        return [CellGrid(self.cells())]
 
 
 class Thresholds(_CutTable[Threshold]):

@@ -9,9 +9,9 @@ from tallybayes.data.cells import float32_key
 from tallybayes.display import listing
 from tallybayes.errors import InputError
 from tallybayes.model import Model
-from tallybayes.terms import Axis, Bins, Lookup, Normal, Table, Tokens
+from tallybayes.terms import Lookup, Normal, Tokens, unsupported
 
-Exportable = Lookup | Bins | Normal | Table
+Exportable = Lookup | Normal
 T = TypeVar("T")
 
 
@@ -28,6 +28,8 @@ def exported_shapes(model: Model, target: str) -> list[Exportable]:
         shape = scorer.describe(key)
         if isinstance(shape, Tokens):
             texts.append(shape.column)
+        elif not isinstance(shape, Exportable):
+            raise unsupported(shape, f"scored in {target}")
         elif not _is_zero(shape):
             shapes.append(shape)
     if texts:
@@ -39,12 +41,6 @@ def exported_shapes(model: Model, target: str) -> list[Exportable]:
             f"Train with --kind {texts[0]}=ignore, or score with tallybayes predict.",
         )
     return shapes
-
-
-def axes_of(shape: Exportable) -> tuple[Axis, ...]:
-    if isinstance(shape, Normal):
-        return ()
-    return shape.axes if isinstance(shape, Table) else (shape.axis,)
 
 
 def with_widened(codes: dict[float, T]) -> dict[float, T]:
@@ -63,12 +59,7 @@ def with_widened(codes: dict[float, T]) -> dict[float, T]:
 
 
 def _is_zero(shape: Exportable) -> bool:
-    match shape:
-        case Lookup() | Bins():
-            return not shape.logs.any() and not shape.missing_logs.any()
-        case Normal():
-            _, steepnesses, peaks = shape.curves
-            return not steepnesses.any() and not peaks.any() and not shape.missing_logs.any()
-        case Table():
-            return not shape.logs.any()
-    raise TypeError(f"A term of the shape {type(shape).__name__} cannot be exported.")
+    if isinstance(shape, Lookup):
+        return not shape.logs.any()
+    _, steepnesses, peaks = shape.curves
+    return not steepnesses.any() and not peaks.any() and not shape.missing_logs.any()

@@ -8,7 +8,7 @@ from tallybayes.display import listing, quoted
 from tallybayes.errors import note
 from tallybayes.kinds.base import Counts
 from tallybayes.model import Model
-from tallybayes.terms import Bins, Lookup, Normal, Shape, Table, Tokens
+from tallybayes.terms import Intervals, Lookup, Normal, Shape, Tokens, intervals_of, is_joint
 
 _ENOUGH_ROWS = 100
 _ENOUGH_OTHERS = 10  # Rows outside the commonest class.
@@ -60,16 +60,17 @@ def _plainly_no_leak(part: Counts, rows: Floats, allowed: float) -> bool:
 
 def _gives_label(shape: Shape, rows: Floats, allowed: float) -> bool:
     """Whether a column alone is wrong about at most `allowed` of the classes' `rows`."""
-    if isinstance(shape, Table):
-        return False
     if isinstance(shape, Tokens):
         return _words_mark_a_class(shape, rows, allowed)
+    if is_joint(shape) or not isinstance(shape, Lookup | Normal):
+        return False
     missing = shape.missing_counts
     if _marks_a_class(missing, rows, allowed) or _marks_a_class(rows - missing, rows, allowed):
         return True
     if isinstance(shape, Normal):
         return _curves_apart(shape) and _wrong(missing[None]) <= allowed
-    counts = shape.counts if isinstance(shape, Lookup) else _ranges(shape)
+    axis = intervals_of(shape)
+    counts = shape.value_counts if axis is None else _ranges(axis)
     return _wrong(np.vstack([counts, missing])) <= allowed
 
 
@@ -86,9 +87,9 @@ def _marks_a_class(marked: Floats, rows: Floats, allowed: float) -> bool:
     return bool((few & (rows >= _ENOUGH_OTHERS)).any())
 
 
-def _ranges(shape: Bins) -> Floats:
+def _ranges(axis: Intervals) -> Floats:
     """The counts, with neighbouring numbers pooled where they have the same commonest class."""
-    counts = shape.point_counts
+    counts = axis.point_counts
     if len(counts) <= _FEW_VALUES:
         return counts
     majorities = counts.argmax(axis=1)

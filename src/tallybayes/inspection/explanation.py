@@ -11,9 +11,9 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, distinct_labels, grid, printable
+from tallybayes.display import amount, distinct_labels, printable
 from tallybayes.formulas import map_class
-from tallybayes.inspection import notebook
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
 from tallybayes.inspection.naming import column_labels, readable_combinations
 from tallybayes.inspection.tables import why_unused
 from tallybayes.kinds.base import Factor, Fractions, Skip, View
@@ -22,7 +22,7 @@ from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.tally import columns_of
-from tallybayes.terms import Table, Tokens
+from tallybayes.terms import Lookup, Tokens
 
 _SHOWN_CLASSES = 6
 _SHOWN_TERMS = 40
@@ -86,8 +86,6 @@ class Term:
         fraction = self.fractions[label]
         return fraction if self.count == 1 else f"({fraction})^{amount(self.count)}"
 
-    spelled = _formatted  # Public since release 0.1.0.
-
     def _written_out(self, label: Label) -> str:
         if self.estimates is None:
             return self._formatted(label)
@@ -124,7 +122,7 @@ class Skipped:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
     """How a model scored one row. `print` it for the worked calculation.
 
     Attributes
@@ -150,20 +148,14 @@ class Explanation:
     probabilities: dict[Label, float]
     prediction: Label
     weights: dict[Name, float]
-    _has_text_views: bool = field(default=False, repr=False)
+    _has_text_views: bool = field(repr=False)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[Block]:
         classes, terms = self._shown_classes(), self._shown_terms()
-        parts = [grid(self._cells(classes, terms))]
+        blocks: list[Block] = [CellGrid(self._cells(classes, terms), totals=4)]
         if 0 < len(terms) <= _WORKED_TERMS:
-            parts.append("\n".join(self._multiplication(c, terms) for c in classes))
-        parts.append("\n".join(self.remarks(len(classes))))
-        return "\n\n".join(parts)
-
-    def _repr_html_(self) -> str:
-        classes = self._shown_classes()
-        table = notebook.table(self._cells(classes, self._shown_terms()), totals=4)
-        return notebook.fragment([table, notebook.paragraphs(self.remarks(len(classes)))])
+            blocks.append(PlainLines([self._multiplication(c, terms) for c in classes]))
+        return [*blocks, PlainLines(self.remarks(len(classes)))]
 
     def _shown_classes(self) -> list[Label]:
         likeliest = sorted(self.classes, key=lambda c: -self.probabilities[c])[:_SHOWN_CLASSES]
@@ -278,7 +270,7 @@ def _items(scorer: Scorer, key: Name, row: Batch) -> Iterator[Factor | Skip]:
             yield Skip(item.value, "its weight is zero")
         elif isinstance(item, Skip):
             yield item
-        elif isinstance(key, Pair) and isinstance(table := scorer.describe(key), Table):
+        elif isinstance(key, Pair) and isinstance(table := scorer.describe(key), Lookup):
             (value,) = readable_combinations(scorer, table, [item.value])
             yield replace(item, value=value)
         else:

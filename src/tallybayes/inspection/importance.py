@@ -18,7 +18,7 @@ from tallybayes.inspection.odds import probabilities_alone
 from tallybayes.inspection.profiles import training_terms
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Bins, Intervals, Lookup, Normal, Table, Tokens
+from tallybayes.terms import Intervals, Lookup, Shape, Tokens, is_joint
 
 # A constant column moves the probabilities by rounding alone, which is less than this.
 _ROUNDING = 1e-12
@@ -40,12 +40,12 @@ def term_importances(scorer: Scorer) -> dict[Name, float]:
     moves: dict[Name, float] = {}
     strongest_of_column: dict[Name, float] = {}
     for key, shape in shapes.items():
-        if not isinstance(shape, Table):
+        if not is_joint(shape):
             moves[key] = _moved_by_term(scorer, shape)
             (column,) = shape.columns
             strongest_of_column[column] = max(moves[key], strongest_of_column.get(column, 0))
     for key, shape in shapes.items():
-        if isinstance(shape, Table):
+        if isinstance(shape, Lookup) and is_joint(shape):
             moves[key] = _added_by_pair(scorer, shape, strongest_of_column)
     return {key: moves[key] if moves[key] > _ROUNDING else 0.0 for key in shapes}
 
@@ -70,7 +70,7 @@ def _word_importances(scorer: Scorer) -> Floats:
     return moves
 
 
-def _moved_by_term(scorer: Scorer, shape: Lookup | Bins | Normal | Tokens) -> float:
+def _moved_by_term(scorer: Scorer, shape: Shape) -> float:
     class_counts = scorer.tally.class_counts
     if isinstance(shape, Tokens):
         total = float(class_counts @ _distances(scorer.start, _average_texts(shape, class_counts)))
@@ -80,20 +80,21 @@ def _moved_by_term(scorer: Scorer, shape: Lookup | Bins | Normal | Tokens) -> fl
     return float(total / class_counts.sum())
 
 
-def _added_by_pair(scorer: Scorer, table: Table, strongest_of_column: dict[Name, float]) -> float:
+def _added_by_pair(scorer: Scorer, table: Lookup, strongest_of_column: dict[Name, float]) -> float:
     """How much further two columns move the rows with their pair's term than without it.
 
     Many pairs only undo double counting. Their terms are large, but they add no information.
     """
-    first = 1 if table.skips_missing else 0
-    counts, n_classes = table.counts[first:, first:], len(scorer.start)
+    dimensions = tuple(range(len(table.axes)))
+    taking_part = (slice(1 if table.skips_missing else 0, -1),) * len(dimensions)
+    counts, n_classes = table.counts[taking_part], len(scorer.start)
     apart = np.zeros(1)
-    for name, other_axis in zip(table.columns, (1, 0), strict=True):
+    for i, name in enumerate(table.columns):
         # The columns' own terms are on finer bins, so the table's margins stand in for them.
-        margin = counts.sum(axis=other_axis, keepdims=True) + 0.5
-        apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=(0, 1)))
-    together = apart + table.logs[first:, first:]
-    rows = counts.sum(axis=2).ravel()
+        margin = counts.sum(axis=dimensions[:i] + dimensions[i + 1 :], keepdims=True) + 0.5
+        apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=dimensions))
+    together = apart + table.logs[taking_part]
+    rows = counts.sum(axis=-1).ravel()
     before = float(rows @ _distances(scorer.start, apart.reshape(-1, n_classes)))
     after = float(rows @ _distances(scorer.start, together.reshape(-1, n_classes)))
     for axis in table.axes:

@@ -10,7 +10,7 @@ from tallybayes.inspection.ranges import range_labels
 from tallybayes.kinds.base import View
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.tally import columns_of
-from tallybayes.terms import Axis, Bins, Categories, Table
+from tallybayes.terms import Axis, Categories, Lookup, intervals_of
 
 MISSING_LABEL = "(blank)"
 
@@ -31,12 +31,12 @@ def axis_labels(scorer: Scorer, axis: Axis) -> list[str]:
     """Name the categories or ranges along one side of a pair."""
     if isinstance(axis, Categories):
         return axis.labels()
-    column = scorer.describe(axis.column)
-    points = column.points if isinstance(column, Bins) else np.empty(0)
+    own = intervals_of(scorer.describe(axis.column))
+    points = np.empty(0) if own is None else own.points
     return range_labels(axis.edges, axis.unit, points)
 
 
-def readable_combinations(scorer: Scorer, table: Table, values: Iterable[object]) -> list[str]:
+def readable_combinations(scorer: Scorer, table: Lookup, values: Iterable[object]) -> list[str]:
     """Rewrite the exact ranges in a pair's values: "< 0.5 × red" becomes "0 × red"."""
     first_names, second_names = (_range_names(scorer, axis) for axis in table.axes)
     readable = []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, assert_never
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.inspection.naming import MISSING_LABEL, axis_labels
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Bins, Lookup, Normal, Table
+from tallybayes.terms import Categories, Lookup, Normal, Shape, intervals_of, unsupported
 
-Quantity = Bins | Normal
 _FEW_ROWS = 30
 _LEAST_LOG = -30  # What a zero count is ranked as.
 _SECONDS_IN = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -31,17 +30,21 @@ class Levels:
     n_values: int
 
 
-def levels(scorer: Scorer, shape: Lookup | Table, n_commonest: int, n_strongest: int) -> Levels:
+def levels(scorer: Scorer, shape: Lookup, n_commonest: int, n_strongest: int) -> Levels:
     """A column's commonest categories, or a pair's combinations, and the strongest of the rest."""
-    if isinstance(shape, Lookup):
-        rows = shape.counts.sum(axis=1)
-        ids = _chosen(shape.logs, rows, n_commonest, n_strongest)
-        return Levels(keys_of(shape.axis.vocabulary, ids), shape.logs[ids], rows[ids], len(rows))
-    a, b = np.nonzero(shape.logs.any(axis=2) & shape.counts.any(axis=2))
-    logs, rows = shape.logs[a, b], shape.counts[a, b].sum(axis=1)
+    match shape.axes:
+        case [Categories(vocabulary=vocabulary)]:
+            logs, rows = shape.value_logs, shape.value_counts.sum(axis=1)
+            ids = _chosen(logs, rows, n_commonest, n_strongest)
+            return Levels(keys_of(vocabulary, ids), logs[ids], rows[ids], len(rows))
+    cells = np.nonzero(shape.logs.any(axis=-1) & shape.counts.any(axis=-1))
+    logs, rows = shape.logs[cells], shape.counts[cells].sum(axis=1)
     ids = _chosen(logs, rows, n_commonest, n_strongest)
-    first, second = ([MISSING_LABEL, *axis_labels(scorer, axis)] for axis in shape.axes)
-    values = [f"{first[i]} and {second[j]}" for i, j in zip(a[ids], b[ids], strict=True)]
+    labels = [[MISSING_LABEL, *axis_labels(scorer, axis)] for axis in shape.axes]
+    values = [
+        " and ".join(names[i] for names, i in zip(labels, cell, strict=True))
+        for cell in np.transpose(cells)[ids]
+    ]
     return Levels(values, logs[ids], rows[ids], len(rows))
 
 
@@ -62,28 +65,27 @@ def normal_points(shape: Normal) -> tuple[Floats, Floats]:
     return points, np.tile(shape.counts[:, None] / n_points, n_points)
 
 
-def training_terms(shape: Lookup | Bins | Normal | Table) -> Iterator[tuple[Floats, Floats]]:
+def training_terms(shape: Shape) -> Iterator[tuple[Floats, Floats]]:
     """The terms that training rows get, and how many rows get each, some at a time."""
     match shape:
-        case Table():
-            yield shape.logs.reshape(-1, shape.logs.shape[-1]), shape.counts.sum(axis=2).ravel()
-            return
-        case Lookup() | Bins():
-            yield shape.logs, shape.counts.sum(axis=1)
+        case Lookup():
+            yield shape.flat_logs, shape.counts.sum(axis=-1).ravel()
         case Normal():
             for points, rows in zip(*normal_points(shape), strict=True):
                 yield shape.logs_at(points), rows
+            yield shape.missing_logs[None], shape.missing_counts.sum(keepdims=True)
         case _:
-            assert_never(shape)
-    yield shape.missing_logs[None], shape.missing_counts.sum(keepdims=True)
+            raise unsupported(shape, "weighed by its training rows")
 
 
-def distribution(shape: Quantity) -> tuple[Floats, Floats]:
+def distribution(shape: Lookup | Normal) -> tuple[Floats, Floats]:
     """Where a column's finite values lay in training: rising points, and their rows."""
     if isinstance(shape, Normal):
         points, rows = (each.ravel() for each in normal_points(shape))
+    elif axis := intervals_of(shape):
+        points, rows = axis.points, axis.point_counts.sum(axis=1)
     else:
-        points, rows = shape.points, shape.point_counts.sum(axis=1)
+        raise unsupported(shape, "laid out on a number line")
     order = np.argsort(points)
     order = order[np.isfinite(points[order]) & (rows[order] > 0)]
     return points[order], rows[order]

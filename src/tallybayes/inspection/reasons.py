@@ -9,11 +9,12 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.inspection.odds import factor
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Bins, Credits, Lookup, Shape, Tokens
+from tallybayes.terms import Categories, Credits, Intervals, Lookup, Shape, Tokens
 
 _NEGLIGIBLE = 0.005  # Anything weaker would be written ×1.00.
 _CANDIDATES = 2**21  # Rows × columns weighed at once.
@@ -69,7 +70,7 @@ def _batch_reasons(scorer: Scorer, shapes: list[Shape], batch: Batch, ours: Arra
         shape, own = shapes[term], best.terms == term
         rows = best.rows[own]
         if isinstance(shape, Tokens):
-            words = credits[term].words_of(best.words[own])
+            words = shape.credited_words(credits[term], best.words[own])
             subjects = [f"{shape.column} has {word}" for word in words]
         else:
             subjects = _subjects(shape, batch, rows)
@@ -95,9 +96,9 @@ def _candidates(
     scorer: Scorer, batch: Batch, credits: dict[int, Credits], ours: Array, competitors: Array
 ) -> Iterator[_Candidates]:
     for term, key in enumerate(scorer.plan):
-        if term in credits:
+        if term in credits and isinstance(shape := scorer.describe(key), Tokens):
             rows, words = credits[term].rows, np.arange(len(credits[term].rows))
-            strengths = _word_strengths(credits[term], ours, competitors, len(scorer.start))
+            strengths = _word_strengths(shape, credits[term], ours, competitors)
         else:
             rows, words = np.arange(len(batch)), np.full(len(batch), _NO_WORD)
             logs = np.zeros((len(batch), len(scorer.start)))
@@ -108,11 +109,12 @@ def _candidates(
         yield candidates.take(np.abs(strengths) >= _NEGLIGIBLE)
 
 
-def _word_strengths(credits: Credits, ours: Array, competitors: Array, n_classes: int) -> Floats:
-    strengths, size = np.empty(len(credits.rows)), max(1, _WORD_LOGS // n_classes)
+def _word_strengths(shape: Tokens, credits: Credits, ours: Array, competitors: Array) -> Floats:
+    strengths, size = np.empty(len(credits.rows)), max(1, _WORD_LOGS // len(shape.totals))
     for start in range(0, len(strengths), size):
         entries = np.arange(start, min(start + size, len(strengths)))
-        logs, rows, each = credits.logs_of(entries), credits.rows[entries], entries - start
+        logs = shape.bag_logs(credits.tokens.take(entries))
+        rows, each = credits.rows[entries], entries - start
         strengths[entries] = logs[each, ours[rows]] - logs[each, competitors[rows]]
     return strengths
 
@@ -129,12 +131,13 @@ def _strongest(parts: list[_Candidates], k: int) -> tuple[_Candidates, Array]:
 
 def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
     """What a term reads in some rows, such as "age = 40" or "sent is a Friday"."""
-    if isinstance(shape, Bins) and (cycle := shape.axis.cycle):
-        seconds, _ = batch.columns[shape.axis.column].take(rows).numbers()
-        phrases = [cycle.phrase.format(label) for label in cycle.labels]
-        return [f"{shape.axis.column} is {phrases[i]}" for i in shape.axis.bins(seconds)]
-    if isinstance(shape, Lookup) and shape.axis.of_numbers:
-        return _values(shape.axis.column, batch, rows, "is the code")
+    match shape:
+        case Lookup(axes=[Intervals(cycle=Cycle() as cycle) as axis]):
+            seconds, _ = batch.columns[axis.column].take(rows).numbers()
+            phrases = [cycle.phrase.format(label) for label in cycle.labels]
+            return [f"{axis.column} is {phrases[i]}" for i in axis.bins(seconds)]
+        case Lookup(axes=[Categories(column=column, of_numbers=True)]):
+            return _values(column, batch, rows, "is the code")
     sides = [_values(name, batch, rows) for name in shape.columns]
     return [" with ".join(parts) for parts in zip(*sides, strict=True)]
 

@@ -9,15 +9,15 @@ from tallybayes.data.cells import format_number
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, counted, distinct_labels, grid, listing, printable, quoted
-from tallybayes.inspection import notebook
+from tallybayes.display import amount, counted, distinct_labels, listing, printable, quoted
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result, Section
 from tallybayes.inspection.naming import readable_combinations
 from tallybayes.inspection.ranges import is_one_value_each, range_labels, span
 from tallybayes.kinds.base import Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Bins, Normal, Table
+from tallybayes.terms import Intervals, Lookup, intervals_of, is_joint, unit_of
 
 ByClass = dict[Label, float]
 _PRINTED_BINS = 12
@@ -26,7 +26,7 @@ _OPEN_TABLES = 8
 
 
 @dataclass(frozen=True)
-class ColumnTable:
+class ColumnTable(Result):
     """One column, view or pair.
 
     Attributes
@@ -105,28 +105,17 @@ class ColumnTable:
         """What a reader of the printed table should know, such as what it leaves out."""
         return "; ".join((self._printed or self)._notes)
 
-    def __str__(self) -> str:
-        lines = [self.heading]
-        if cells := self.cells():
-            lines.append(grid(cells))
-        if self.footnote:
-            lines.append(f"({self.footnote})")
-        return "\n".join(lines)
+    def _section(self, is_open: bool = True, html_rows: int | None = None) -> Section:
+        footnote = f"({self.footnote})" if self.footnote else ""
+        body = CellGrid(self.cells(), footnote=footnote, html_rows=html_rows)
+        return Section(self.heading, [body], is_open=is_open)
 
-    def _html(self, is_open: bool, most: int | None = None) -> str:
-        cells, notes = self.cells(), [self.footnote]
-        if most is not None and len(cells) > most + 1:
-            notes = [f"The first {most} of {len(cells) - 1:,} rows. Display this table for all."]
-            cells = cells[: most + 1]
-        body = notebook.table(cells) + notebook.paragraphs(notes)
-        return notebook.folded(self.heading, body, is_open)
-
-    def _repr_html_(self) -> str:
-        return notebook.fragment([self._html(is_open=True)])
+    def _blocks(self) -> list[Block]:
+        return [self._section()]
 
 
 @dataclass(frozen=True)
-class Tables:
+class Tables(Result):
     """A model's tables. `tables["outlook"]` is that column's `ColumnTable`; `print` shows all.
 
     Attributes
@@ -153,7 +142,7 @@ class Tables:
     tuning: dict[str, Any] | None
     columns: dict[Name, ColumnTable]
     pairs: list[ColumnTable]
-    views: tuple[ColumnTable, ...] = ()
+    views: tuple[ColumnTable, ...]
 
     def __getitem__(self, column: Name) -> ColumnTable:
         if column not in self.columns:
@@ -195,15 +184,10 @@ class Tables:
             tables += [table, *(view for view in self.views if view.column == name)]
         return [*tables, *self.pairs]
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[Block]:
         tables = self._in_order()
-        return "\n\n".join([self.heading, grid(self.cells()), *map(str, tables)])
-
-    def _repr_html_(self) -> str:
-        tables = self._in_order()
-        parts = [notebook.paragraphs(self.heading.split("\n")), notebook.table(self.cells())]
-        parts += [table._html(len(tables) <= _OPEN_TABLES, _NOTEBOOK_ROWS) for table in tables]
-        return notebook.fragment(parts)
+        sections = [table._section(len(tables) <= _OPEN_TABLES, _NOTEBOOK_ROWS) for table in tables]
+        return [PlainLines(self.heading.split("\n")), CellGrid(self.cells()), *sections]
 
 
 def _probability(p: float) -> str:
@@ -221,15 +205,15 @@ def why_unused(model: Model, name: Name) -> str:
     return "it was set to be ignored" if reason == "it was given" else reason
 
 
-def _readable_bins(every_bin: Summary, shape: Bins, most: int) -> Summary:
+def _readable_bins(every_bin: Summary, axis: Intervals, most: int) -> Summary:
     """Join neighbouring bins into at most `most` ranges, named by the values that they hold."""
     names = [value for value in every_bin.values if value is not None]
 
     def name_rows(firsts: Array) -> list[str]:
-        if shape.axis.cycle:
+        if axis.cycle:
             lasts = np.append(firsts[1:], len(names)) - 1
             return [span(names[a], names[b]) for a, b in zip(firsts, lasts, strict=True)]
-        return range_labels(shape.axis.edges[firsts[1:] - 1], shape.unit, shape.points)
+        return range_labels(axis.edges[firsts[1:] - 1], axis.unit, axis.points)
 
     counts, probabilities = every_bin.counts, every_bin.probabilities
     return Summary.of_bins(counts, probabilities, len(names), most, name_rows, every_bin.notes)
@@ -238,12 +222,12 @@ def _readable_bins(every_bin: Summary, shape: Bins, most: int) -> Summary:
 def _readable(scorer: Scorer, key: Name, summary: Summary, most_bins: int | None) -> Summary | None:
     """A term's table as it is printed, if that differs from its summary."""
     shape = scorer.describe(key)
-    if isinstance(shape, Table):
+    if isinstance(shape, Lookup) and is_joint(shape):
         return replace(summary, values=[*readable_combinations(scorer, shape, summary.values)])
-    if isinstance(shape, Bins) and summary.values:
-        most = len(shape.axis) if most_bins is None else most_bins
-        if most < len(shape.axis) or is_one_value_each(shape.axis.edges, shape.points):
-            return _readable_bins(scorer.terms(key).summary(None), shape, most)
+    if (axis := intervals_of(shape)) and summary.values:
+        most = len(axis) if most_bins is None else most_bins
+        if most < len(axis) or is_one_value_each(axis.edges, axis.points):
+            return _readable_bins(scorer.terms(key).summary(None), axis, most)
     return None
 
 
@@ -273,11 +257,10 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
 
     def table(key: Name, empty: ColumnTable) -> ColumnTable:
         summary, shape = scorer.terms(key).summary(limit), scorer.describe(key)
-        if len(summary.values) < summary.n_values and not isinstance(shape, Bins):
+        if len(summary.values) < summary.n_values and not intervals_of(shape):
             cut = f"the commonest {len(summary.values):,} of {summary.n_values:,}"
             summary = replace(summary, notes=[cut, *summary.notes])
-        unit = shape.unit if isinstance(shape, Bins | Normal) else None
-        empty = replace(empty, weight=scorer.weight(key), unit=unit)
+        empty = replace(empty, weight=scorer.weight(key), unit=unit_of(shape))
         readable = _readable(scorer, key, summary, most_bins)
         printed = None if readable is None else _filled(empty, readable, classes)
         return replace(_filled(empty, summary, classes), _printed=printed)

@@ -244,7 +244,7 @@ class CategoricalTerms(Terms):
         return Summary(self._formatted(ids), counts, probabilities, self._estimate.k)
 
     def describe(self) -> Lookup:
-        return Lookup(
+        return Lookup.of_column(
             Categories(self.name, self.vocabulary),
             logs=self.table[:UNSEEN],
             counts=self._counts,

@@ -29,7 +29,7 @@ def monotone_probabilities(probabilities: Floats, rows: Floats, direction: int) 
 def monotone_table(logs: Floats, counts: Floats, directions: tuple[int, ...]) -> Floats:
     """Put a pair's term in order along each side that has a direction.
 
-    Both arrays are shaped as a `Table`'s, with missing values first. Every line of a side is given
+    Both are shaped as a pair's counts, with missing values first. Every line of a side is given
     the same weights, since then ordering one side does not disorder the other.
     """
     odds = logs[..., 1] - logs[..., 0]

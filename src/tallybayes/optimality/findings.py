@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from tallybayes.inspection.blocks import (
+    Block,
+    Folded,
+    Prose,
+    Result,
+    as_text,
+)
 from tallybayes.optimality import layout
 from tallybayes.optimality.measurements import Combination, Dependence, Measurements, Shares
 
@@ -10,7 +17,7 @@ __all__ = ["Audit", "Combination", "Dependence", "Shares"]
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Measurements):
+class Audit(Measurements, Result):
     """Which model to use on some data, and why. Print it for that in words.
 
     It has every attribute of `Measurements`, and:
@@ -28,21 +35,15 @@ class Audit(Measurements):
 
     def details(self) -> str:
         """The printed text, followed by the verdict on optimality with all its figures."""
-        return layout.as_text(
-            layout.summary(self) + layout.details(self, self.answers), self.caveats
-        )
+        details = layout.details(self, self.answers)
+        return as_text([*layout.summary(self), *details, *map(Prose, self.caveats)])
 
-    def __str__(self) -> str:
-        if self.recommendation is None:
-            return self.details()
-        return layout.as_text(layout.summary(self), self.caveats)
+    def _blocks(self) -> list[Block]:
+        summary, details = layout.summary(self), layout.details(self, self.answers)
+        body: list[Block] = [*summary, Folded("Details", details)] if summary else [*details]
+        return [*body, *map(Prose, self.caveats)]
 
     def __repr__(self) -> str:
         low, high = self.excess_error_interval
         advice = f"advice {self.recommendation}; " if self.recommendation else ""
         return f"<Audit: {advice}{self.verdict}; excess error {low:.4f} to {high:.4f}>"
-
-    def _repr_html_(self) -> str:
-        return layout.as_html(
-            layout.summary(self), layout.details(self, self.answers), self.caveats
-        )

@@ -1,27 +1,20 @@
-"""An audit as sections of sentences and tables, in text or HTML."""
+"""An audit as sections of sentences and tables."""
 
-import textwrap
 from collections.abc import Sequence
-from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 from tallybayes.data.cells import key_of
-from tallybayes.display import counted, grid, printable
-from tallybayes.inspection import notebook
+from tallybayes.display import counted, printable
+from tallybayes.inspection.blocks import CellGrid, Cells, Prose, Section
 from tallybayes.optimality import wording
 from tallybayes.optimality.measurements import Gain, Measurements
 from tallybayes.optimality.wording import in_points, pair_name
 
 _SHOWN = 5
-_WIDTH = 88
-
-Cells = list[list[str]]  # A table, whose first row is the heading.
 
 
-class Section(NamedTuple):
-    heading: str
-    text: str = ""
-    tables: Sequence[Cells] = ()
+def _section(heading: str, text: str = "", tables: Sequence[Cells] = ()) -> Section:
+    return Section(heading, [Prose(text), *map(CellGrid, tables)], indented=True)
 
 
 def summary(audit: Measurements) -> list[Section]:
@@ -36,12 +29,12 @@ def summary(audit: Measurements) -> list[Section]:
     gains = [["gains, with 99% intervals", "log-loss, %", "AUC, points", "accuracy, points"]]
     gains += [_gain_cells(gain, audit) for gain in audit.gains]
     sections = [
-        Section(f"Advice: {audit.recommendation}", wording.advice(audit)),
-        Section(f"On {counted(audit.n_compared, 'row')}, out of fold", tables=[models, gains]),
+        _section(f"Advice: {audit.recommendation}", wording.advice(audit)),
+        _section(f"On {counted(audit.n_compared, 'row')}, out of fold", tables=[models, gains]),
     ]
     why = f"{wording.explanation(audit)} {wording.verdict(audit)}".strip()
     if why and audit.beats_baseline:
-        sections.append(Section("Why", why))
+        sections.append(_section("Why", why))
     return sections
 
 
@@ -61,8 +54,8 @@ def _gain_cells(gain: Gain, audit: Measurements) -> list[str]:
 def details(audit: Measurements, answers: dict[str, str]) -> list[Section]:
     """The verdict on the audited model, and each question with its answer and figures."""
     tables = _detailed_tables(audit)
-    questions = [Section(q, answer, tables.get(q, [])) for q, answer in answers.items()]
-    return [Section(_headline(audit)), *questions]
+    questions = [_section(q, answer, tables.get(q, [])) for q, answer in answers.items()]
+    return [_section(_headline(audit)), *questions]
 
 
 def _headline(audit: Measurements) -> str:
@@ -123,26 +116,3 @@ def _values(values: dict[Any, Any]) -> str:
         label = f"[{name}]" if isinstance(name, int) else name
         cells.append(f"{label}={'(missing)' if value is None else key_of(value)}")
     return printable(", ".join(cells), 72)
-
-
-def as_text(sections: list[Section], caveats: list[str]) -> str:
-    def paragraph(text: str) -> str:
-        return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
-
-    parts = []
-    for heading, text, tables in sections:
-        body = "\n\n".join(filter(None, [paragraph(text), *map(grid, tables)]))
-        parts.append(f"{paragraph(heading)}\n{textwrap.indent(body, '  ')}".rstrip())
-    return "\n\n".join([*parts, *(paragraph(printable(each)) for each in caveats)])
-
-
-def as_html(shown: list[Section], folded: list[Section], caveats: list[str]) -> str:
-    def html(sections: list[Section]) -> str:
-        parts = []
-        for heading, text, tables in sections:
-            parts += [f"<h4>{escape(heading)}</h4>", notebook.paragraphs([text])]
-            parts += map(notebook.table, tables)
-        return "".join(parts)
-
-    details = notebook.folded("Details", html(folded), is_open=False)
-    return notebook.fragment([html(shown), details, notebook.paragraphs(caveats)])

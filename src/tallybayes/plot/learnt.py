@@ -1,12 +1,13 @@
 """What a model has learnt: every column at once, one quantity, or one class's words."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, assert_never
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tallybayes.data.cells import format_number
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import distinct_labels, listing, printable, quoted
@@ -20,7 +21,17 @@ from tallybayes.inspection.words import strongest_words
 from tallybayes.model import Model, as_model
 from tallybayes.model.scorer import Scorer
 from tallybayes.plot import canvas
-from tallybayes.terms import Bins, Lookup, Normal, Shape, Table, Tokens
+from tallybayes.terms import (
+    Intervals,
+    Lookup,
+    Normal,
+    Shape,
+    Tokens,
+    intervals_of,
+    is_joint,
+    unit_of,
+    unsupported,
+)
 from tallybayes.validation import check_number
 
 if TYPE_CHECKING:
@@ -83,24 +94,24 @@ def _ruler(scorer: Scorer, shape: Shape, c: int) -> dict[str, float]:
     match shape:
         case Tokens():
             return _word_ruler(shape, start, c)
-        case Bins() if shape.axis.cycle:
-            seen = np.flatnonzero(shape.counts.any(axis=1))
-            values, logs = [shape.axis.labels()[i] for i in seen], shape.logs[seen]
-        case Bins() | Normal():
+        case Lookup(axes=[Intervals(cycle=Cycle()) as axis]):
+            seen = np.flatnonzero(shape.value_counts.any(axis=1))
+            values, logs = [axis.labels()[i] for i in seen], shape.value_logs[seen]
+        case Lookup(axes=[Intervals()]) | Normal():
             points = _ruler_points(shape, start, c)
-            values, logs = format_briefly(points, shape.unit), shape.logs_at(points)
-        case Lookup() | Table():
-            most = _VALUES if isinstance(shape, Lookup) else _COMBINATIONS
+            values, logs = format_briefly(points, unit_of(shape)), shape.logs_at(points)
+        case Lookup():
+            most = _COMBINATIONS if is_joint(shape) else _VALUES
             levels = profiles.levels(scorer, shape, most, most)
             values, logs = levels.values, levels.logs
         case _:
-            assert_never(shape)
-    if not isinstance(shape, Table) and shape.missing_logs.any():
+            raise unsupported(shape, "drawn")
+    if not is_joint(shape) and shape.missing_logs.any():
         values, logs = [*values, MISSING_LABEL], np.vstack([logs, shape.missing_logs])
     return dict(zip(values, evidence(logs, start, c).tolist(), strict=True))
 
 
-def _ruler_points(shape: profiles.Quantity, start: Floats, c: int) -> Floats:
+def _ruler_points(shape: Lookup | Normal, start: Floats, c: int) -> Floats:
     points, rows = profiles.distribution(shape)
     if not len(points):
         return points
@@ -147,10 +158,10 @@ def _label_ruler(ax: "Axes", y: int, ruler: dict[str, float], xs: Floats) -> Non
                 break
 
 
-def _shape_of(model: Model, column: Name, wanted: Any, noun: str) -> Any:
+def _shape_of(model: Model, column: Name, is_wanted: Callable[[Shape], bool], noun: str) -> Any:
     """The shape of the column that was asked for, or of the only column with the shape wanted."""
     shapes = {name: model.scorer.describe(name) for name in model.settings.scored}
-    fitting = [name for name, shape in shapes.items() if isinstance(shape, wanted)]
+    fitting = [name for name, shape in shapes.items() if is_wanted(shape)]
     if column in fitting:
         return shapes[column]
     if column is None and len(fitting) == 1:
@@ -161,6 +172,10 @@ def _shape_of(model: Model, column: Name, wanted: Any, noun: str) -> Any:
     if column is None:
         raise InputError(f"The model has several {noun} columns.", fix)
     raise InputError(f"The model has no {noun} column {quoted(column)}.", fix)
+
+
+def _is_quantity(shape: Shape) -> bool:
+    return isinstance(shape, Normal) or intervals_of(shape) is not None
 
 
 def evidence_curve(
@@ -178,7 +193,7 @@ def evidence_curve(
     ax : Axes, optional
     """
     fitted = as_model(model)
-    shape: profiles.Quantity = _shape_of(fitted, column, profiles.Quantity, "numeric")
+    shape: Lookup | Normal = _shape_of(fitted, column, _is_quantity, "numeric")
     (column,) = shape.columns
     start = fitted.scorer.start
     c, name = canvas.chosen_class(fitted, label)
@@ -186,14 +201,14 @@ def evidence_curve(
     if not len(points):
         raise InputError(f"Column {quoted(column)} had no finite values.", "Draw another.")
     low, high = profiles.usual_range(points, rows)
-    if shape.unit == "date":  # A normal curve reaches far beyond a stand-in such as 9999-12-31.
+    if unit_of(shape) == "date":  # A normal curve reaches far beyond a stand-in such as 9999-12-31.
         low, high = np.clip([low, high], *_DRAWABLE_DATES)
     x = _curve_points(shape, low, high)
     moves = canvas.drawable(evidence(shape.logs_at(x), start, c))
 
     heading = printable(column, 30)
     ax = canvas.prepared(ax, f"What {heading} says about {name}", 7.5, 4.6)
-    convert, unit = _quantity_axis(ax, shape.unit, max(-low, high))
+    convert, unit = _quantity_axis(ax, unit_of(shape), max(-low, high))
     if unit:
         heading += f" ({unit})"
     xs = convert(x)
@@ -201,7 +216,7 @@ def evidence_curve(
     ax.fill_between(xs, np.maximum(moves, 0), color=canvas.FOR, alpha=0.55, linewidth=0)
     ax.fill_between(xs, np.minimum(moves, 0), color=canvas.AGAINST, alpha=0.55, linewidth=0)
     notes = []
-    if isinstance(shape, Bins):  # A Gaussian column keeps no values.
+    if isinstance(shape, Lookup):  # A Gaussian column keeps no values.
         seen = convert(points[(low <= points) & (points <= high)])
         ax.vlines(seen, 0, 0.025, canvas.QUIET, linewidth=0.6, transform=ax.get_xaxis_transform())
         notes.append("ticks mark the values seen")
@@ -219,14 +234,14 @@ def evidence_curve(
     return ax
 
 
-def _curve_points(shape: profiles.Quantity, low: float, high: float) -> Floats:
+def _curve_points(shape: Lookup | Normal, low: float, high: float) -> Floats:
     """Where to work out a column's evidence, so as to draw it from `low` to `high`."""
     if low == high:
         low, high = low - 1, high + 1
-    if isinstance(shape, Normal):
+    axis = intervals_of(shape)
+    if axis is None:
         return np.linspace(low, high, 400)
-    edges = shape.axis.edges
-    edges = edges[(edges > low) & (edges <= high)]
+    edges = axis.edges[(axis.edges > low) & (axis.edges <= high)]
     # Both sides of each edge, so that the steps are upright.
     return np.unique([low, *np.nextafter(edges, -np.inf), *edges, high])
 
@@ -273,7 +288,7 @@ def top_words(
     """
     check_number("limit", limit, 1, whole=True)
     fitted = as_model(model)
-    shape = _shape_of(fitted, column, Tokens, "text")
+    shape = _shape_of(fitted, column, lambda each: isinstance(each, Tokens), "text")
     c, name = canvas.chosen_class(fitted, label)
     words = strongest_words(shape, fitted.scorer.start, limit)[c]
     heading = f"The strongest words for {name}" if words else f"No word points to {name}"

@@ -2,13 +2,12 @@
 
 import base64
 from dataclasses import asdict
-from typing import assert_never
 
 import numpy as np
 
 from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.cycles import CYCLES
+from tallybayes.data.cycles import CYCLES, Cycle
 from tallybayes.data.frames import Name
 from tallybayes.inspection import profiles
 from tallybayes.inspection.naming import title
@@ -21,7 +20,17 @@ from tallybayes.report.characters import character_tables
 from tallybayes.report.fields import Json
 from tallybayes.report.labels import shown_apart
 from tallybayes.report.ranking import ColumnRanking
-from tallybayes.terms import Axis, Bins, Intervals, Lookup, Normal, Shape, Table, Tokens
+from tallybayes.terms import (
+    Axis,
+    Categories,
+    Intervals,
+    Lookup,
+    Normal,
+    Shape,
+    Tokens,
+    intervals_of,
+    unsupported,
+)
 
 _COMMONEST_VALUES = 200
 _STRONGEST_VALUES = 50
@@ -80,14 +89,14 @@ class Embedding:
 
     def _field(self, name: Name) -> Json:
         match shape := self._scorer.describe(name):
-            case Lookup():
+            case Lookup(axes=[Categories()]):
                 field = fields.category_field(self._values(name), _COMMONEST_VALUES)
-            case Bins() | Normal():
+            case Lookup() | Normal():
                 field = fields.quantity_field(shape, self._scores_time_of_day(name))
             case Tokens():
                 field = fields.text_field()
             case _:
-                raise TypeError(f"A column cannot be entered as a {type(shape).__name__}.")
+                raise unsupported(shape, "entered in the report")
         if note := self._ranking.note(name):
             field["notes"].append(note)
         scores_blank = any(_scores_blank(each, name) for each in self._shapes)
@@ -95,7 +104,7 @@ class Embedding:
         return field | {"name": self._ranking.names[name], "offersBlank": offers_blank}
 
     def _scores_time_of_day(self, name: Name) -> bool:
-        axes = [shape.axis for shape in self._shapes if isinstance(shape, Bins)]
+        axes = filter(None, map(intervals_of, self._shapes))
         return any(axis.column == name and axis.cycle == CYCLES["time_of_day"] for axis in axes)
 
     def _term(self, key: Name, shape: Shape) -> Json:
@@ -109,62 +118,58 @@ class Embedding:
 
     def _scoring(self, shape: Shape) -> Json:
         match shape:
-            case Lookup() | Bins():
-                return self._table([shape.axis], np.vstack([shape.missing_logs, shape.logs]))
-            case Table():
-                return self._table(list(shape.axes), shape.logs)
+            case Lookup():
+                return self._offered(shape)
             case Normal():
                 curves = {"curves": _floats(shape.curves), "low": shape.low, "high": shape.high}
                 return {"shape": "normal", "blank": _floats(shape.missing_logs), **curves}
             case Tokens():
                 return {"shape": "tokens", "packed": self._packed.get(shape.column)}
-        assert_never(shape)
+        raise unsupported(shape, "shown in the report")
 
-    def _table(self, axes: list[Axis], logs: Floats) -> Json:
-        """Terms by one axis or two, cut down to the values that the page offers."""
-        described = []
-        for dimension, axis in enumerate(axes):
-            indices = self._indices(axis)
-            padding = [(0, 0)] * logs.ndim  # The index -1 finds the zeros added at the end.
-            padding[dimension] = (0, 1)
-            logs = np.pad(logs, padding).take(indices, dimension)
-            described.append({"size": len(indices), **_reading(axis)})
-        return {"shape": "table", "axes": described, "logs": _floats(logs)}
+    def _offered(self, shape: Lookup) -> Json:
+        """A table of terms, cut down to the values that the page offers."""
+        indices = [self._indices(axis) for axis in shape.axes]
+        axes = [
+            {"size": len(kept), **_reading(axis)}
+            for axis, kept in zip(shape.axes, indices, strict=True)
+        ]
+        return {"shape": "table", "axes": axes, "logs": _floats(shape.logs[np.ix_(*indices)])}
 
     def _indices(self, axis: Axis) -> Array:
-        """The index on an axis of a blank, then of each value offered; -1 if it has no term."""
+        """The index on an axis of a blank, then of each value offered; -1 for one never seen."""
         if isinstance(axis, Intervals):
             return np.arange(len(axis) + 1)
         if axis.of_numbers:  # Any number can be typed, so the last is for one never seen.
-            return np.append(np.arange(len(axis) + 1), -1)
+            return np.arange(len(axis) + 2)
         ids = vocabulary.number(axis.vocabulary, self._values(axis.column).values, add=False)
         return np.append(0, np.where(ids < 0, -1, ids + 1))
 
     def _chart(self, shape: Shape) -> Json:
         match shape:
-            case Lookup() if shape.axis.of_numbers:
+            case Lookup(axes=[Categories(of_numbers=True)]):
                 return _bars(profiles.levels(self._scorer, shape, _CHARTED, _CHARTED), "code")
-            case Bins() if shape.axis.cycle and len(shape.axis) > _CHARTED:
-                return {"type": "cycle"}
-            case Bins() if shape.axis.cycle:
-                rows = shape.counts.sum(axis=1)
-                levels = profiles.Levels(shape.axis.labels(), shape.logs, rows, len(rows))
+            case Lookup(axes=[Categories(column=column)]):
+                return _bars(self._values(column), "value") | _blank(shape)
+            case Lookup(axes=[Intervals(cycle=Cycle()) as axis]):
+                if len(axis) > _CHARTED:
+                    return {"type": "cycle"}
+                rows = shape.value_counts.sum(axis=1)
+                levels = profiles.Levels(axis.labels(), shape.value_logs, rows, len(rows))
                 return _bars(levels, "value") | {"inOrder": True}
-            case Lookup():
-                return _bars(self._values(shape.axis.column), "value") | _blank(shape)
-            case Bins() if fields.has_two_values(shape):
-                labels, rows = format_exactly(shape.points, shape.unit), shape.point_counts.sum(1)
-                levels = profiles.Levels(labels, shape.logs_at(shape.points), rows, len(rows))
+            case Lookup(axes=[Intervals() as axis]) if fields.has_two_values(shape):
+                labels, rows = format_exactly(axis.points, axis.unit), axis.point_counts.sum(1)
+                levels = profiles.Levels(labels, shape.logs_at(axis.points), rows, len(rows))
                 return _bars(levels, "value") | _blank(shape)
-            case Bins() | Normal():
-                return {"type": "curve", "marksValues": isinstance(shape, Bins)} | _blank(shape)
-            case Table():
+            case Lookup(axes=[Intervals()]) | Normal():
+                return {"type": "curve", "marksValues": isinstance(shape, Lookup)} | _blank(shape)
+            case Lookup():
                 levels = profiles.levels(self._scorer, shape, _CHARTED, _CHARTED)
                 return _bars(levels, "combination")
             case Tokens():
                 strongest = strongest_words(shape, self._scorer.start, _WORDS)
                 return {"type": "words", "words": [_word_list(moves) for moves in strongest]}
-        assert_never(shape)
+        raise unsupported(shape, "shown in the report")
 
 
 def _floats(numbers: Floats) -> Json:
@@ -184,12 +189,12 @@ def _reading(axis: Axis) -> Json:
 def _scores_blank(shape: Shape, name: Name) -> bool:
     if name not in shape.columns or isinstance(shape, Tokens):
         return False
-    if isinstance(shape, Table):
+    if isinstance(shape, Lookup):
         return bool(shape.logs.take(0, shape.columns.index(name)).any())
     return bool(shape.missing_logs.any())
 
 
-def _blank(shape: Lookup | Bins | Normal) -> Json:
+def _blank(shape: Lookup | Normal) -> Json:
     if not shape.missing_logs.any():
         return {}
     return {"blank": {"logs": _floats(shape.missing_logs), "rows": shape.missing_counts.sum()}}

@@ -9,7 +9,7 @@ from tallybayes.data.columns import Floats
 from tallybayes.inspection import profiles
 from tallybayes.inspection.ranges import format_exactly
 from tallybayes.report.labels import shown_apart
-from tallybayes.terms import Bins
+from tallybayes.terms import Lookup, Normal, intervals_of, unit_of
 
 Json = dict[str, Any]
 _SLIDER_STOPS = 61
@@ -35,22 +35,22 @@ def category_field(levels: profiles.Levels, n_commonest: int) -> Json:
     }
 
 
-def has_two_values(shape: profiles.Quantity) -> bool:
-    if not isinstance(shape, Bins):
-        return False
-    return len(shape.points) == 2 and bool(np.isfinite(shape.points).all())
+def has_two_values(shape: Lookup | Normal) -> bool:
+    axis = intervals_of(shape)
+    return axis is not None and len(axis.points) == 2 and bool(np.isfinite(axis.points).all())
 
 
-def quantity_field(shape: profiles.Quantity, scores_time_of_day: bool) -> Json:
+def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
     """An input for a number, date, time or duration, or a choice if it has had only two values."""
     points, rows = profiles.distribution(shape)
+    unit = unit_of(shape)
     if has_two_values(shape):
         return {
             "input": "choice",
-            "labels": format_exactly(points, shape.unit),
+            "labels": format_exactly(points, unit),
             "cells": points.tolist(),
             "typical": float(points[rows.argmax()]),
-            "zone": _zone(points, shape.unit),
+            "zone": _zone(points, unit),
             "notes": [],
         }
     # One of the input's units is `scale` of the model's.
@@ -63,17 +63,17 @@ def quantity_field(shape: profiles.Quantity, scores_time_of_day: bool) -> Json:
     blend = rows / rows.sum() + 1 / len(rows)
     stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
     values = np.append(profiles.quantiles(points, rows, 0.5), stops)
-    if shape.unit == "date":
+    if unit == "date":
         whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
         whole_days = whole_days and not scores_time_of_day
         field["input"] = "date" if whole_days else "datetime-local"
-        field["zone"] = _zone(points, shape.unit)
+        field["zone"] = _zone(points, unit)
         tidy = (values - values % (_DAY if whole_days else 1)).tolist()
-    elif shape.unit == "time":
+    elif unit == "time":
         field["input"] = "time"
         tidy = np.floor(values).tolist()
     else:
-        if shape.unit == "duration":
+        if unit == "duration":
             field["unit"], field["scale"] = profiles.time_unit(max(-low, high))
         half_range = (high / 2 - low / 2) / field["scale"]
         is_whole = not (points / field["scale"] % 1).any()

@@ -30,7 +30,7 @@ def packed_tables(shape: Tokens, room: int) -> dict[str, Any] | None:
     """The scored tokens and their terms, unless the page has no room for them or no tokeniser."""
     if shape.tokenising is None or shape.counts.sizes()[shape.ids].sum() > _MOST_COUNTS:
         return None
-    table, ids = shape.table(), shape.ids
+    table, ids = shape.table, shape.ids
     by_both = table.by_both.take(ids)
 
     def scored(by_token: Any, default: int) -> Any:

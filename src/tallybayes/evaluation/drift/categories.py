@@ -9,7 +9,7 @@ from tallybayes.evaluation.drift import stability
 from tallybayes.evaluation.drift.comparisons import Change, Comparison, change_of_rows, equal_runs
 from tallybayes.kernel import MISSING, UNSEEN
 from tallybayes.kinds.quantities import numbers_in
-from tallybayes.terms import Lookup
+from tallybayes.terms import Categories, Lookup
 
 _FREQUENT_COUNT = 20  # Rarer values are pooled: their training counts are mostly luck.
 _FREQUENT_SHARE = 0.05  # In a small training set, this is frequent too.
@@ -20,10 +20,10 @@ _ROWS_IN_A_GROUP = 10
 class CategoryComparison(Comparison):
     """Groups rows by each frequent value, all rare ones, unseen ones and missing ones."""
 
-    def __init__(self, shape: Lookup) -> None:
-        self._axis = shape.axis
-        self._training = shape.counts.sum(axis=1)
-        self._in_one_class = np.count_nonzero(shape.counts, axis=1) == 1
+    def __init__(self, shape: Lookup, axis: Categories) -> None:
+        self._axis = axis
+        self._training = shape.value_counts.sum(axis=1)
+        self._in_one_class = np.count_nonzero(shape.value_counts, axis=1) == 1
         self._training_missing = float(shape.missing_counts.sum())
         self._new = np.zeros(len(self._training) + 2)  # The last two are UNSEEN and MISSING.
 

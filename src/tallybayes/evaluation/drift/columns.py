@@ -9,7 +9,16 @@ from tallybayes.evaluation.drift.comparisons import Change, Comparison
 from tallybayes.evaluation.drift.quantities import BinComparison, CycleComparison, MomentComparison
 from tallybayes.evaluation.drift.texts import TokenComparison
 from tallybayes.model import Model
-from tallybayes.terms import Bins, Intervals, Lookup, Normal, Shape, Tokens
+from tallybayes.terms import (
+    Categories,
+    Intervals,
+    Lookup,
+    Normal,
+    Shape,
+    Tokens,
+    intervals_of,
+    unsupported,
+)
 
 # The tests' level, shared among the columns. Their p-values run low when groups hold few rows: at
 # 0.001, models of 200 rows raised 2 false alarms in 476 samples of 50.
@@ -47,17 +56,19 @@ def _comparisons_of(name: Name, model: Model) -> list[Comparison]:
 
 def _comparison_for(shape: Shape, own: Shape, training_rows: float) -> Comparison:
     match shape:
-        case Lookup():
-            return CategoryComparison(shape)
-        case Bins(axis=Intervals(cycle=None)):
-            return BinComparison(shape)
-        case Bins(axis=Intervals(cycle=cycle)) if cycle and isinstance(own, Bins):
-            return CycleComparison(shape, cycle, own)
+        case Lookup(axes=[Categories() as categories]):
+            return CategoryComparison(shape, categories)
+        case Lookup(axes=[Intervals(cycle=None) as axis]):
+            return BinComparison(shape, axis)
+        case Lookup(axes=[Intervals(cycle=cycle) as axis]) if cycle and (
+            dates := intervals_of(own)
+        ):
+            return CycleComparison(shape, axis, cycle, dates)
         case Normal():
             return MomentComparison(shape)
         case Tokens():
             return TokenComparison(shape, training_rows)
-    raise TypeError(f"Drift cannot compare a column whose term is a {type(shape).__name__}.")
+    raise unsupported(shape, "checked for drift")
 
 
 def _change_of(comparisons: list[Comparison], level: float) -> Change:

@@ -13,7 +13,7 @@ from tallybayes.data.frames import Name
 from tallybayes.inspection.odds import probabilities_alone
 from tallybayes.inspection.profiles import training_terms
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Bins, Lookup, Normal, Table, Tokens
+from tallybayes.terms import Shape, Tokens
 
 _STEPS = 256  # Probabilities are counted in this many bins.
 
@@ -21,7 +21,7 @@ _STEPS = 256  # Probabilities are counted in this many bins.
 class RowEffect:
     """The effect of a term that gives each row one of a table's or a curve's values."""
 
-    def __init__(self, scorer: Scorer, key: Name, shape: Lookup | Bins | Normal | Table) -> None:
+    def __init__(self, scorer: Scorer, key: Name, shape: Shape) -> None:
         self._scorer, self._key, self._start = scorer, key, scorer.start
         self._training = sum(self._histogram(logs, rows) for logs, rows in training_terms(shape))
         self._new = np.zeros((len(self._start), _STEPS))

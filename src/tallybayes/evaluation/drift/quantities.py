@@ -24,7 +24,7 @@ from tallybayes.evaluation.drift.comparisons import (
 from tallybayes.evaluation.drift.results import MISSING_VALUES, Move
 from tallybayes.evaluation.drift.stability import Shift
 from tallybayes.kinds.quantities import numbers_in
-from tallybayes.terms import Bins, Normal
+from tallybayes.terms import Intervals, Lookup, Normal
 
 _DECILES = 10
 # Three weeks and a part have some weekdays once more than others, which is an index of 0.02.
@@ -41,31 +41,31 @@ class BinComparison(Comparison):
     There is one more group on each side of the training range.
     """
 
-    def __init__(self, shape: Bins) -> None:
-        self._shape = shape
-        counts = shape.counts.sum(axis=1)
-        self._low, self._high = _training_range(shape.points)
+    def __init__(self, shape: Lookup, axis: Intervals) -> None:
+        self._axis = axis
+        counts = shape.value_counts.sum(axis=1)
+        self._low, self._high = _training_range(axis.points)
         starts = equal_runs(counts, _DECILES)
-        if shape.unit == "date":  # Dates move on, so only those before training are a change.
+        if axis.unit == "date":  # Dates move on, so only those before training are a change.
             starts = np.zeros(1, np.intp)
-        self._edges = shape.axis.edges[starts[1:] - 1]
+        self._edges = axis.edges[starts[1:] - 1]
         inside = np.add.reduceat(counts, starts)
         # The deciles are followed by the values below the range, above it, and missing.
         self._training = np.append(inside, [0, 0, shape.missing_counts.sum()])
         self._new = np.zeros(len(self._training))
 
     def add(self, batch: Batch) -> None:
-        values, _ = numbers_in(batch, self._shape.axis.column, self._shape.unit)
+        values, _ = numbers_in(batch, self._axis.column, self._axis.unit)
         n_groups = len(self._new)
         below, above = n_groups - 3, n_groups - 2
         groups = bins_of(values, self._edges) % n_groups
         groups[values < self._low] = below
-        if self._shape.unit != "date":
+        if self._axis.unit != "date":
             groups[values > self._high] = above
         self._new += np.bincount(groups, minlength=n_groups)
 
     def change(self) -> Change:
-        unit, points = self._shape.unit, self._shape.points
+        unit, points = self._axis.unit, self._axis.points
         shift = stability.shift_of_counts(self._training, self._new)
         if not len(points):
             return change_of_rows(shift, ["(any value)", "", ""], self._training, self._new, 0)
@@ -94,15 +94,15 @@ def _training_range(points: Floats) -> tuple[float, float]:
 
 
 class CycleComparison(Comparison):
-    """Compares dates by a cycle, such as the week. `dates` is their column's own term.
+    """Compares dates by a cycle, such as the week. `dates` is the axis of their column's own term.
 
     One day's rows are all on one weekday, and that is no drift. So the dates of both sides must go
     round the cycle several times.
     """
 
-    def __init__(self, shape: Bins, cycle: Cycle, dates: Bins) -> None:
-        self._axis, self._cycle = shape.axis, cycle
-        self._training = shape.counts.sum(axis=1)
+    def __init__(self, shape: Lookup, axis: Intervals, cycle: Cycle, dates: Intervals) -> None:
+        self._axis, self._cycle = axis, cycle
+        self._training = shape.value_counts.sum(axis=1)
         self._new = np.zeros(len(self._training))
         self._training_turns = _rows_by_turn(cycle, dates.points, dates.point_counts.sum(axis=1))
         self._new_turns: Counter[float] = Counter()

@@ -1,11 +1,12 @@
-"""What a check for drift finds, as data, text and HTML."""
+"""What a check for drift finds."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tallybayes.data.frames import Name
-from tallybayes.display import counted, grid, listing, printable, quoted
-from tallybayes.inspection import notebook
+from tallybayes.display import counted, listing, printable, quoted
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result, Section
 
 MISSING_VALUES = "(missing)"
 
@@ -70,7 +71,7 @@ class ColumnDrift:
 
 
 @dataclass(frozen=True, repr=False)
-class Drift:
+class Drift(Result):
     """How new rows differ from those that a model learnt. Print it for a table.
 
     Attributes
@@ -131,30 +132,16 @@ class Drift:
                 )
         return cells
 
-    def _footnotes(self) -> list[str]:
-        hidden = len(self.columns) + 1 - len(self._cells())
-        return [f"And {counted(hidden, 'more column')} without drift."] if hidden else []
-
-    def _moves(self) -> list[str]:
-        return [f"What moved most in {each}" for each in self.columns if each.drifted]
-
-    def __str__(self) -> str:
-        table = "\n".join([grid(self._cells(), left=2), *self._footnotes()])
-        parts = [self._headline(), table]
+    def _blocks(self) -> Iterator[Block]:
+        cells = self._cells()
+        hidden = len(self.columns) + 1 - len(cells)
+        footnote = f"And {counted(hidden, 'more column')} without drift." if hidden else ""
+        yield PlainLines([self._headline()])
+        yield CellGrid(cells, left=2, footnote=footnote)
         for each in self.columns:
             if each.drifted:
-                heading = f"What moved most in {quoted(each.column)}"
-                parts.append("\n  ".join([heading, *map(str, each.moves)]))
-        return "\n\n".join(parts)
+                moves = PlainLines([str(move) for move in each.moves])
+                yield Section(f"What moved most in {quoted(each.column)}", [moves], indented=True)
 
     def __repr__(self) -> str:
         return f"<{self._headline()}>"
-
-    def _repr_html_(self) -> str:
-        return notebook.fragment(
-            [
-                notebook.paragraphs([self._headline()]),
-                notebook.table(self._cells()),
-                notebook.paragraphs([*self._footnotes(), *self._moves()]),
-            ]
-        )

@@ -16,9 +16,9 @@ from tallybayes.errors import InputError, note
 from tallybayes.export.onnx.graph import Graph
 from tallybayes.export.onnx.inputs import Input, inputs_of
 from tallybayes.export.onnx.terms import write_terms
-from tallybayes.export.shapes import Exportable, axes_of, exported_shapes
+from tallybayes.export.shapes import Exportable, exported_shapes
 from tallybayes.model import Model
-from tallybayes.terms import Categories
+from tallybayes.terms import Categories, Lookup
 
 
 def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
@@ -73,8 +73,9 @@ def _check_names(names: Sequence[object]) -> None:
 
 
 def _note_empty_strings(shapes: Sequence[Exportable]) -> None:
-    axes = [axis for shape in shapes for axis in axes_of(shape) if isinstance(axis, Categories)]
-    if columns := dict.fromkeys(axis.column for axis in axes if "" in axis.labels()):
+    axes = [axis for shape in shapes if isinstance(shape, Lookup) for axis in shape.axes]
+    learnt = [axis for axis in axes if isinstance(axis, Categories) and "" in axis.labels()]
+    if columns := dict.fromkeys(axis.column for axis in learnt):
         note(
             f"The model has learnt the empty string as a value of {listing(columns)}. "
             "In ONNX it stays that value there, and does not mean missing."

@@ -9,7 +9,7 @@ from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import note
 from tallybayes.model import Model
-from tallybayes.terms import Bins, Categories, Lookup, Normal, Tokens
+from tallybayes.terms import Categories, Lookup, Normal, Tokens, unit_of, unsupported
 
 _RESERVED = ("label", "probabilities", "")  # The outputs' names, and ONNX's for no input.
 _BOOLEANS = {"false": 0.0, "true": 1.0}
@@ -46,13 +46,13 @@ def inputs_of(model: Model) -> dict[Name, Input]:
 def _holds(model: Model, column: Name) -> str:
     shape = model.scorer.describe(column)
     match shape:
-        case Lookup():
-            return _category_type(shape.axis)
-        case Bins() | Normal():
-            return shape.unit or "number"
+        case Lookup(axes=[Categories() as axis]):
+            return _category_type(axis)
+        case Lookup() | Normal():
+            return unit_of(shape) or "number"
         case Tokens():
             return "string"
-    raise TypeError(f"A term of the shape {type(shape).__name__} has no ONNX input.")
+    raise unsupported(shape, "scored in ONNX")
 
 
 def _category_type(axis: Categories) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import assert_never
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from tallybayes.data.vocabulary import synonyms
 from tallybayes.export.onnx import search
 from tallybayes.export.onnx.graph import Graph
 from tallybayes.export.onnx.inputs import Input, as_doubles
-from tallybayes.export.shapes import Exportable, axes_of, with_widened
-from tallybayes.terms import Axis, Bins, Categories, Intervals, Lookup, Normal, Table
+from tallybayes.export.shapes import Exportable, with_widened
+from tallybayes.terms import Axis, Categories, Intervals, Lookup, Normal
 
 _MISSING = 0  # The index of a missing value on any axis. Category or bin i has the index i + 1.
 
@@ -21,7 +20,7 @@ _MISSING = 0  # The index of a missing value on any axis. Category or bin i has 
 def write_terms(
     graph: Graph, shapes: Sequence[Exportable], inputs: Mapping[Name, Input]
 ) -> list[str]:
-    axes = [axis for shape in shapes for axis in axes_of(shape)]
+    axes = [axis for shape in shapes if isinstance(shape, Lookup) for axis in shape.axes]
     indices = _indices(graph, axes, inputs)
     return [_term(graph, shape, indices, inputs) for shape in shapes]
 
@@ -29,22 +28,13 @@ def write_terms(
 def _term(
     graph: Graph, shape: Exportable, indices: Mapping[Axis, str], inputs: Mapping[Name, Input]
 ) -> str:
-    match shape:
-        case Lookup() | Bins():
-            unseen = np.zeros_like(shape.missing_logs)
-            logs = np.vstack([shape.missing_logs, shape.logs, unseen])
-            return graph.apply("Gather", graph.constant(logs), indices[shape.axis])
-        case Table():
-            # A further row and column, of zeros, are for unseen values.
-            logs = np.pad(shape.logs, [(0, 1), (0, 1), (0, 0)])
-            _, width, n_classes = logs.shape
-            first, second = shape.axes
-            start = graph.apply("Mul", indices[first], graph.constant(np.int64(width)))
-            index = graph.apply("Add", start, indices[second])
-            return graph.apply("Gather", graph.constant(logs.reshape(-1, n_classes)), index)
-        case Normal():
-            return _normal(graph, shape, inputs[shape.column].name)
-    assert_never(shape)
+    if isinstance(shape, Normal):
+        return _normal(graph, shape, inputs[shape.column].name)
+    row = indices[shape.axes[-1]]
+    for axis, stride in zip(shape.axes[:-1], shape.strides, strict=False):
+        offset = graph.apply("Mul", indices[axis], graph.constant(np.int64(stride)))
+        row = graph.apply("Add", offset, row)
+    return graph.apply("Gather", graph.constant(shape.flat_logs), row)
 
 
 def _normal(graph: Graph, shape: Normal, x: str) -> str:

@@ -12,7 +12,7 @@ from tallybayes.export.shapes import Exportable
 from tallybayes.export.sql import categories, quantities
 from tallybayes.export.sql.query import Step
 from tallybayes.export.sql.writer import number
-from tallybayes.terms import Axis, Bins, Categories, Intervals, Lookup, Normal, Table
+from tallybayes.terms import Axis, Categories, Intervals, Lookup, Normal
 
 # Stands for log 0, since some databases have no infinity. No sum of true terms comes near it,
 # and no sum of these overflows.
@@ -56,33 +56,25 @@ class TermSteps:
     def _write(self, shape: Exportable) -> list[str]:
         """Give an expression for the term in each class."""
         match shape:
+            case Lookup(axes=[Categories() as axis]):  # The category is a key, so needs no index.
+                return self._by_category(shape, axis)
             case Lookup():
-                return self._lookup(shape)
-            case Bins():
-                index = self._add_index(self._axis_index(shape.axis))
-                return self._by_index(index, np.vstack([shape.missing_logs, shape.logs]))
+                *outer, last = map(self._axis_index, shape.axes)
+                offsets = map("{} * {}".format, outer, shape.strides)
+                index = self._add_index(" + ".join([*offsets, last]))
+                return self._by_index(index, shape.flat_logs)
             case Normal():
                 return self._normal(shape)
-            case Table():
-                return self._table(shape)
         assert_never(shape)
 
-    def _lookup(self, shape: Lookup) -> list[str]:
-        key, ids = self._category(shape.axis)
+    def _by_category(self, shape: Lookup, axis: Categories) -> list[str]:
+        key, ids = self._category(axis)
         key = self._add_index(key)
-        rows = {literal: shape.logs[i] for literal, i in ids.items()}
+        rows = {literal: shape.logs[i + 1] for literal, i in ids.items()}
         terms = self._by_key(key, rows, len(shape.missing_logs))
         if shape.missing_logs.any():
             return self._unless_null(key, terms, shape.missing_logs)
         return terms
-
-    def _table(self, shape: Table) -> list[str]:
-        first, second = map(self._axis_index, shape.axes)
-        # A further row and column, of zeros, are for unseen values.
-        logs = np.pad(shape.logs, [(0, 1), (0, 1), (0, 0)])
-        _, width, n_classes = logs.shape
-        index = self._add_index(f"{first} * {width} + {second}")
-        return self._by_index(index, logs.reshape(-1, n_classes))
 
     def _axis_index(self, axis: Axis) -> str:
         """0 for a missing value, i + 1 for category or bin i, and the next for an unseen value."""

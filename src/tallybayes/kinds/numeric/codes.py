@@ -39,7 +39,7 @@ class CodesTerms(CategoricalTerms):
 
     def describe(self) -> Lookup:
         axis = Categories(self.name.column, self.vocabulary, of_numbers=True)
-        return dataclasses.replace(super().describe(), axis=axis)
+        return dataclasses.replace(super().describe(), axes=(axis,))
 
     @classmethod
     def join_counts(cls, counts: CategoricalCounts, scoring: Scoring, plan: loops.RowPlan) -> bool:

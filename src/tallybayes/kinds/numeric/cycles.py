@@ -26,7 +26,7 @@ from tallybayes.kinds.count_arrays import checked, first_negative, missing_rows,
 from tallybayes.kinds.estimates import LeftOutFrequencies, MEstimate
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.quantities import numbers_for_view
-from tallybayes.terms import Bins, Intervals
+from tallybayes.terms import Intervals, Lookup
 
 # The kernel's width, as a share of the cycle, is this times n^(−1/5), as in Silverman's rule.
 # With 5,000 rows that is 26 minutes of the day, or a week of the year.
@@ -131,16 +131,15 @@ class CycleTerms(Terms):
         counts = self._counts.counts[shown]
         return Summary(values, counts, probabilities, len(self._seen), notes=notes)
 
-    def describe(self) -> Bins:
+    def describe(self) -> Lookup:
         cycle, counts = self._counts.cycle, self._counts.counts
-        return Bins(
-            Intervals(self._counts.name.column, "date", cycle.edges, cycle),
+        points = np.append(0, cycle.edges) - cycle.offset
+        return Lookup.of_column(
+            Intervals(self._counts.name.column, "date", cycle.edges, cycle, points, counts),
             logs=self.table[:MISSING],
             counts=counts,
             missing_logs=self.table[MISSING],
             missing_counts=self._missing_rows,
-            points=np.append(0, cycle.edges) - cycle.offset,
-            point_counts=counts,
         )
 
 

@@ -19,7 +19,7 @@ from tallybayes.kinds.numeric.counts import NumericCounts
 from tallybayes.kinds.numeric.options import FEW_ROWS, Numeric
 from tallybayes.kinds.numeric.smoothing import normal_logs, normal_scores
 from tallybayes.kinds.quantities import numbers_in
-from tallybayes.terms import Bins, Intervals
+from tallybayes.terms import Intervals, Lookup
 
 _LEAST_LOG = -600  # Its exponential is still above zero.
 
@@ -122,17 +122,16 @@ class NumericTerms(Terms):
             notes,
         )
 
-    def describe(self) -> Bins:
+    def describe(self) -> Lookup:
         low, high = grid.bounds(self._grid.cells, self._grid.shift)
-        return Bins(
-            Intervals(self.name, self.unit, self.edges),
+        # A round number in a cell is the end of it that is nearer zero.
+        points = np.where(low < 0, high, low)
+        return Lookup.of_column(
+            Intervals(self.name, self.unit, self.edges, None, points, self._grid.counts),
             logs=self.table[:MISSING],
             counts=self._counts[: len(self.edges) + 1],
             missing_logs=self.table[MISSING],
             missing_counts=missing_rows(self._estimate.scoring.class_counts, self._grid.observed),
-            # A round number in a cell is the end of it that is nearer zero.
-            points=np.where(low < 0, high, low),
-            point_counts=self._grid.counts,
         )
 
     @classmethod

@@ -13,7 +13,7 @@ from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins, RowGro
 from tallybayes.kinds.monotone import monotone_table
 from tallybayes.kinds.numeric.smoothing import bin_positions, sharing
 from tallybayes.kinds.pairs.counts import PairCounts
-from tallybayes.terms import Table
+from tallybayes.terms import Lookup
 
 
 def side_kernel(rows: Floats, smoothing: float) -> Floats | None:
@@ -114,9 +114,10 @@ class PairTerms(Terms):
         values: list[str | None] = [f"{first[a]} × {second[b]}" for a, b in shown]
         return Summary(values, counts, counts / self._totals, len(occupied))
 
-    def describe(self) -> Table:
-        first, second = (side.axis for side in self.sides)
-        return Table((first, second), self.table[:-1, :-1], self._all_counts, self._skips_missing)
+    def describe(self) -> Lookup:
+        axes = tuple(side.axis for side in self.sides)
+        counts = np.pad(self._all_counts, [(0, 1), (0, 1), (0, 0)])
+        return Lookup(axes, self.table, counts, self._skips_missing)
 
 
 class PairLeaveOneOut(LeaveOneOut):

@@ -4,7 +4,6 @@ Each occurrence of a token goes half to the first word that it covers, and half 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,24 +16,10 @@ from tallybayes.kinds.text.counts import TextCounts
 from tallybayes.kinds.text.options import WORDS
 from tallybayes.kinds.text.sparse_table import added
 from tallybayes.kinds.text.tokens import texts_in, weighed
+from tallybayes.terms import Credits
 
 
-class WordShares(NamedTuple):
-    """For each distinct word of each row, in order: its `times`, and its shares of `tokens`.
-
-    `words` are ids in `vocabulary`, which also has the words that were never learnt.
-    """
-
-    rows: Array
-    words: Ids
-    times: Floats
-    tokens: Bags
-    vocabulary: words.Vocabulary
-
-
-def word_shares(
-    counts: TextCounts, batch: Batch, is_scored: Callable[[Array], Array]
-) -> WordShares:
+def word_shares(counts: TextCounts, batch: Batch, is_scored: Callable[[Array], Array]) -> Credits:
     """Share out the amounts of a batch's scored tokens, in a column that has views."""
     kind, texts = counts.kind, texts_in(batch, counts.name)
     vocabulary = words.Vocabulary()
@@ -58,7 +43,7 @@ def word_shares(
             half = _summed(entry_of_word[first_words + end], tokens.ids, halves, shares.n)
             half = Bags.gather(half.owners(), learnt[half.ids], half.values, half.n)
             shares = added(shares, half, np.arange(shares.n, dtype=np.int32), shares.n)
-    return WordShares(distinct.owners(), distinct.ids, distinct.values, shares, vocabulary)
+    return Credits(distinct.owners(), distinct.values, distinct.ids, shares, vocabulary)
 
 
 def _locate(

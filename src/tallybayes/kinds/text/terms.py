@@ -40,11 +40,12 @@ _TOKENS_AT_ONCE = 2**20
 _COST_OF_CALL, _COST_OF_TOKEN = 2000, 10
 
 
-class TextTerms(Terms):
+class TextTerms(Terms, Tokens):
     """log P(token | class), times the token's amount and weight, summed over a text's tokens."""
 
     def __init__(self, counts: TextCounts, scoring: Scoring) -> None:
-        self.name = counts.name
+        self.name = self.column = counts.name
+        self.vocabulary = counts.vocabulary
         self.kind: Text = scoring.kind
         self._counts, self._weight = counts, scoring.weight
         self._n_classes = len(counts.observed)
@@ -89,7 +90,7 @@ class TextTerms(Terms):
         return combined(found, np.array(self.kind.token_weights), views)
 
     @cached_property
-    def _table(self) -> TokenTable:
+    def table(self) -> TokenTable:
         return self._tabulate(np.arange(self._counts.n_tokens), self._counts.table)
 
     def _add(self, scores: Floats, bags: Bags) -> None:
@@ -97,13 +98,13 @@ class TextTerms(Terms):
         # only when doing without it has cost as much.
         self._cost_so_far += _COST_OF_CALL + _COST_OF_TOKEN * len(bags.ids)
         if self._cost_so_far >= self._counts.n_tokens:
-            self._table.add_to(scores, bags)
+            self.table.add_to(scores, bags)
         else:
             present, indices = factorise(bags.ids)
             table = self._tabulate(present, self._counts.rows(present))
             table.add_to(scores, bags._replace(ids=indices))
 
-    def _logs(self, bags: Bags) -> Floats:
+    def bag_logs(self, bags: Bags) -> Floats:
         logs = np.zeros((bags.n, self._n_classes))
         self._add(logs, bags)
         return logs
@@ -113,28 +114,22 @@ class TextTerms(Terms):
             tokens = tokens.where(self._scored.has(tokens.ids))
         return self._counts.amounts(tokens).joined(n_views)
 
-    def bags(self, batch: Batch) -> Bags:
-        """Each row's tokens that are scored, and the amount of each."""
+    def bags_of(self, batch: Batch) -> Bags:
         return self._amounts(self._counts.tokens(batch), self.kind.n_views)
 
     def add_to(self, scores: Floats, batch: Batch) -> list[str]:
         if not self.kind.views or len(batch) == 1:
-            self._add(scores, self.bags(batch))
+            self._add(scores, self.bags_of(batch))
         else:
             for rows in pieces(self.kind, batch, self.name, _TOKENS_AT_ONCE):
-                self._add(scores[rows], self.bags(batch.take(rows)))
+                self._add(scores[rows], self.bags_of(batch.take(rows)))
         return []
 
     # Explaining -------------------------------------------------------------------------------
 
-    def _token_logs(self, ids: Array) -> Floats:
-        """The term for an amount of 1 of each token, shaped (tokens, classes)."""
-        return self._logs(Bags(np.arange(len(ids) + 1, dtype=np.int64), ids.astype(np.int32)))
-
-    def _word_logs(self, ids: Array) -> Floats:
-        """The term for each word, together with the character n-grams that lie within it."""
+    def word_logs_of(self, ids: Array) -> Floats:
         if not self.kind.characters:
-            return self._token_logs(ids)
+            return self.logs_of(ids)
         vocabulary = self._counts.vocabulary
         views = self.kind.views.replace(BIGRAMS, "").replace(OPENINGS, "").encode()
         spellings = [vocabulary.key(i)[1:] for i in ids.tolist()]
@@ -142,42 +137,31 @@ class TextTerms(Terms):
         found = loops.encode_views(
             vocabulary, spellings, one_each, False, views, True, False, False
         )
-        return self._logs(self._amounts(Bags.wrap(found[:2]), len(views)))
+        return self.bag_logs(self._amounts(Bags.wrap(found[:2]), len(views)))
 
-    def _word_ids(self) -> Array:
+    def word_ids(self) -> Array:
         return np.flatnonzero(self._counts.views_of(np.arange(self._counts.n_tokens)) == 0)
 
-    def _credits(self, batch: Batch) -> Credits:
-        if not self.kind.views:
-            bags = weighed(self.bags(batch), self._counts.n_tokens, "raw")
-            own = bags._replace(starts=np.arange(len(bags.ids) + 1, dtype=np.int64))
-            return Credits(
-                bags.owners(),
-                bags.values,
-                words_of=lambda entries: self._readable(bags.ids[entries]),
-                logs_of=lambda entries: self._logs(own.take(entries)),
-            )
-        shares = word_shares(self._counts, batch, self._scored.has)
-
-        def words_of(entries: Array) -> list[str]:
-            return [key[1:] for key in words.keys_of(shares.vocabulary, shares.words[entries])]
-
-        return Credits(
-            shares.rows,
-            shares.times,
-            words_of=words_of,
-            logs_of=lambda entries: self._logs(shares.tokens.take(entries)),
-        )
+    def credits_of(self, batch: Batch) -> Credits:
+        if self.kind.views:
+            return word_shares(self._counts, batch, self._scored.has)
+        bags = weighed(self.bags_of(batch), self._counts.n_tokens, "raw")
+        own = bags._replace(starts=np.arange(len(bags.ids) + 1, dtype=np.int64))
+        return Credits(bags.owners(), bags.values, bags.ids, own)
 
     def explain(self, row: Batch) -> Iterator[Factor | Skip]:
         items = list(self._explain_words(row) if self.kind.views else self._explain_tokens(row))
         yield from items or [Skip(None, "no words")]
 
     def _explain_words(self, row: Batch) -> Iterator[Factor | Skip]:
-        credits = self._credits(row)
+        credits = self.credits_of(row)
         every = np.arange(len(credits.rows))
-        items = credits.words_of(every), credits.logs_of(every), credits.times.tolist()
-        for word, logs, times in zip(*items, strict=True):
+        for word, logs, times in zip(
+            self.credited_words(credits, every),
+            self.bag_logs(credits.tokens),
+            credits.times.tolist(),
+            strict=True,
+        ):
             if logs.any() or not self._weight:
                 yield Factor(word, logs, None, times)
             else:
@@ -185,13 +169,13 @@ class TextTerms(Terms):
 
     def _explain_tokens(self, row: Batch) -> Iterator[Factor | Skip]:
         kind, counts = self.kind, self._counts
-        bags = weighed(self.bags(row), counts.n_tokens, "raw")
+        bags = weighed(self.bags_of(row), counts.n_tokens, "raw")
         weighted = self._weight != 1 or kind.token_weights is not None
         textbook = not (weighted or kind.complement or kind.counts == "log")
         for word, times, logs, n, group in zip(
             counts.formatted(bags.ids),
             bags.values.tolist(),
-            self._token_logs(bags.ids),
+            self.logs_of(bags.ids),
             counts.rows(bags.ids).dense(self._n_classes),
             self._scored.groups(bags.ids),
             strict=True,
@@ -212,7 +196,7 @@ class TextTerms(Terms):
                 yield Skip(word, "pruned as too rare or too common")
 
     def summary(self, limit: int | None) -> Summary:
-        every = self._word_ids()
+        every = self.word_ids()
         every = every[self._scored.mask[every]]
         ids = every[commonest(self._counts.table.sums()[every], limit)]
         counts, groups = self._counts.rows(ids).dense(self._n_classes), self._scored.groups(ids)
@@ -229,7 +213,7 @@ class TextTerms(Terms):
         further = [name for name, is_used in used.items() if is_used]
         return [f"its {', '.join(further)} are scored too"] if further else []
 
-    def _readable(self, ids: Array) -> list[str]:
+    def words_of(self, ids: Array) -> list[str]:
         """Write tokens for people, to whom #11 would mean nothing."""
         tokens = self._counts.formatted(ids)
         if not self.kind.digits:
@@ -241,7 +225,7 @@ class TextTerms(Terms):
             return [f"min_count and drop_top leave no word of column {quoted(self.name)}."]
         return []
 
-    def _all_bags(self, batch: Batch) -> Bags:
+    def all_bags_of(self, batch: Batch) -> Bags:
         counts, found = self._counts, words.Vocabulary()
         if counts.width is not None:
             return counts.amounts(counts.tokens(batch))
@@ -249,23 +233,29 @@ class TextTerms(Terms):
         bags = weighed(tokens, len(found), self.kind.counts)
         return bags._replace(ids=words.indices_of(found, counts.vocabulary, add=False)[bags.ids])
 
+    # As a shape -------------------------------------------------------------------------------
+
     def describe(self) -> Tokens:
-        kind, counts = self.kind, self._counts
+        return self
+
+    @property
+    def tokenising(self) -> Tokenising | None:
+        kind = self.kind
         options = kind.views, kind.symbols, kind.digits, kind.ngrams, kind.positional, kind.counts
-        return Tokens(
-            self.name,
-            vocabulary=counts.vocabulary,
-            tokenising=Tokenising(*options) if counts.width is None else None,
-            ids=np.flatnonzero(self._scored.mask),
-            counts=counts.table,
-            totals=self._totals[0] if kind.views else self._totals.sum(axis=0),
-            texts=None if kind.token_weights is None else counts.texts,
-            table=lambda: self._table,
-            logs_of=self._token_logs,
-            word_ids=self._word_ids,
-            word_logs_of=self._word_logs,
-            words_of=self._readable,
-            bags_of=self.bags,
-            all_bags_of=self._all_bags,
-            credits_of=self._credits,
-        )
+        return Tokenising(*options) if self._counts.width is None else None
+
+    @cached_property
+    def ids(self) -> Array:
+        return np.flatnonzero(self._scored.mask)
+
+    @property
+    def counts(self) -> Bags:
+        return self._counts.table
+
+    @property
+    def totals(self) -> Floats:
+        return np.asarray(self._totals[0] if self.kind.views else self._totals.sum(axis=0))
+
+    @property
+    def texts(self) -> Floats | None:
+        return None if self.kind.token_weights is None else self._counts.texts
