@@ -48,6 +48,7 @@ nav:
       - benchmarks.md
       - architecture.md
       - contributing.md
+      - changelog.md
   - Reference:
       - API: api.md
       - commands.md

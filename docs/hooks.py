@@ -12,7 +12,11 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
-OUTER_PAGES = {ROOT / "README.md": "index.md", ROOT / "CONTRIBUTING.md": "contributing.md"}
+OUTER_PAGES = {
+    ROOT / "README.md": "index.md",
+    ROOT / "CONTRIBUTING.md": "contributing.md",
+    ROOT / "CHANGELOG.md": "changelog.md",
+}
 # A block of code is matched too, so that what looks like a link inside it is passed over.
 CODE_OR_LINK = re.compile(r"(?ms)^```.*?^```|\]\((?!\w+:)(?P<path>[^)#\s]+)")
 

@@ -6,7 +6,7 @@ our commands take to run.
 
 from tallybayes.moved import keep_old_paths
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 keep_old_paths()
 
