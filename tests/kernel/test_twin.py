@@ -114,6 +114,15 @@ def test_views(learnt, others, options, dtype):
     assert viewed(loops, learnt, asked, None, options) == viewed(twin, learnt, asked, None, options)
 
 
+@pytest.mark.parametrize("offset", range(18))
+def test_bigrams_of_overlapping_words_fit_their_buffer(offset):
+    # Each two neighbouring ideographs are a word, so a bigram takes 18 bytes but spans only 12 of
+    # the text. The offset moves the last bigram that fits across the end of the buffer.
+    texts = ["a " + "b" * (offset + 1) + " " + "\U00020000" * 1100]
+    options = b"bo", False, False
+    assert viewed(loops, texts, [], None, options) == viewed(twin, texts, [], None, options)
+
+
 def test_views_of_every_character():
     characters = [chr(code) for code in (*range(0x3100), *range(0xF900, 0x20100, 31))]
     texts, options = [f"a{c} {c}\u0301 免{c}{c}" for c in characters], (b"w", True, False)

@@ -1,4 +1,4 @@
-"""The hot loops: compiled if possible, otherwise their Python twin, which documents them.
+"""The hot loops: compiled if possible, otherwise their Python twin.
 
 Nothing here imports numpy, so that filtering one message starts quickly.
 """

@@ -1,5 +1,8 @@
 """The kernel in plain, slow Python: its specification, its test oracle and its fallback.
 
+Every function here computes what the compiled one of its name does. `RowPlan` is the exception:
+it is a shortcut that only pays in C, so this one leaves all the cells to its caller.
+
 Arrays are anything with the buffer protocol. `classes` is int32, with one entry per row;
 `weights` is float64, or None for all ones. Results are buffers for `numpy.frombuffer`.
 """
@@ -315,11 +318,12 @@ def softmax(scores: Buffer, /) -> None:
 
 
 class RowPlan:
-    """A shortcut for one dict: it does the plain cells, and returns the names of the others.
+    """The interface of the compiled shortcut for one dict. This one scores and counts no cell.
 
     Columns are registered with `values`, `soft_bins`, `bins` and `gaussian`; the first two again,
-    as their arrays grow. The compiled plan reads the same arrays as a batch does. This one has
-    nothing to gain, so it hands every name back.
+    as their arrays grow. `score` and `count` return the names of the columns that they did not do,
+    which the caller then does in Python. Here that is all of them. The compiled plan does the
+    plain cells itself, and its specification is what the kinds give a batch of that one row.
     """
 
     def __init__(self, classes: tuple[Any, ...], /) -> None:

@@ -127,6 +127,11 @@ Array borrow(Buffers *buffers, PyObject *object, char type, int flags)
     Array none = {NULL, 0, 0, 0};
     if (buffers->failed || (object == Py_None && flags & OPTIONAL))
         return none;
+    if (buffers->n == MOST_BUFFERS) {
+        PyErr_SetString(PyExc_SystemError, "a kernel function borrows more than MOST_BUFFERS");
+        buffers->failed = true;
+        return none;
+    }
     Py_buffer *view = &buffers->views[buffers->n];
     int request = PyBUF_FORMAT | (flags & STRIDED ? PyBUF_STRIDES : PyBUF_C_CONTIGUOUS);
     if (PyObject_GetBuffer(object, view, request | (flags & WRITABLE ? PyBUF_WRITABLE : 0)) < 0) {

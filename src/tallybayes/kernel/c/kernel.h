@@ -1,9 +1,10 @@
-/* Declarations shared by the kernel's files. twin.py documents what each function does. */
+/* Declarations shared by the kernel's files. twin.py documents the functions that Python calls. */
 #ifndef TALLYBAYES_KERNEL_H
 #define TALLYBAYES_KERNEL_H
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <assert.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -71,9 +72,11 @@ PyObject *blocks_to_tuple(Status status, Block *blocks, int n);
 extern PyType_Spec memory_spec;
 extern PyObject *memory_type;
 
+enum { MOST_BUFFERS = 12 };
+
 /* The Python buffers that one call has borrowed. After a failure, further borrowing is a no-op. */
 typedef struct {
-    Py_buffer views[12];
+    Py_buffer views[MOST_BUFFERS];
     int n;
     bool failed;
 } Buffers;

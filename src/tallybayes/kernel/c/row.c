@@ -1,4 +1,7 @@
-/* Scoring and counting the plain cells of one dict. Whatever is unusual is handed back. */
+/* Scoring and counting the plain cells of one dict. Whatever is unusual is handed back.
+ *
+ * This has no twin. It must give what the kinds give a batch, as tests/kernel/test_rows.py checks.
+ */
 #include "kernel.h"
 
 typedef enum { VALUES, SOFT_BINS, BINS, GAUSSIAN } Shape;

@@ -170,7 +170,11 @@ static Pending restart(Encoder *e, Pending pending, size_t size)
 INLINE void emit(Encoder *e, Pending *p, const uint8_t *text, const uint32_t *edges, int n,
                  size_t first, size_t last)
 {
-    size_t most = edges[2 * n - 1] - edges[0] + (size_t)n + 1;
+    /* The view's letter, and each span with a space. In unspaced scripts the spans overlap, so
+     * together they can be longer than the text that they cover. */
+    size_t most = 1;
+    for (int i = 0; i < n; i++)
+        most += (size_t)(edges[2 * i + 1] - edges[2 * i]) + 1;
     if (p->n == PENDING_TOKENS || p->size + most > p->room) {
         *p = restart(e, *p, most);
         if (!p->room)
@@ -189,6 +193,7 @@ INLINE void emit(Encoder *e, Pending *p, const uint8_t *text, const uint32_t *ed
     }
     p->edges[2 * p->n] = (uint32_t)p->size;
     p->size = (size_t)(out - p->text);
+    assert(p->size < p->room); /* The padding would hide an overrun from the sanitizer. */
     p->edges[2 * p->n++ + 1] = (uint32_t)p->size;
     int32_t covered[2] = {(int32_t)first, (int32_t)last};
     if (e->locate && !block_append(&e->out[COVERED], covered, sizeof covered))
