@@ -15,7 +15,8 @@ import tallybayes
 from tests.manual import api, commands, examples
 from tests.support import ROOT, WEATHER, run
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+OUTER_PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
+PAGES = [*OUTER_PAGES, *sorted((ROOT / "docs").glob("*.md"))]
 # The tests of Spark run that page's examples, on their own cluster.
 WITH_EXAMPLES = [
     page
