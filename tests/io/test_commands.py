@@ -66,7 +66,7 @@ def test_what_is_amiss_far_down_is_reported(save, train):
     rows[600_000] = "oops,RED,a"
     with pytest.warns(TallybayesWarning) as notes:
         model = train(save("\n".join(["x,colour,y", *rows])))
-    stray, alike, labels = (str(note.message) for note in notes)
+    alike, stray, labels = sorted(str(note.message).removeprefix("Note: ") for note in notes)
     assert "Column 'x' holds numbers" in stray
     assert stray.endswith("line 600,002.")
     assert "'RED' and 'red'" in alike
