@@ -7,13 +7,14 @@ from types import ModuleType
 MOVED = {
     "tallybayes.kinds.options": {
         "Categorical": "tallybayes.kinds.categorical.Categorical",
-        "Gaussian": "tallybayes.kinds.gaussian.counts.Gaussian",
+        "Gaussian": "tallybayes.kinds.gaussian.Gaussian",
         "Ignore": "tallybayes.kinds.unused.Ignore",
         "Numeric": "tallybayes.kinds.numeric.options.Numeric",
         "Pair": "tallybayes.kinds.pairs.options.Pair",
         "Text": "tallybayes.kinds.text.options.Text",
         "Undecided": "tallybayes.kinds.unused.Undecided",
     },
+    "tallybayes.kinds.gaussian.counts": {"Gaussian": "tallybayes.kinds.gaussian.Gaussian"},
 }
 
 

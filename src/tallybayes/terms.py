@@ -201,11 +201,11 @@ class Normal:
 class Tokenising(NamedTuple):
     """How texts are split and counted: the options of the kernel's `encode` and `encode_views`.
 
-    `views` is empty for a plain bag of words. Counts are made "raw", "binary" or "log" within each
-    view, once the tokens that are not scored have been dropped.
+    `families` is empty for a plain bag of words. Counts are made "raw", "binary" or "log" within
+    each family, once the tokens that are not scored have been dropped.
     """
 
-    views: str
+    families: str
     symbols: bool
     digits: bool
     ngrams: int
@@ -285,7 +285,8 @@ class Tokens(ABC):
     """A term for each token of a text: its words, and perhaps others, such as bigrams.
 
     A vocabulary times the classes is too large to tabulate, so terms are given by token id.
-    `vocabulary` numbers them. With views, each key starts with the character that names its own.
+    `vocabulary` numbers them. With several families of token, each key starts with its family's
+    character.
     """
 
     column: Name

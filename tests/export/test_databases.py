@@ -162,12 +162,11 @@ def test_results_can_be_stored_whatever_the_classes_are_called(engine):
     table = pa.table({"x": classes})
     model = NaiveBayes(kinds="categorical").fit(table, classes)
     engine.store("named", table)
-    with pytest.warns(TallybayesWarning, match="legal and distinct|only in letter case"):
+    with pytest.warns(TallybayesWarning, match="legal and distinct"):
         query = model.to_sql("named", engine.dialect, keep="x")
     names, _ = engine.run(query)
     assert {"p_Yes", "p_yes_2", "p_i"} <= set(names)
-    if engine.dialect in ("duckdb", "sqlite"):
-        assert names[2:] == [f"p_{label}" for label in classes]
+    assert len({name.lower() for name in names}) == len(names)
     engine.run(f"CREATE TABLE named_scores AS {query}")
     names, _ = engine.run("SELECT * FROM named_scores")
     for label, name in zip(classes, names[2:], strict=True):

@@ -56,14 +56,13 @@ class Evaluation(Metrics, Result):
     baseline: Metrics
     folds: int | None
     held_out: bool | None
-    # These have defaults because results that release 0.1.0 pickled lack them.
     _: KW_ONLY
+    accuracy_interval: tuple[float, float]
+    coverage: Coverages
     split: str | None = None
-    accuracy_interval: tuple[float, float] | None = None
     positive: Label = None
     thresholds: Thresholds | None = None
     gains: Thresholds | None = field(default=None, repr=False)
-    coverage: Coverages | None = None
     constant_answer: Label = None
 
     @property
@@ -91,9 +90,8 @@ class Evaluation(Metrics, Result):
         for title, name, form in forms:
             values = getattr(self, name), getattr(self.baseline, name)
             cells.append([title, *("n/a" if x is None else format(x, form) for x in values)])
-        if self.accuracy_interval:
-            low, high = self.accuracy_interval
-            cells.insert(2, ["  95% interval", f"{low:.1%} to {high:.1%}", ""])
+        low, high = self.accuracy_interval
+        cells.insert(2, ["  95% interval", f"{low:.1%} to {high:.1%}", ""])
         return cells
 
     def to_arrow(self) -> Any:

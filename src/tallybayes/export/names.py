@@ -1,13 +1,12 @@
 """The names of the columns that scoring writes, for `predict`, SQL and Spark alike."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from tallybayes.data.cells import key_of
 from tallybayes.data.labels import Label
-from tallybayes.display import listing, quoted
+from tallybayes.display import quoted
 from tallybayes.errors import note
 
 _MOST_SHOWN = 5  # Changes of name that a note lists.
@@ -36,9 +35,6 @@ class NameRules:
         Whether a name may hold a character. None allows all.
     ends_in_space
         Whether a name may end in white space.
-    repeats
-        Whether a query's result may have names that fold alike. Those are then left as they are,
-        since programs read them.
     """
 
     fold: Callable[[str], str] = lower_case
@@ -46,7 +42,6 @@ class NameRules:
     in_bytes: bool = False
     allows: Callable[[str], bool] | None = None
     ends_in_space: bool = True
-    repeats: bool = False
 
     def legal(self, name: str, suffix: str = "") -> str:
         """The nearest legal name that ends in `suffix`.
@@ -85,10 +80,7 @@ def output_names(
     results = ["prediction", *(f"p_{key_of(label)}" for label in classes), *extra]
     if rules is None:
         return [*_prefixed(list(kept), results, str), *results]
-    if rules.repeats:
-        _note_repeats(results, rules)
-    else:
-        results = _legal_and_distinct(results, rules)
+    results = _legal_and_distinct(results, rules)
     return [*map(rules.legal, _prefixed(list(kept), results, lower_case)), *results]
 
 
@@ -104,15 +96,6 @@ def _prefixed(kept: list[str], results: list[str], fold: Callable[[str], str]) -
             taken.add(fold(name))
         names.append(name)
     return names
-
-
-def _note_repeats(names: list[str], rules: NameRules) -> None:
-    times = Counter(map(rules.fold, names))
-    if repeated := [name for name in names if times[rules.fold(name)] > 1]:
-        note(
-            f"The columns {listing(repeated)} differ only in letter case, which this database "
-            "ignores. Read them by position, since a view or a stored table renames them."
-        )
 
 
 def _legal_and_distinct(names: list[str], rules: NameRules) -> list[str]:

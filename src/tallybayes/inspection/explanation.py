@@ -14,8 +14,8 @@ from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, printable
 from tallybayes.formulas import map_class
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
-from tallybayes.inspection.naming import column_labels, readable_combinations
 from tallybayes.inspection.tables import why_unused
+from tallybayes.inspection.value_labels import column_labels, readable_combinations
 from tallybayes.kinds.base import Factor, Fractions, Skip, View
 from tallybayes.kinds.estimates import fractions
 from tallybayes.kinds.pairs.options import Pair
@@ -148,7 +148,7 @@ class Explanation(Result):
     probabilities: dict[Label, float]
     prediction: Label
     weights: dict[Name, float]
-    _has_text_views: bool = field(repr=False)
+    _has_ngrams: bool = field(repr=False)
 
     def _blocks(self) -> list[Block]:
         classes, terms = self._shown_classes(), self._shown_terms()
@@ -216,7 +216,7 @@ class Explanation(Result):
             lines.append("A date that came with a time zone is seen in UTC.")
         if self.weights:
             lines.append("Each factor is P(value | class) to the power of its column's weight.")
-        if self._has_text_views:
+        if self._has_ngrams:
             lines.append("A word's factor includes its share of the n-grams that overlap it.")
         if shown_classes < len(self.classes):
             lines.append(f"These are the {shown_classes} likeliest of {len(self.classes)} classes.")
@@ -322,14 +322,14 @@ def explain(model: Model, row: Any) -> Explanation:
         probabilities=dict(zip(classes, probabilities[0].tolist(), strict=True)),
         prediction=classes[int(map_class(probabilities[0]))],
         weights={name: w for name, w in model.settings.column_weights.items() if w != 1},
-        _has_text_views=_has_text_views(model),
+        _has_ngrams=_has_ngrams(model),
     )
 
 
-def _has_text_views(model: Model) -> bool:
+def _has_ngrams(model: Model) -> bool:
     """Whether any text is scored by more than its words."""
     for name in model.settings.reading("text"):
         shape = model.scorer.describe(name)
-        if isinstance(shape, Tokens) and shape.tokenising and len(shape.tokenising.views) > 1:
+        if isinstance(shape, Tokens) and shape.tokenising and len(shape.tokenising.families) > 1:
             return True
     return False

@@ -1,4 +1,4 @@
-"""A term laid out by value, for the figures and the report to draw."""
+"""A term laid out by value or by word, for the figures and the report to draw."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,15 +9,19 @@ import numpy as np
 
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.vocabulary import keys_of
-from tallybayes.inspection.naming import MISSING_LABEL, axis_labels
+from tallybayes.inspection.odds import evidence
+from tallybayes.inspection.value_labels import MISSING_LABEL, axis_labels
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Categories, Lookup, Normal, Shape, intervals_of, unsupported
+from tallybayes.terms import Categories, Lookup, Normal, Shape, Tokens, intervals_of, unsupported
 
 _FEW_ROWS = 30
 _LEAST_LOG = -30  # What a zero count is ranked as.
 _SECONDS_IN = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 64) for i in range(64)])
 _LARGEST_END = 1e300  # Beyond this, the width of a range overflows.
+
+_LEAST_EVIDENCE = 1e-9  # A word that is equally common in every class has rounding error alone.
+_LEAST_ODDS = 1e-300  # Keeps a division finite where one class has all the probability.
 
 
 @dataclass(frozen=True)
@@ -111,3 +115,26 @@ def time_unit(seconds: float) -> tuple[str, int]:
         if seconds >= 3 * size:
             return unit, size
     return "seconds", 1
+
+
+def strongest_words(shape: Tokens, start: Floats, limit: int) -> list[dict[str, float]]:
+    """For each class, the words that most raise its log odds, and by how much, strongest first."""
+    shortlists: list[dict[int, float]] = [{} for _ in start]
+    for ids, logs, counts in shape.word_blocks():
+        # Shortlist for every class in one pass; the exact figure takes a pass for each.
+        scores = start + logs
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= np.maximum(odds.sum(axis=1, keepdims=True) - odds, _LEAST_ODDS)
+        for c, shortlist in enumerate(shortlists):
+            seen = np.flatnonzero(counts[:, c])
+            best = seen[np.argsort(-odds[seen, c], kind="stable")[:limit]]
+            moves = evidence(logs[best], start, c)
+            shortlist.update(zip(ids[best].tolist(), moves.tolist(), strict=True))
+    return [_strongest(shape, shortlist, limit) for shortlist in shortlists]
+
+
+def _strongest(shape: Tokens, moves: dict[int, float], limit: int) -> dict[str, float]:
+    positive = [i for i, move in moves.items() if move > _LEAST_EVIDENCE]
+    ids = sorted(positive, key=lambda i: (-moves[i], i))[:limit]
+    words = shape.words_of(np.array(ids, np.intp))
+    return {word: moves[i] for word, i in zip(words, ids, strict=True)}

@@ -11,8 +11,12 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, listing, printable, quoted
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result, Section
-from tallybayes.inspection.naming import readable_combinations
-from tallybayes.inspection.ranges import is_one_value_each, range_labels, span
+from tallybayes.inspection.value_labels import (
+    is_one_value_each,
+    range_labels,
+    readable_combinations,
+    span,
+)
 from tallybayes.kinds.base import Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model

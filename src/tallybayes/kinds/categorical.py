@@ -35,7 +35,7 @@ from tallybayes.kinds.count_arrays import (
     remainder,
     unfaded,
 )
-from tallybayes.kinds.estimates import LeftOutFrequencies, MEstimate, counted_missing
+from tallybayes.kinds.estimates import LeaveOneOutFrequencies, MEstimate, counted_missing
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.terms import Categories, Lookup
 from tallybayes.validation import TOTAL_TOLERANCE, check_total
@@ -277,7 +277,7 @@ class CategoricalLeaveOneOut(LeaveOneOut):
     def __init__(self, counts: CategoricalCounts, scoring: Scoring, held: HeldOut) -> None:
         super().__init__(scoring.kind, held)
         ids = counts.cells(held.batch).ids(counts.vocabulary, add=False)
-        self._frequencies = LeftOutFrequencies(counts.counts, ids, scoring.class_counts, held)
+        self._frequencies = LeaveOneOutFrequencies(counts.counts, ids, scoring.class_counts, held)
 
     def margins(self, scoring: Scoring) -> Margins:
         return self._frequencies.margins(scoring)

@@ -148,7 +148,7 @@ def _simple_fraction(x: float) -> Fraction | None:
     return fraction if math.isclose(fraction, x, rel_tol=_FEW_ROUNDINGS) else None
 
 
-class LeftOutFrequencies:
+class LeaveOneOutFrequencies:
     """The m-estimate that each held-out row's value would have had without that row.
 
     `values` gives each row's index in `counts`, or MISSING. Missing values become a last row.

@@ -15,14 +15,14 @@ from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kernel import loops
-from tallybayes.kinds.text.choosing import useful_characters
+from tallybayes.kinds.text.family_search import useful_characters
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.tokens import tokenise, weighed
 
 GUESS_WEIGHT = 0.125  # Of an unlabelled row. A power of two keeps the counts exact.
 NO_GUESS = -1
 _ALPHA = 0.1
-_SHARPNESS = 2.0  # Multiplies the scores of one view. Counts of unit length are too cautious.
+_SHARPNESS = 2.0  # Multiplies the scores of one family. Counts of unit length are too cautious.
 _ROUNDS = _BALANCING_PASSES = 10
 _MOST_CELLS = 2**22  # Tokens × classes.
 _LEAST_POSTERIOR = 1e-100  # Keeps every class within reach of rescaling.
@@ -71,7 +71,7 @@ class _Column:
             kind = Text(symbols=True, digits=True, characters=(4,) if short else ())
         tokens = [tokenise(kind, rows, name, vocabulary, True) for rows in (labelled, unlabelled)]
         n_tokens = column.matrix.shape[1] if isinstance(column, CountsColumn) else len(vocabulary)
-        bags = [weighed(each, n_tokens, "log").joined(kind.n_views) for each in tokens]
+        bags = [weighed(each, n_tokens, "log").joined(kind.n_families) for each in tokens]
 
         # A token in one text alone could only confirm that text's guess.
         texts = sum(np.bincount(each.ids, minlength=n_tokens) for each in bags) + np.zeros(n_tokens)
@@ -82,7 +82,7 @@ class _Column:
             each._replace(ids=ids[each.ids]).where(ids[each.ids] >= 0) for each in bags
         )
         self._shape = len(kept), n_classes
-        self._sharpness = _SHARPNESS / math.sqrt(kind.n_views)
+        self._sharpness = _SHARPNESS / math.sqrt(kind.n_families)
         rows = np.arange(len(unlabelled), dtype=np.int32)
         self._by_token = Bags.wrap(
             loops.count_words(self.unlabelled, rows, None, len(kept), len(rows))

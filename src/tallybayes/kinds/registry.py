@@ -12,22 +12,28 @@ from tallybayes.errors import InputError
 from tallybayes.kinds import categorical
 from tallybayes.kinds.base import Counts, Kind, Scoring, Terms, View
 from tallybayes.kinds.categorical import Categorical, CategoricalCounts, CategoricalTerms
-from tallybayes.kinds.gaussian.counts import Gaussian, GaussianCounts
-from tallybayes.kinds.gaussian.terms import GaussianLeaveOneOut, GaussianTerms
+from tallybayes.kinds.gaussian import Gaussian, GaussianCounts, GaussianLeaveOneOut, GaussianTerms
 from tallybayes.kinds.leave_one_out import ByFolds, FitTerms, HeldOut, LeaveOneOut
-from tallybayes.kinds.numeric import leave_one_out as numeric
-from tallybayes.kinds.numeric.codes import CodesCounts, CodesTerms, CodesView
-from tallybayes.kinds.numeric.counts import NumericCounts
-from tallybayes.kinds.numeric.cycles import CycleCounts, CycleLeaveOneOut, CycleTerms, CycleView
+from tallybayes.kinds.numeric import binned_terms as numeric
+from tallybayes.kinds.numeric.binned_terms import NumericTerms
+from tallybayes.kinds.numeric.grid import NumericCounts
 from tallybayes.kinds.numeric.options import Numeric
-from tallybayes.kinds.numeric.terms import NumericTerms
+from tallybayes.kinds.numeric.views import (
+    CodesCounts,
+    CodesTerms,
+    CodesView,
+    CycleCounts,
+    CycleLeaveOneOut,
+    CycleTerms,
+    CycleView,
+)
 from tallybayes.kinds.pairs.counts import PairCounts
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.pairs.terms import PairLeaveOneOut, PairTerms
-from tallybayes.kinds.text import choosing as text
-from tallybayes.kinds.text.counts import TextCounts
+from tallybayes.kinds.text import family_search as text
 from tallybayes.kinds.text.options import Text
-from tallybayes.kinds.text.terms import TextTerms
+from tallybayes.kinds.text.token_counts import TextCounts
+from tallybayes.kinds.text.token_terms import TextTerms
 from tallybayes.kinds.unused import Ignore, Undecided
 
 ChooseCounting = Callable[[Name, Batch, Ids, HeldOut, FitTerms], LeaveOneOut]

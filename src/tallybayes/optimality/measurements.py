@@ -185,12 +185,11 @@ class Measurements:
     calibration_noise: float
     confidence: float
     caveats: list[str]
-    # An audit that was pickled by release 0.1.0 has none of these, and finds the defaults.
-    audited: str | None = None
-    recommendation: str | None = None
-    best_model: str | None = None
-    beats_baseline: bool | None = None
-    plain_agreement: float | None = None
-    n_compared: int = 0
-    models: tuple[Performance, ...] = ()
-    gains: tuple[Gain, ...] = ()
+    audited: str
+    recommendation: str
+    best_model: str
+    beats_baseline: bool
+    plain_agreement: float
+    n_compared: int
+    models: tuple[Performance, ...]
+    gains: tuple[Gain, ...]

@@ -28,7 +28,7 @@ def advice(audit: Measurements) -> str:
             "was shown to be materially better."
         )
     if audit.recommendation == "other":
-        gain = gains[str(audit.best_model)]
+        gain = gains[audit.best_model]
         return f"A {gain.model} does materially better than naive Bayes: {_lead(gain, audit)}."
     if audit.beats_baseline:
         return (
@@ -74,7 +74,7 @@ def explanation(audit: Measurements) -> str:
         )
     elif audit.dependence:
         sentences.append("No two columns are dependent within a class, as far as these rows show.")
-    if audit.best_model == PLAIN or audit.plain_agreement is None:
+    if audit.best_model == PLAIN:
         return " ".join(sentences)
     agreement = (
         f"decides as {model_name(audit.best_model)} does on {audit.plain_agreement:.1%} of rows"

@@ -1,9 +1,15 @@
 """Figures of a prediction, a model and its quality. Each takes and returns matplotlib axes."""
 
-from tallybayes.plot.learnt import evidence_curve, nomogram, top_words
+from tallybayes.plot.evaluation_figures import (
+    confusion_matrix,
+    coverage,
+    dependence_map,
+    gains,
+    precision_recall,
+    reliability,
+)
 from tallybayes.plot.prediction import waterfall
-from tallybayes.plot.quality import confusion_matrix, dependence_map, reliability
-from tallybayes.plot.thresholds import coverage, gains, precision_recall
+from tallybayes.plot.term_figures import evidence_curve, nomogram, top_words
 
 __all__ = [
     "confusion_matrix",

@@ -11,8 +11,8 @@ from tallybayes.data.labels import Label
 from tallybayes.display import distinct_labels, printable
 from tallybayes.errors import InputError
 from tallybayes.inspection.explanation import Explanation, Term, column_names, explain
-from tallybayes.inspection.naming import MISSING_LABEL
 from tallybayes.inspection.odds import evidence, factor, log_odds, percent
+from tallybayes.inspection.value_labels import MISSING_LABEL
 from tallybayes.model import as_model
 from tallybayes.model.decisions import index_of
 from tallybayes.plot import canvas

@@ -1,4 +1,4 @@
-// Characters as kernel/alphabet.py sees them, from the tables that characters.py wrote.
+// Characters as kernel/alphabet.py sees them, from the tables that word_tables.py wrote.
 // The browser's own normalize() and toLowerCase() follow whichever Unicode version it has.
 
 const [SEPARATOR, LETTER, UNSPACED, INVISIBLE, SYMBOL] = [1, 2, 3, 4, 5];

@@ -23,9 +23,8 @@ from tallybayes.formulas import bayes_rule_from_logs
 from tallybayes.inspection.odds import percent
 from tallybayes.model import Model, as_model
 from tallybayes.report import quality
-from tallybayes.report.embedding import Embedding
-from tallybayes.report.labels import shown_apart
-from tallybayes.report.ranking import ColumnRanking
+from tallybayes.report.page_data import PageData
+from tallybayes.report.ranking import ColumnRanking, shown_apart
 from tallybayes.report.word_tables import MOST_BYTES
 
 _SCRIPTS = (
@@ -98,7 +97,7 @@ def _asset(name: str) -> str:
 
 def _contents(model: Model) -> dict[str, Any]:
     ranking = ColumnRanking(model)
-    embedding, names = Embedding(model.scorer, ranking), ranking.names
+    data, names = PageData(model.scorer, ranking), ranking.names
     counts, labels = model.tally.class_counts, shown_apart(model.classes)
     commonest_first = (-counts).argsort(kind="stable")
     ignored = {name: why for name in names if (why := ranking.why_ignored(name))}
@@ -109,12 +108,12 @@ def _contents(model: Model) -> dict[str, Any]:
         "classes": [(labels[c], counts[c] / counts.sum(), None) for c in commonest_first],
         "columns": [(names[name], ranking.share(name), ranking.note(name)) for name in used],
         "ignored": [(names[name], printable(why)) for name, why in ignored.items()],
-        "left_out": [names[name] for name in embedding.left_out],
+        "left_out": [names[name] for name in data.left_out],
         "is_matrix": model.layout.form == "counts",
         "most_megabytes": MOST_BYTES // 1_000_000,
         "shifted": _is_shifted(model.scorer.start, counts),
         "n_pairs": len(ranking.pairs),
-        "tables": embedding.json(),
+        "tables": data.json(),
     }
 
 

@@ -25,7 +25,7 @@ from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model
 from tallybayes.optimality.auditing import audit_examples
 from tallybayes.optimality.findings import Audit
-from tallybayes.report.labels import shown_apart
+from tallybayes.report.ranking import shown_apart
 from tallybayes.tuning.replay import repeatable
 
 _FEWEST_ROWS = 100  # With fewer, the bins of confidence hold a handful of rows each.

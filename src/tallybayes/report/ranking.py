@@ -1,13 +1,24 @@
-"""A model's columns in order of importance, with what a reader should know of each."""
+"""A model's columns in order of importance, and users' names and values as the page shows them."""
+
+from collections.abc import Iterable
 
 from tallybayes.data.frames import Name
+from tallybayes.display import distinct_labels
 from tallybayes.inspection.importance import column_importances, term_importances
 from tallybayes.inspection.tables import why_unused
 from tallybayes.model import Model
 from tallybayes.model.tally import columns_of
-from tallybayes.report.labels import shown_apart
+
+_LONGEST = 120
 
 _ALMOST_NOTHING = 0.1  # The share of a column's importance that it has without its pairs.
+
+
+def shown_apart(values: Iterable[object], limit: int = _LONGEST) -> list[str]:
+    """Shorten values so that they stay distinct, quoting any whose end spaces would be lost."""
+    texts = [str(value) for value in values]
+    visible = [text if text and text == text.strip() else f"“{text}”" for text in texts]
+    return distinct_labels(visible, limit)
 
 
 class ColumnRanking:

@@ -1,4 +1,4 @@
-// The model's scores, from the tables that embedding.py wrote. No part of this touches the page.
+// The model's scores, from the tables that page_data.py wrote. No part of this touches the page.
 // A row has a cell for each field: a number, the index of a category, a text, BLANK or UNKNOWN.
 
 const BLANK = null;

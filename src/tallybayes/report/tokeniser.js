@@ -7,7 +7,7 @@ const OPENING_WORDS = 3;
 // The folded characters, with single spaces and one at each end, and where each word starts and stops.
 function splitText(alphabet, raw, options) {
   let folded = [...raw.replace(RUN, (run) => alphabet.fold(run)), " "];
-  if (options.views) folded = alphabet.replaceEach(folded, alphabet.capitals);
+  if (options.families) folded = alphabet.replaceEach(folded, alphabet.capitals);
   const characters = [" "];
   const spans = [];
   let [previous, streak] = [SEPARATOR, 0];
@@ -31,7 +31,7 @@ function splitText(alphabet, raw, options) {
 
 const digitRuns = (word) => (word.match(/[0-9]+/g) ?? []).map((run) => run.length);
 
-// The tokens of a column without views, each of which is shown as it is.
+// The tokens of a column without families, each of which is shown as it is.
 function* plainTokens({ words }, { ngrams, positional, digits }) {
   for (let n = 1; n <= ngrams; n++) {
     for (let i = 0; i + n <= words.length; i++) {
@@ -45,27 +45,27 @@ function* plainTokens({ words }, { ngrams, positional, digits }) {
   }
 }
 
-// One view's tokens, each credited to the first and the last word that it covers.
-function* viewTokens(split, view, { digits }) {
+// One family's tokens, each credited to the first and the last word that it covers.
+function* familyTokens(split, family, { digits }) {
   const { words } = split;
-  const token = (text, first, last) => ({ key: view + text, credited: [words[first], words[last]] });
+  const token = (text, first, last) => ({ key: family + text, credited: [words[first], words[last]] });
   if (!words.length) return;
-  if (view === "w") {
+  if (family === "w") {
     for (const [i, word] of words.entries()) {
       yield token(word, i, i);
       if (digits) yield* digitRuns(word).map((length) => token(`#${length}`, i, i));
     }
-  } else if (view === "b") {
+  } else if (family === "b") {
     for (let i = 0; i <= words.length; i++) {
       const bigram = `${words[i - 1] ?? ""} ${words[i] ?? ""}`;
       yield token(bigram, Math.max(i - 1, 0), Math.min(i, words.length - 1));
     }
-  } else if (view === "o") {
+  } else if (family === "o") {
     for (let i = 0; i < Math.min(OPENING_WORDS, words.length); i++) {
       yield token(words.slice(0, i + 1).join(" "), 0, i);
     }
   } else {
-    for (const ngram of characterNgrams(split, Number(view))) yield token(...ngram);
+    for (const ngram of characterNgrams(split, Number(family))) yield token(...ngram);
   }
 }
 
@@ -80,9 +80,9 @@ function* characterNgrams({ characters, spans }, n) {
   }
 }
 
-// A list of tokens for each view, since each view's counts are scaled apart.
+// A list of tokens for each family, since each family's counts are scaled apart.
 function tokenise(alphabet, text, options) {
   const split = splitText(alphabet, text, options);
-  if (!options.views) return [[...plainTokens(split, options)]];
-  return [...options.views].map((view) => [...viewTokens(split, view, options)]);
+  if (!options.families) return [[...plainTokens(split, options)]];
+  return [...options.families].map((family) => [...familyTokens(split, family, options)]);
 }

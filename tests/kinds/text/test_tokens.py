@@ -8,7 +8,7 @@ import pytest
 
 from tallybayes import NaiveBayes, Text, load
 from tallybayes.data.vocabulary import keys_of
-from tallybayes.kinds.text import counts, terms
+from tallybayes.kinds.text import token_counts, token_terms
 from tallybayes.model import as_model, file
 from tests.support import run
 
@@ -100,8 +100,8 @@ def test_cutting_batches_into_pieces_changes_nothing(monkeypatch):
     texts, labels = corpus(40)
     whole = NaiveBayes(kinds=WEIGHTED).fit(texts, labels)
     expected = whole.predict_proba(texts)
-    monkeypatch.setattr(counts, "_TOKENS_AT_ONCE", 50)
-    monkeypatch.setattr(terms, "_TOKENS_AT_ONCE", 50)
+    monkeypatch.setattr(token_counts, "_TOKENS_AT_ONCE", 50)
+    monkeypatch.setattr(token_terms, "_TOKENS_AT_ONCE", 50)
     pieces = NaiveBayes(kinds=WEIGHTED).fit(texts, labels)
     assert as_model(pieces).tally == as_model(whole).tally
     assert pieces.predict_proba(texts).tolist() == expected.tolist()
@@ -161,7 +161,7 @@ def test_a_bigram_is_shared_between_its_words():
         ({"characters": True}, "lengths from 1 to 9"),
         ({"characters": (3, 10)}, "lengths from 1 to 9"),
         ({"bigrams": True, "ngrams": 2}, "do not go with"),
-        ({"bigrams": True, "token_weights": [(1, 1, 1, 0)]}, "for 2 views"),
+        ({"bigrams": True, "token_weights": [(1, 1, 1, 0)]}, "for 2 families"),
         ({"token_weights": [(1, 1, -1, 0)]}, "token_weights"),
     ],
 )

@@ -29,7 +29,7 @@ def drift(
     Lists the columns by the effect of their change on predictions, and says what moved most in
     those whose change is both real and large. FILE needs no labels.
     """
-    from tallybayes.evaluation.drift.monitoring import columns_to_compare, compare
+    from tallybayes.evaluation.drift.column_drift import columns_to_compare, compare
     from tallybayes.io.inputs import model_frames
     from tallybayes.model import file
 

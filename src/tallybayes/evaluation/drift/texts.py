@@ -32,7 +32,7 @@ class TokenComparison(Comparison):
     def __init__(self, shape: Tokens, training_rows: float) -> None:
         self._shape = shape
         self._training_rows = training_rows
-        self._training = np.zeros(shape.counts.n)  # Only words are compared, not further views.
+        self._training = np.zeros(shape.counts.n)  # Only words are compared, not other tokens.
         words = shape.word_ids()
         self._training[words] = shape.counts.sums()[words]
         self._new = np.zeros(len(self._training) + 1)  # The last is for unseen tokens.

@@ -4,6 +4,6 @@ from tallybayes.extras import require
 
 require("onnx", "onnx")
 
-from tallybayes.export.onnx.export import to_onnx  # noqa: E402
+from tallybayes.export.onnx.scoring_graph import to_onnx  # noqa: E402
 
 __all__ = ["to_onnx"]

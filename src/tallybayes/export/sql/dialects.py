@@ -80,7 +80,7 @@ class Dialect:
 
 _DUCKDB = Dialect(
     "duckdb",
-    NameRules(lower_ascii, repeats=True),
+    NameRules(lower_ascii),
     text='CAST({x} AS TEXT) COLLATE "C"',
     number=_NOT_NAN,
     date="EPOCH_US({x}) / 1e6",
@@ -151,7 +151,7 @@ _SPARK = Dialect(
 
 _SQLITE = Dialect(
     "sqlite",
-    NameRules(lower_ascii, repeats=True),
+    NameRules(lower_ascii),
     # A cast has text affinity, with which SQLite scans a lookup for every row. This has none.
     text="({x} || '') COLLATE BINARY",
     # A bare cast would read '', which is how SQLite imports an empty CSV cell, as zero.

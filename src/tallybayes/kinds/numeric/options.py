@@ -9,9 +9,8 @@ from tallybayes.data.frames import Name
 from tallybayes.display import listing
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind, View
-from tallybayes.kinds.numeric.codes import CodesView
-from tallybayes.kinds.numeric.cycles import CycleView
-from tallybayes.kinds.numeric.smoothing import bin_positions, default_smoothing, sharing
+from tallybayes.kinds.numeric.bin_sharing import bin_positions, default_smoothing, sharing
+from tallybayes.kinds.numeric.views import CodesView, CycleView
 from tallybayes.validation import check_choice, check_number
 
 _VIEWS: dict[str, type[View]] = {**dict.fromkeys(CYCLES, CycleView), "codes": CodesView}

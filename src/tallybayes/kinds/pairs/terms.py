@@ -11,7 +11,7 @@ from tallybayes.kinds.base import Factor, Scoring, Skip, Summary, Terms
 from tallybayes.kinds.count_arrays import commonest
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins, RowGroups
 from tallybayes.kinds.monotone import monotone_table
-from tallybayes.kinds.numeric.smoothing import bin_positions, sharing
+from tallybayes.kinds.numeric.bin_sharing import bin_positions, sharing
 from tallybayes.kinds.pairs.counts import PairCounts
 from tallybayes.terms import Lookup
 

@@ -12,26 +12,25 @@ from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats, Ids, Strings
 from tallybayes.kernel import loops
-from tallybayes.kinds.text.counts import TextCounts
 from tallybayes.kinds.text.options import WORDS
-from tallybayes.kinds.text.sparse_table import added
+from tallybayes.kinds.text.token_counts import TextCounts, added
 from tallybayes.kinds.text.tokens import texts_in, weighed
 from tallybayes.terms import Credits
 
 
 def word_shares(counts: TextCounts, batch: Batch, is_scored: Callable[[Array], Array]) -> Credits:
-    """Share out the amounts of a batch's scored tokens, in a column that has views."""
+    """Share out the amounts of a batch's scored tokens, in a column that has families."""
     kind, texts = counts.kind, texts_in(batch, counts.name)
     vocabulary = words.Vocabulary()
     in_order, _ = _locate(texts, vocabulary, WORDS, kind.symbols, digits=False)
     distinct = weighed(in_order, len(vocabulary), "raw")
     entry_of_word = _entries(distinct, in_order)
 
-    # One view at a time, since a long text has millions of tokens in each.
+    # One family at a time, since a long text has millions of tokens in each.
     shares = Bags.empty(len(distinct.ids))
-    for view in kind.views:
+    for family in kind.families:
         found = words.Vocabulary()
-        tokens, ends = _locate(texts, found, view, kind.symbols, kind.digits)
+        tokens, ends = _locate(texts, found, family, kind.symbols, kind.digits)
         learnt = words.indices_of(found, counts.vocabulary, add=False)
         scored = learnt >= 0
         scored[scored] = is_scored(learnt[scored])
@@ -49,13 +48,13 @@ def word_shares(counts: TextCounts, batch: Batch, is_scored: Callable[[Array], A
 def _locate(
     texts: tuple[Strings, Array | None],
     vocabulary: words.Vocabulary,
-    view: str,
+    family: str,
     symbols: bool,
     digits: bool,
 ) -> tuple[Bags, Array]:
-    """One view's tokens, and for each the positions of the first and last words that it covers."""
+    """One family's tokens, and the positions of the first and last words that each covers."""
     strings, lists = texts
-    options = view.encode(), symbols, digits
+    options = family.encode(), symbols, digits
     starts, ids, covered = loops.encode_views(vocabulary, strings, lists, True, *options, True)
     return Bags.wrap((starts, ids)), np.frombuffer(covered, np.int32).reshape(-1, 2)
 

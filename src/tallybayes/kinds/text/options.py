@@ -10,17 +10,20 @@ from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
 from tallybayes.validation import check_choice, check_number
 
-# The kernel's names for the views. Character n-grams are named by their length, 1 to 9.
+# The kernel's names for the families. Character n-grams are named by their length, 1 to 9.
 WORDS, BIGRAMS, OPENINGS = "w", "b", "o"
 _LONGEST_CHARACTERS = 9
 
-ViewWeights = tuple[float, float, float, float]
-EQUAL_WEIGHTS: ViewWeights = (1.0, 1.0, 1.0, 0.0)  # Every token then weighs 1.
+FamilyWeights = tuple[float, float, float, float]
+EQUAL_WEIGHTS: FamilyWeights = (1.0, 1.0, 1.0, 0.0)  # Every token then weighs 1.
 
 
 @dataclass(frozen=True, repr=False)
 class Text(Kind):
     """Words, with P(word | class) = (count + alpha) / (total + alpha · vocabulary size).
+
+    Words, bigrams, openings and each length of character n-gram are families of token. Each family
+    has its own total and vocabulary.
 
     Parameters
     ----------
@@ -43,13 +46,13 @@ class Text(Kind):
     symbols : bool
         Make each punctuation mark and emoji a word.
     bigrams : bool
-        Add a view of each two neighbouring words, with marks for the start and the end.
+        Add each two neighbouring words, with marks for the start and the end.
     openings : bool
-        Add a view of the first one, two and three words.
+        Add the first one, two and three words.
     characters : int or tuple of int
-        Add a view of the character n-grams of each of these lengths, from 1 to 9.
+        Add the character n-grams of each of these lengths, from 1 to 9.
     token_weights : tuple, optional
-        For words and then each further view, four numbers from which each token's weight is
+        For words and then each further family, four numbers from which each token's weight is
         read. `NaiveBayesCV` fits them. By default every token weighs 1.
     unit : float
         The weight of rows that counts as one text in the token weights. `NaiveBayesCV` sets it
@@ -71,7 +74,7 @@ class Text(Kind):
     bigrams: bool = False
     openings: bool = False
     characters: tuple[int, ...] = ()
-    token_weights: tuple[ViewWeights, ...] | None = None
+    token_weights: tuple[FamilyWeights, ...] | None = None
     unit: float = 1.0
 
     def __post_init__(self) -> None:
@@ -89,7 +92,7 @@ class Text(Kind):
                 "Leave out ngrams, counts, complement and digits, or positional.",
             )
         object.__setattr__(self, "characters", _lengths(self.characters))
-        if self.views and (self.positional or self.ngrams > 1):
+        if self.families and (self.positional or self.ngrams > 1):
             raise InputError(
                 "Text's ngrams and positional do not go with symbols, bigrams, openings or "
                 "characters.",
@@ -98,11 +101,11 @@ class Text(Kind):
         if self.token_weights is not None:
             if self.positional:
                 raise InputError("Positional text has no token weights.", "Leave out one of them.")
-            object.__setattr__(self, "token_weights", _weights(self.token_weights, self.n_views))
+            object.__setattr__(self, "token_weights", _weights(self.token_weights, self.n_families))
 
     @cached_property
-    def views(self) -> str:
-        """A character for each view, words first; or none, for the plain bag of words."""
+    def families(self) -> str:
+        """A character for each family, words first; or none, for the plain bag of words."""
         further = [BIGRAMS] if self.bigrams else []
         if self.openings:
             further.append(OPENINGS)
@@ -110,8 +113,8 @@ class Text(Kind):
         return WORDS + "".join(further) if further or self.symbols else ""
 
     @property
-    def n_views(self) -> int:
-        return len(self.views) or 1
+    def n_families(self) -> int:
+        return len(self.families) or 1
 
     @property
     def prunes(self) -> bool:
@@ -130,7 +133,7 @@ class Text(Kind):
             bigrams=self.bigrams,
             openings=self.openings,
             characters=self.characters,
-            token_weights=(EQUAL_WEIGHTS,) * self.n_views if weighted else None,
+            token_weights=(EQUAL_WEIGHTS,) * self.n_families if weighted else None,
         )
 
 
@@ -146,16 +149,19 @@ def _lengths(given: Any) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, lengths))))
 
 
-def _weights(given: Any, n_views: int) -> tuple[tuple[float, ...], ...]:
+def _weights(given: Any, n_families: int) -> tuple[tuple[float, ...], ...]:
     def has_length(value: Any, n: int) -> bool:
         return isinstance(value, list | tuple) and len(value) == n
 
-    if not (has_length(given, n_views) and all(has_length(v, len(EQUAL_WEIGHTS)) for v in given)):
+    if not (
+        has_length(given, n_families) and all(has_length(v, len(EQUAL_WEIGHTS)) for v in given)
+    ):
         raise InputError(
-            f"Text's token_weights is {quoted(given)}, for {counted(n_views, 'view')}.",
-            "Give a tuple of four numbers for words, and one for each further view.",
+            f"Text's token_weights is {quoted(given)}, "
+            f"for {counted(n_families, 'family', 'families')}.",
+            "Give a tuple of four numbers for words, and one for each further family.",
         )
-    for view in given:
-        for weight in view:
+    for family in given:
+        for weight in family:
             check_number("Each of Text's token_weights", weight)
-    return tuple(tuple(map(float, view)) for view in given)
+    return tuple(tuple(map(float, family)) for family in given)

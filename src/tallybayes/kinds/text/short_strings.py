@@ -9,10 +9,10 @@ from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Column, Ids, ObjectColumn
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, Margins
-from tallybayes.kinds.text.choosing import ALPHA, USUAL_WEIGHTS
-from tallybayes.kinds.text.counts import TextCounts
-from tallybayes.kinds.text.leave_one_out import LeftOutText
+from tallybayes.kinds.text.family_search import ALPHA, USUAL_WEIGHTS
+from tallybayes.kinds.text.held_out_terms import LeaveOneOutTokens
 from tallybayes.kinds.text.options import Text
+from tallybayes.kinds.text.token_counts import TextCounts
 
 _DIGITS = re.compile(r"\d+")
 _MOST_ROWS = 2000
@@ -43,7 +43,9 @@ def tells_as_text(column: Column, classes: Ids, fit_terms: FitTerms) -> bool:
     held = HeldOut(batch, present.astype(np.int32), np.arange(len(batch)), totals.astype(float))
     counts = TextCounts(0, _KIND, held.n_classes)
     counts.count(batch, held.classes)
-    margins = Margins.of(LeftOutText(counts, _KIND).logs(held, _WEIGHTS), held.classes).dense()
+    margins = Margins.of(
+        LeaveOneOutTokens(counts, _KIND).logs(held, _WEIGHTS), held.classes
+    ).dense()
     fit = fit_terms(held, [margins], np.zeros(1), np.ones(1), np.full(1, 0.5))
     prior_loss = -held.log_priors[held.classes].mean()
     return bool(len(held) * (prior_loss - fit.loss) > _LEAST_GAIN)

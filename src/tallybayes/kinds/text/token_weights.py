@@ -35,13 +35,13 @@ class ClassSums(NamedTuple):
         return cls(counts, rates, rates * np.log(np.maximum(rates, _TINY)), rates * counts)
 
     @classmethod
-    def of(cls, table: Bags, views: Array, totals: Floats) -> "ClassSums":
-        """For a table's rows, given each one's view and the totals (views × classes)."""
+    def of(cls, table: Bags, families: Array, totals: Floats) -> "ClassSums":
+        """For a table's rows, given each one's family and the totals (families × classes)."""
         sums = np.empty((len(cls._fields), table.n))
         for start in range(0, table.n, _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             part = table.run(rows)
-            class_totals = totals[np.repeat(views[rows], part.sizes()), part.ids]
+            class_totals = totals[np.repeat(families[rows], part.sizes()), part.ids]
             entries = cls.of_one_class(part.values, class_totals)
             sums[:, rows] = [part._replace(amounts=each).sums() for each in entries]
         return cls(*sums)
@@ -53,22 +53,22 @@ class ClassSums(NamedTuple):
 
 
 def channels(
-    sums: ClassSums, texts: Floats, view_totals: Floats, n_classes: int, unit: float
+    sums: ClassSums, texts: Floats, family_totals: Floats, n_classes: int, unit: float
 ) -> list[Floats]:
-    """Each token's four channels. `view_totals` is the count of all tokens in each one's view."""
+    """Each token's four channels. `family_totals` is the count of all tokens in its family."""
     rarity = np.sqrt(unit / np.maximum(texts, unit))
     rates = np.maximum(sums.rates, _TINY)
     entropy = np.log(rates) - sums.rate_logs / rates
     spread = np.clip(entropy / math.log(max(n_classes, 2)), 0, 1)
-    chi_square = view_totals * (sums.squares / np.maximum(sums.counts, _TINY)) - sums.counts
+    chi_square = family_totals * (sums.squares / np.maximum(sums.counts, _TINY)) - sums.counts
     dependence = np.log1p(np.maximum(chi_square, 0) / unit)
     common = 1 - rarity
     return [rarity, common * (1 - spread), common * spread, dependence]
 
 
-def combined(channels: list[Floats], by_view: Floats, views: Array) -> Floats:
-    """Each token's weight, given a, b, c and e for each view (views × 4)."""
-    weights = np.zeros(len(views))
-    for channel, factors in zip(channels, by_view.T, strict=True):
-        weights += channel * factors.take(views)
+def combined(channels: list[Floats], by_family: Floats, families: Array) -> Floats:
+    """Each token's weight, given a, b, c and e for each family (families × 4)."""
+    weights = np.zeros(len(families))
+    for channel, factors in zip(channels, by_family.T, strict=True):
+        weights += channel * factors.take(families)
     return weights

@@ -1,4 +1,4 @@
-"""Reading a text column as bags of numbered tokens: one bag for each row and view, row by row."""
+"""Reading a text column as bags of numbered tokens: one bag for each row and family, row by row."""
 
 import itertools
 from collections.abc import Iterator
@@ -33,9 +33,9 @@ def tokenise(
     if isinstance(column, CountsColumn):
         return _matrix_tokens(kind, column.matrix, batch)
     strings, lists = texts_in(batch, name)
-    if kind.views:
-        views = WORDS if words_only else kind.views
-        options = views.encode(), kind.symbols, kind.digits
+    if kind.families:
+        families = WORDS if words_only else kind.families
+        options = families.encode(), kind.symbols, kind.digits
         starts, ids, _ = loops.encode_views(vocabulary, strings, lists, add, *options, False)
     else:
         starts, ids = loops.encode(
@@ -56,10 +56,10 @@ def texts_in(batch: Batch, name: Name) -> tuple[Strings, Array | None]:
 
 
 def _matrix_tokens(kind: Text, matrix: Any, batch: Batch) -> Bags:
-    if kind.ngrams > 1 or kind.positional or kind.digits or kind.views:
+    if kind.ngrams > 1 or kind.positional or kind.digits or kind.families:
         raise InputError(
             "A sparse matrix holds counts, not the words themselves.",
-            "Leave out ngrams, positional, digits and the views, or pass the texts.",
+            "Leave out ngrams, positional, digits and the families, or pass the texts.",
         )
     bags = Bags(
         np.ascontiguousarray(matrix.indptr, np.int64),
@@ -89,7 +89,7 @@ def pieces(kind: Text, batch: Batch, name: Name, most_tokens: int) -> Iterator[s
         yield slice(0, 1)
         return
     n_characters = len(kind.characters)
-    by_character = n_characters + (kind.n_views - n_characters) / _WORD_LENGTH
+    by_character = n_characters + (kind.n_families - n_characters) / _WORD_LENGTH
     tokens_before = _characters_before(batch, name) * by_character
     cuts = np.flatnonzero(np.diff(tokens_before // most_tokens)) + 1
     for start, stop in itertools.pairwise([0, *cuts.tolist(), len(batch)]):

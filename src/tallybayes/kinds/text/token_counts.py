@@ -1,4 +1,4 @@
-"""A text column's counts."""
+"""A text column's counts, in a sparse table to which one text adds without a rewrite."""
 
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +14,12 @@ from tallybayes.kernel import loops
 from tallybayes.kinds.base import Counts, Overdrawn, State
 from tallybayes.kinds.count_arrays import checked, first_negative, moved, remainder
 from tallybayes.kinds.text.options import WORDS, Text
-from tallybayes.kinds.text.sparse_table import SparseTable, added
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
+
+NewEntries = dict[int, dict[int, float]]
+
+_SMALL_ADDITION = 0.005  # As a share of the table's entries. A larger one rewrites the table.
+_MOST_WAITING = 0.1  # As a share of the table's tokens.
 
 _TOKENS_AT_ONCE = 2**21
 # Decay drops a token at a hundredth of one occurrence. In a text of 100 words, counts="log" makes
@@ -25,20 +29,93 @@ _FADED_LOG_COUNT = 0.001
 _EXACT_STEP = 2**-20  # Multiples of this, as log counts are, add up alike in any order.
 
 
+class SparseTable:
+    """A bag of classes for each token.
+
+    A small addition changes entries in place. Those that the table has no room for wait in a dict.
+    """
+
+    def __init__(self, table: Bags) -> None:
+        # The two are one attribute, so that a thread that folds them changes both at once.
+        self._held: tuple[Bags, NewEntries] = table, {}
+
+    @property
+    def is_empty(self) -> bool:
+        table, waiting = self._held
+        return not (len(table.ids) or waiting)
+
+    def whole(self, n_tokens: int = 0) -> Bags:
+        """The table, with a row for each token that it holds and at least `n_tokens`."""
+        table, waiting = self._held
+        if waiting or table.n < n_tokens:
+            ids = np.array(list(waiting), np.int32)
+            n_tokens = max(n_tokens, table.n, ids.max(initial=-1) + 1)
+            table = added(table, _as_rows(waiting, ids), ids, n_tokens)
+            self._held = table, {}
+        return table
+
+    def rows(self, ids: Array) -> Bags:
+        table, waiting = self._held
+        old = np.flatnonzero(ids < table.n).astype(np.int32)
+        return added(_as_rows(waiting, ids), table.take(ids[old]), old, len(ids))
+
+    def add(self, rows: Bags, ids: Ids, n_tokens: int) -> None:
+        """Add a row to that of each of some tokens."""
+        table, waiting = self._held
+        small = len(rows.ids) < _SMALL_ADDITION * len(table.ids)
+        if not small or len(waiting) > _MOST_WAITING * table.n:
+            self._held = added(self.whole(), rows, ids, n_tokens), {}
+            return
+        tokens = ids[rows.owners()]
+        entries = _find(table, tokens, rows.ids)
+        found = entries >= 0
+        table.values[entries[found]] += rows.values[found]
+        new = tokens[~found].tolist(), rows.ids[~found].tolist(), rows.values[~found].tolist()
+        for token, c, amount in zip(*new, strict=True):
+            row = waiting.setdefault(token, {})
+            row[c] = row.get(c, 0.0) + amount
+
+
+def added(a: Bags, b: Bags, ids: Ids, n_tokens: int) -> Bags:
+    """The sum of two tables, where b's row i is that of the token ids[i]."""
+    return Bags.wrap(loops.add_sparse(a, b, ids, n_tokens))
+
+
+def _find(table: Bags, tokens: Ids, classes: Ids) -> Array:
+    """As `Bags.find`, which would check the whole table, for a few tokens that may be beyond it."""
+    entries = np.full(len(tokens), -1)
+    old = np.flatnonzero(tokens < table.n)
+    rows = table.take(tokens[old])
+    within = rows.find(np.arange(len(old), dtype=np.int32), classes[old])
+    entries[old] = np.where(within >= 0, table.starts[tokens[old]] + within - rows.starts[:-1], -1)
+    return entries
+
+
+def _as_rows(waiting: NewEntries, ids: Array) -> Bags:
+    sizes = np.zeros(len(ids) + 1, np.int64)
+    entries: list[tuple[int, float]] = []
+    for i, token in enumerate(ids.tolist(), 1):
+        if row := waiting.get(token):
+            sizes[i] = len(row)
+            entries += sorted(row.items())
+    classes = np.array([c for c, _ in entries], np.int32)
+    return Bags(np.cumsum(sizes), classes, np.array([amount for _, amount in entries], np.float64))
+
+
 class Totals(NamedTuple):
-    """For each view, the count of some tokens in each class, and how many tokens they are."""
+    """For each family, the count of some tokens in each class, and how many tokens they are."""
 
     counts: Floats
     sizes: Array
 
     @classmethod
-    def of(cls, table: Bags, views: Array, kept: Array, shape: tuple[int, ...]) -> "Totals":
-        """Add up the `kept` rows of a table, as (views × classes)."""
-        n_views, n_classes = shape
+    def of(cls, table: Bags, families: Array, kept: Array, shape: tuple[int, ...]) -> "Totals":
+        """Add up the `kept` rows of a table, as (families × classes)."""
+        n_families, n_classes = shape
         owners = table.owners()
-        cells = views[owners].astype(np.intp) * n_classes + table.ids
-        counts = np.bincount(cells, table.values * kept[owners], n_views * n_classes)
-        sizes = np.bincount(views[kept], minlength=n_views)
+        cells = families[owners].astype(np.intp) * n_classes + table.ids
+        counts = np.bincount(cells, table.values * kept[owners], n_families * n_classes)
+        sizes = np.bincount(families[kept], minlength=n_families)
         return cls(counts.astype(np.float64).reshape(shape), sizes)
 
 
@@ -46,7 +123,7 @@ class TextCounts(Counts):
     """`table` has a bag of classes for each token.
 
     The tokens are those of `vocabulary` or, if `width` is set, the columns of a sparse matrix.
-    Where there are views, each key of the vocabulary starts with the name of its own.
+    Where there are families, each key of the vocabulary starts with the name of its own.
     """
 
     def __init__(self, name: Name, kind: Text, n_classes: int) -> None:
@@ -54,12 +131,12 @@ class TextCounts(Counts):
         self.kind = kind
         self.vocabulary = words.Vocabulary()
         self.width: int | None = None
-        self._totals = np.zeros((kind.n_views, n_classes))
+        self._totals = np.zeros((kind.n_families, n_classes))
         # Each token's document frequency, and then room for more tokens.
         self._texts = None if kind.token_weights is None else np.zeros(0)
         self._table = SparseTable(Bags.empty())
         # These two are kept up as tokens arrive, so that scoring need not read the whole table.
-        self._view_sizes = np.zeros(kind.n_views, np.int64)
+        self._family_sizes = np.zeros(kind.n_families, np.int64)
         self._frequent: tuple[float, Totals] | None = None
 
     # Reading ----------------------------------------------------------------------------------
@@ -86,12 +163,12 @@ class TextCounts(Counts):
         assert self._texts is not None
         return self._texts[: self.n_tokens]
 
-    def views_of(self, ids: Array) -> Ids:
-        """Each token's view, as an index into the kind's views."""
-        if self.kind.n_views == 1:
+    def families_of(self, ids: Array) -> Ids:
+        """Each token's family, as an index into the kind's families."""
+        if self.kind.n_families == 1:
             return np.zeros(len(ids), np.int32)
         indices = np.zeros(256, np.int32)
-        indices[list(self.kind.views.encode())] = np.arange(self.kind.n_views)
+        indices[list(self.kind.families.encode())] = np.arange(self.kind.n_families)
         if 100 * len(ids) < self.n_tokens:
             return indices[[self.vocabulary.key(i)[0] for i in ids.tolist()]]
         offsets, keys = self.vocabulary.packed()
@@ -100,9 +177,9 @@ class TextCounts(Counts):
     def totals(self, min_count: float = 1) -> Totals:
         """The totals of all tokens or, if `min_count` is above 1, of those counted that often."""
         if min_count <= 1:
-            sizes = self._view_sizes
-            new = self.views_of(np.arange(sizes.sum(), self.n_tokens))
-            self._view_sizes = sizes = sizes + np.bincount(new, minlength=len(sizes))
+            sizes = self._family_sizes
+            new = self.families_of(np.arange(sizes.sum(), self.n_tokens))
+            self._family_sizes = sizes = sizes + np.bincount(new, minlength=len(sizes))
             return Totals(self._totals, sizes)
         frequent = self._frequent
         if frequent is None or frequent[0] != min_count:
@@ -111,17 +188,17 @@ class TextCounts(Counts):
         return frequent[1]
 
     def _frequent_among(self, rows: Bags, ids: Array, min_count: float) -> Totals:
-        return Totals.of(rows, self.views_of(ids), rows.sums() >= min_count, self._totals.shape)
+        return Totals.of(rows, self.families_of(ids), rows.sums() >= min_count, self._totals.shape)
 
     def formatted(self, ids: Array) -> list[str]:
-        """The tokens, without the names of their views."""
+        """The tokens, without the names of their families."""
         if self.width is not None:
             return [f"{i}" for i in ids]
         keys = words.keys_of(self.vocabulary, ids)
-        return [key[1:] for key in keys] if self.kind.views else keys
+        return [key[1:] for key in keys] if self.kind.families else keys
 
     def tokens(self, batch: Batch) -> Bags:
-        """The known tokens in each row and view."""
+        """The known tokens in each row and family."""
         self._check_columns(batch)
         return tokenise(self.kind, batch, self.name, self.vocabulary, add=False)
 
@@ -150,22 +227,22 @@ class TextCounts(Counts):
         column = batch.columns[self.name]
         if isinstance(column, CountsColumn):
             self.width = column.matrix.shape[1]
-        if not self.kind.views:
+        if not self.kind.families:
             self._count_piece(batch, classes)
             return
         for rows in pieces(self.kind, batch, self.name, _TOKENS_AT_ONCE):
             self._count_piece(batch.take(rows), classes[rows])
 
     def _count_piece(self, batch: Batch, classes: Ids) -> None:
-        n_views, n_classes = self._totals.shape
-        by_view = self.amounts(tokenise(self.kind, batch, self.name, self.vocabulary, add=True))
-        bags, n_tokens = by_view.joined(n_views), self.n_tokens
+        n_families, n_classes = self._totals.shape
+        by_family = self.amounts(tokenise(self.kind, batch, self.name, self.vocabulary, add=True))
+        bags, n_tokens = by_family.joined(n_families), self.n_tokens
         table = Bags.wrap(loops.count_words(bags, classes, batch.weights, n_tokens, n_classes))
         if not self._table.is_empty:
             table = added(self._table.whole(), table, np.arange(n_tokens, dtype=np.int32), n_tokens)
         self._table, self._frequent = SparseTable(table), None
 
-        lengths = by_view.sums().reshape(-1, n_views).T * batch.row_weights()
+        lengths = by_family.sums().reshape(-1, n_families).T * batch.row_weights()
         self._totals = self._totals + [np.bincount(classes, each, n_classes) for each in lengths]
         if self._texts is not None:
             weights = np.repeat(batch.row_weights(), bags.sizes()) * (bags.values > 0)
@@ -234,8 +311,8 @@ class TextCounts(Counts):
 
     def _overdrawn(self, token: int, c: int) -> Overdrawn:
         ids = np.array([token])
-        (text,), (view,) = self.formatted(ids), self.views_of(ids)
-        is_word = not self.kind.views or self.kind.views[view] == WORDS
+        (text,), (family,) = self.formatted(ids), self.families_of(ids)
+        is_word = not self.kind.families or self.kind.families[family] == WORDS
         return Overdrawn(f"the {'word' if is_word else 'phrase'} {quoted(text)}", c)
 
     def _remade(self, table: Bags, texts: Floats | None) -> Self:
@@ -243,8 +320,8 @@ class TextCounts(Counts):
         table = table.where(table.values > 0)
         kept = table.sizes() > 0
         result = type(self)(self.name, self.kind, len(self.observed))
-        views = self.views_of(np.arange(table.n))
-        result._totals = Totals.of(table, views, kept, self._totals.shape).counts
+        families = self.families_of(np.arange(table.n))
+        result._totals = Totals.of(table, families, kept, self._totals.shape).counts
         result.width = self.width
         if self.width is None:
             result.vocabulary = words.subset(self.vocabulary, kept)
@@ -304,19 +381,19 @@ class TextCounts(Counts):
         )
         if not fits or ((classes < 0) | (classes >= len(self.observed))).any():
             raise ValueError("its word counts are inconsistent")
-        if self.kind.views and not self._names_views():
-            raise ValueError("its tokens are not those of its views")
+        if self.kind.families and not self._names_families():
+            raise ValueError("its tokens are not those of its families")
         if self._texts is not None:
             self._texts = checked(state["texts"], table.n)
         self._table = SparseTable(table)
 
-    def _names_views(self) -> bool:
+    def _names_families(self) -> bool:
         offsets, keys = self.vocabulary.packed()
         starts = np.frombuffer(offsets, np.int64)
         if self.width is not None or not np.diff(starts).all():
             return False
         names = np.frombuffer(keys, np.uint8)[starts[:-1]]
-        return bool(np.isin(names, list(self.kind.views.encode())).all())
+        return bool(np.isin(names, list(self.kind.families.encode())).all())
 
 
 def _adds_exactly(amounts: Floats) -> bool:

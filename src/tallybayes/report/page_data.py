@@ -1,7 +1,9 @@
-"""A model's terms as JSON, for scoring.js to score by and cards.js to draw."""
+"""A model as JSON: the terms that scoring.js and cards.js read, and the fields of controls.js."""
 
 import base64
+import math
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +12,13 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import CYCLES, Cycle
 from tallybayes.data.frames import Name
 from tallybayes.inspection import profiles
-from tallybayes.inspection.naming import title
 from tallybayes.inspection.odds import default_class
-from tallybayes.inspection.ranges import format_exactly
-from tallybayes.inspection.words import strongest_words
+from tallybayes.inspection.profiles import strongest_words
+from tallybayes.inspection.value_labels import format_exactly, title
 from tallybayes.model.scorer import Scorer
-from tallybayes.report import fields, word_tables
-from tallybayes.report.characters import character_tables
-from tallybayes.report.fields import Json
-from tallybayes.report.labels import shown_apart
-from tallybayes.report.ranking import ColumnRanking
+from tallybayes.report import word_tables
+from tallybayes.report.ranking import ColumnRanking, shown_apart
+from tallybayes.report.word_tables import character_tables
 from tallybayes.terms import (
     Axis,
     Categories,
@@ -29,6 +28,7 @@ from tallybayes.terms import (
     Shape,
     Tokens,
     intervals_of,
+    unit_of,
     unsupported,
 )
 
@@ -37,8 +37,13 @@ _STRONGEST_VALUES = 50
 _CHARTED = 12  # This many of the commonest codes or combinations, and as many of the strongest.
 _WORDS = 10
 
+Json = dict[str, Any]
+_SLIDER_STOPS = 61
+_ARROW_STEPS = 20  # An arrow key takes at least this many presses to cross the usual range.
+_DAY = 86400
 
-class Embedding:
+
+class PageData:
     """The page's fields, one for each column that can be entered, and the terms that read them.
 
     `left_out` lists the text columns whose words could not be put in the page.
@@ -90,11 +95,11 @@ class Embedding:
     def _field(self, name: Name) -> Json:
         match shape := self._scorer.describe(name):
             case Lookup(axes=[Categories()]):
-                field = fields.category_field(self._values(name), _COMMONEST_VALUES)
+                field = category_field(self._values(name), _COMMONEST_VALUES)
             case Lookup() | Normal():
-                field = fields.quantity_field(shape, self._scores_time_of_day(name))
+                field = quantity_field(shape, self._scores_time_of_day(name))
             case Tokens():
-                field = fields.text_field()
+                field = text_field()
             case _:
                 raise unsupported(shape, "entered in the report")
         if note := self._ranking.note(name):
@@ -157,7 +162,7 @@ class Embedding:
                 rows = shape.value_counts.sum(axis=1)
                 levels = profiles.Levels(axis.labels(), shape.value_logs, rows, len(rows))
                 return _bars(levels, "value") | {"inOrder": True}
-            case Lookup(axes=[Intervals() as axis]) if fields.has_two_values(shape):
+            case Lookup(axes=[Intervals() as axis]) if has_two_values(shape):
                 labels, rows = format_exactly(axis.points, axis.unit), axis.point_counts.sum(1)
                 levels = profiles.Levels(labels, shape.logs_at(axis.points), rows, len(rows))
                 return _bars(levels, "value") | _blank(shape)
@@ -213,3 +218,104 @@ def _bars(levels: profiles.Levels, noun: str) -> Json:
         "rows": levels.rows.tolist(),
         "count": levels.n_values,
     }
+
+
+def category_field(levels: profiles.Levels, n_commonest: int) -> Json:
+    """A choice among a column's categories, whose cell is an index into them."""
+    notes = []
+    if len(levels.values) < levels.n_values:
+        notes.append(
+            f"The {n_commonest} commonest of {levels.n_values:,} values, "
+            f"and the {len(levels.values) - n_commonest} strongest of the rest."
+        )
+    return {
+        "input": "choice",
+        "labels": shown_apart(levels.values),
+        "cells": list(range(len(levels.values))),
+        "sorted": True,
+        "typical": 0 if levels.values else None,
+        "notes": notes,
+    }
+
+
+def has_two_values(shape: Lookup | Normal) -> bool:
+    axis = intervals_of(shape)
+    return axis is not None and len(axis.points) == 2 and bool(np.isfinite(axis.points).all())
+
+
+def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
+    """An input for a number, date, time or duration, or a choice if it has had only two values."""
+    points, rows = profiles.distribution(shape)
+    unit = unit_of(shape)
+    if has_two_values(shape):
+        return {
+            "input": "choice",
+            "labels": format_exactly(points, unit),
+            "cells": points.tolist(),
+            "typical": float(points[rows.argmax()]),
+            "zone": _zone(points, unit),
+            "notes": [],
+        }
+    # One of the input's units is `scale` of the model's.
+    field: Json = {"input": "number", "scale": 1, "unit": "", "step": "any", "notes": []}
+    if not len(points):
+        return field | {"stops": [], "typical": None}
+
+    low, high = profiles.usual_range(points, rows)
+    # Half by rows and half by values, or a column that is mostly zero would have few stops.
+    blend = rows / rows.sum() + 1 / len(rows)
+    stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
+    values = np.append(profiles.quantiles(points, rows, 0.5), stops)
+    if unit == "date":
+        whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
+        whole_days = whole_days and not scores_time_of_day
+        field["input"] = "date" if whole_days else "datetime-local"
+        field["zone"] = _zone(points, unit)
+        tidy = (values - values % (_DAY if whole_days else 1)).tolist()
+    elif unit == "time":
+        field["input"] = "time"
+        tidy = np.floor(values).tolist()
+    else:
+        if unit == "duration":
+            field["unit"], field["scale"] = profiles.time_unit(max(-low, high))
+        half_range = (high / 2 - low / 2) / field["scale"]
+        is_whole = not (points / field["scale"] % 1).any()
+        field["step"] = _step(half_range, is_whole)
+        tidy = (values / field["scale"]).tolist()
+        if not is_whole:  # A whole number may be a code, which rounding would change.
+            tidy = [_rounded(x, half_range) for x in tidy]
+    return field | {"range": [low, high], "typical": tidy[0], "stops": sorted(set(tidy))}
+
+
+def text_field() -> Json:
+    return {"input": "text", "notes": []}
+
+
+def _zone(points: Floats, unit: str | None) -> str | None:
+    if unit == "date" and (points % _DAY).any():
+        return "Times are in UTC if the data gave a zone."
+    return None
+
+
+def _step(half_range: float, is_whole: bool) -> float:
+    """The power of ten that an arrow key adds.
+
+    >>> _step(0.5, is_whole=False), _step(3, is_whole=True), _step(40_000, is_whole=True)
+    (0.01, 1, 1000)
+    """
+    if not half_range > 0:
+        return 1
+    exponent = math.floor(math.log10(half_range) + math.log10(2 / _ARROW_STEPS))
+    step: float = 10 ** (max(exponent, 0) if is_whole else exponent)
+    return step
+
+
+def _rounded(x: float, half_range: float) -> float:
+    """Drop digits that mean nothing over such a range, unless there are few already.
+
+    >>> _rounded(7688.0, 1e5), _rounded(171.23456, 15), _rounded(51.507351, 0.02)
+    (7688.0, 171.2, 51.5074)
+    """
+    if float(f"{x:.4g}") == x or not half_range > 0:
+        return x
+    return round(x, 2 - math.floor(math.log10(half_range)))

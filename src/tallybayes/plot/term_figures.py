@@ -14,10 +14,9 @@ from tallybayes.display import distinct_labels, listing, printable, quoted
 from tallybayes.errors import InputError
 from tallybayes.inspection import profiles
 from tallybayes.inspection.importance import term_importances
-from tallybayes.inspection.naming import MISSING_LABEL, column_labels, title
 from tallybayes.inspection.odds import evidence, factor
-from tallybayes.inspection.ranges import format_briefly
-from tallybayes.inspection.words import strongest_words
+from tallybayes.inspection.profiles import strongest_words
+from tallybayes.inspection.value_labels import MISSING_LABEL, column_labels, format_briefly, title
 from tallybayes.model import Model, as_model
 from tallybayes.model.scorer import Scorer
 from tallybayes.plot import canvas

@@ -1,7 +1,7 @@
 """Scoring text from sparse counts.
 
 A token's term in class c is its weight times three parts, of which only the last needs a table,
-and that is zero wherever the count n is. Within the token's view, let N be the class's count, V
+and that is zero wherever the count n is. Within the token's family, let N be the class's count, V
 the vocabulary's size, and W and T the token's and all tokens' counts over every class:
 
                   by token        by class              by both
@@ -18,17 +18,16 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Floats, factorise
+from tallybayes.data.columns import Array, Floats, Ids, factorise
 from tallybayes.display import quoted
 from tallybayes.formulas import m_estimate
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Factor, Scoring, Skip, Summary, Terms
 from tallybayes.kinds.count_arrays import commonest
 from tallybayes.kinds.estimates import fractions
-from tallybayes.kinds.text.counts import TextCounts
 from tallybayes.kinds.text.credits import word_shares
 from tallybayes.kinds.text.options import BIGRAMS, OPENINGS, Text
-from tallybayes.kinds.text.pruning import ScoredTokens
+from tallybayes.kinds.text.token_counts import TextCounts, Totals
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
 from tallybayes.terms import Credits, Tokenising, Tokens, TokenTable
@@ -74,7 +73,7 @@ class TextTerms(Terms, Tokens):
         else:
             logs = np.log1p(counts.values / alpha)
         by_both = counts._replace(amounts=np.multiply(logs, self._weight, out=logs))
-        grouped = self.kind.positional or self.kind.n_views > 1
+        grouped = self.kind.positional or self.kind.n_families > 1
         groups = self._scored.groups(ids) if grouped else None
         weights = self._token_weights(ids, counts)
         return TokenTable(self._by_class, by_both, by_token, groups, weights)
@@ -82,12 +81,12 @@ class TextTerms(Terms, Tokens):
     def _token_weights(self, ids: Array, counts: Bags) -> Floats | None:
         if self.kind.token_weights is None:
             return None
-        views = self._counts.views_of(ids)
-        sums = ClassSums.of(counts, views, self._totals)
-        view_totals = self._totals.sum(axis=1)[views]
+        families = self._counts.families_of(ids)
+        sums = ClassSums.of(counts, families, self._totals)
+        family_totals = self._totals.sum(axis=1)[families]
         texts = self._counts.texts[ids]
-        found = channels(sums, texts, view_totals, self._n_classes, self.kind.unit)
-        return combined(found, np.array(self.kind.token_weights), views)
+        found = channels(sums, texts, family_totals, self._n_classes, self.kind.unit)
+        return combined(found, np.array(self.kind.token_weights), families)
 
     @cached_property
     def table(self) -> TokenTable:
@@ -109,16 +108,16 @@ class TextTerms(Terms, Tokens):
         self._add(logs, bags)
         return logs
 
-    def _amounts(self, tokens: Bags, n_views: int) -> Bags:
+    def _amounts(self, tokens: Bags, n_families: int) -> Bags:
         if self.kind.prunes:
             tokens = tokens.where(self._scored.has(tokens.ids))
-        return self._counts.amounts(tokens).joined(n_views)
+        return self._counts.amounts(tokens).joined(n_families)
 
     def bags_of(self, batch: Batch) -> Bags:
-        return self._amounts(self._counts.tokens(batch), self.kind.n_views)
+        return self._amounts(self._counts.tokens(batch), self.kind.n_families)
 
     def add_to(self, scores: Floats, batch: Batch) -> list[str]:
-        if not self.kind.views or len(batch) == 1:
+        if not self.kind.families or len(batch) == 1:
             self._add(scores, self.bags_of(batch))
         else:
             for rows in pieces(self.kind, batch, self.name, _TOKENS_AT_ONCE):
@@ -131,26 +130,26 @@ class TextTerms(Terms, Tokens):
         if not self.kind.characters:
             return self.logs_of(ids)
         vocabulary = self._counts.vocabulary
-        views = self.kind.views.replace(BIGRAMS, "").replace(OPENINGS, "").encode()
+        families = self.kind.families.replace(BIGRAMS, "").replace(OPENINGS, "").encode()
         spellings = [vocabulary.key(i)[1:] for i in ids.tolist()]
         one_each = np.arange(len(ids) + 1, dtype=np.int64)
         found = loops.encode_views(
-            vocabulary, spellings, one_each, False, views, True, False, False
+            vocabulary, spellings, one_each, False, families, True, False, False
         )
-        return self.bag_logs(self._amounts(Bags.wrap(found[:2]), len(views)))
+        return self.bag_logs(self._amounts(Bags.wrap(found[:2]), len(families)))
 
     def word_ids(self) -> Array:
-        return np.flatnonzero(self._counts.views_of(np.arange(self._counts.n_tokens)) == 0)
+        return np.flatnonzero(self._counts.families_of(np.arange(self._counts.n_tokens)) == 0)
 
     def credits_of(self, batch: Batch) -> Credits:
-        if self.kind.views:
+        if self.kind.families:
             return word_shares(self._counts, batch, self._scored.has)
         bags = weighed(self.bags_of(batch), self._counts.n_tokens, "raw")
         own = bags._replace(starts=np.arange(len(bags.ids) + 1, dtype=np.int64))
         return Credits(bags.owners(), bags.values, bags.ids, own)
 
     def explain(self, row: Batch) -> Iterator[Factor | Skip]:
-        items = list(self._explain_words(row) if self.kind.views else self._explain_tokens(row))
+        items = list(self._explain_words(row) if self.kind.families else self._explain_tokens(row))
         yield from items or [Skip(None, "no words")]
 
     def _explain_words(self, row: Batch) -> Iterator[Factor | Skip]:
@@ -241,7 +240,14 @@ class TextTerms(Terms, Tokens):
     @property
     def tokenising(self) -> Tokenising | None:
         kind = self.kind
-        options = kind.views, kind.symbols, kind.digits, kind.ngrams, kind.positional, kind.counts
+        options = (
+            kind.families,
+            kind.symbols,
+            kind.digits,
+            kind.ngrams,
+            kind.positional,
+            kind.counts,
+        )
         return Tokenising(*options) if self._counts.width is None else None
 
     @cached_property
@@ -254,8 +260,73 @@ class TextTerms(Terms, Tokens):
 
     @property
     def totals(self) -> Floats:
-        return np.asarray(self._totals[0] if self.kind.views else self._totals.sum(axis=0))
+        return np.asarray(self._totals[0] if self.kind.families else self._totals.sum(axis=0))
 
     @property
     def texts(self) -> Floats | None:
         return None if self.kind.token_weights is None else self._counts.texts
+
+
+class ScoredTokens:
+    """The tokens that `min_count` and `drop_top` leave, in a group for each family or position.
+
+    Without `drop_top` and `positional`, asking about a few tokens does not read the whole table.
+    """
+
+    def __init__(self, counts: TextCounts, kind: Text) -> None:
+        self._counts, self._kind = counts, kind
+        self._ranks_all = kind.positional or kind.drop_top > 0
+        if self._ranks_all:
+            groups = self.groups(np.arange(counts.n_tokens))
+            n_groups = max(kind.n_families, int(groups.max(initial=0)) + 1)
+            shape = n_groups, len(counts.observed)
+            self.totals = Totals.of(counts.table, groups, self.mask, shape)
+        else:
+            self.totals = counts.totals(kind.min_count)
+
+    def groups(self, ids: Array) -> Ids:
+        if self._kind.positional:
+            positions, _ = self._positions_and_words
+            return positions[ids]
+        return self._counts.families_of(ids)
+
+    def has(self, ids: Array) -> Array:
+        """Whether each of some tokens is scored."""
+        if not self._kind.prunes:
+            return np.ones(len(ids), bool)
+        if self._ranks_all or "mask" in vars(self) or 50 * len(ids) > self._counts.n_tokens:
+            return np.asarray(self.mask[ids])
+        distinct, indices = factorise(ids)
+        return np.asarray(self._counts.rows(distinct).sums()[indices] >= self._kind.min_count)
+
+    @cached_property
+    def mask(self) -> Array:
+        """Whether each token of the vocabulary is scored."""
+        if not self._kind.prunes:
+            return np.ones(self._counts.n_tokens, bool)
+        frequencies = self._counts.table.sums()
+        if not self._kind.positional:
+            return self._unpruned(frequencies, self._counts.vocabulary)
+        # A word is pruned by its count over all positions.
+        vocabulary = words.Vocabulary()
+        word_ids = words.number(vocabulary, self._positions_and_words[1], add=True)
+        by_word = np.bincount(word_ids, frequencies).astype(np.float64)
+        return np.asarray(self._unpruned(by_word, vocabulary)[word_ids])
+
+    def _unpruned(self, frequencies: Floats, vocabulary: words.Vocabulary) -> Array:
+        kind = self._kind
+        kept = frequencies >= (kind.min_count if kind.min_count > 1 else 0)
+        if top := min(kind.drop_top, len(frequencies)):
+            least = np.partition(frequencies, -top)[-top]
+            commonest = np.flatnonzero(frequencies >= least).tolist()
+            # Ties go by spelling, since ids depend on the order of learning.
+            spelling = vocabulary.key if self._counts.width is None else int
+            commonest.sort(key=lambda word: (-frequencies[word], spelling(word)))
+            kept[commonest[:top]] = False
+        return kept
+
+    @cached_property
+    def _positions_and_words(self) -> tuple[Ids, list[str]]:
+        parts = [key.partition(":") for key in words.keys_of(self._counts.vocabulary)]
+        positions = np.array([int(position) - 1 for position, _, _ in parts], np.int32)
+        return positions, [word for _, _, word in parts]

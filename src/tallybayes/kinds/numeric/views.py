@@ -1,6 +1,11 @@
-"""Dates seen by their weekday, time of day or time of year: a count for each bin of the cycle."""
+"""The views of a numeric column: a date's place in a cycle, and a number as a code.
+
+A cycle is the week, the day or the year. A code, such as a postcode, is a category that is
+unrelated to its neighbours.
+"""
 
 import copy
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -8,7 +13,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bins_of
-from tallybayes.data.columns import Floats, Ids
+from tallybayes.data.columns import ArrayColumn, Column, Floats, Ids
 from tallybayes.data.cycles import CYCLES
 from tallybayes.kernel import MISSING, loops
 from tallybayes.kinds.base import (
@@ -22,11 +27,12 @@ from tallybayes.kinds.base import (
     Terms,
     View,
 )
+from tallybayes.kinds.categorical import CategoricalCounts, CategoricalTerms
 from tallybayes.kinds.count_arrays import checked, first_negative, missing_rows, moved, remainder
-from tallybayes.kinds.estimates import LeftOutFrequencies, MEstimate
+from tallybayes.kinds.estimates import LeaveOneOutFrequencies, MEstimate
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.quantities import numbers_for_view
-from tallybayes.terms import Intervals, Lookup
+from tallybayes.terms import Categories, Intervals, Lookup
 
 # The kernel's width, as a share of the cycle, is this times n^(−1/5), as in Silverman's rule.
 # With 5,000 rows that is 26 minutes of the day, or a week of the year.
@@ -148,10 +154,44 @@ class CycleLeaveOneOut(LeaveOneOut):
         super().__init__(scoring.kind, held)
         bins, seen = counts.bins(held.batch), counts.counts.any(axis=1)
         indices = np.where(bins == MISSING, MISSING, np.cumsum(seen)[bins] - 1)
-        self._frequencies = LeftOutFrequencies(
+        self._frequencies = LeaveOneOutFrequencies(
             counts.counts[seen], indices, scoring.class_counts, held
         )
         self._frequencies.smooth(counts.kernel()[np.ix_(seen, seen)])
 
     def margins(self, scoring: Scoring) -> Margins:
         return self._frequencies.margins(scoring)
+
+
+class CodesView(View):
+    pass
+
+
+class CodesCounts(CategoricalCounts):
+    name: View
+
+    def cells(self, batch: Batch) -> Column:
+        return ArrayColumn(numbers_for_view(batch, self.name, "number"))
+
+
+class CodesTerms(CategoricalTerms):
+    """A new number is no surprise in a numeric column, so it is skipped without remark."""
+
+    name: View
+
+    def add_to(self, scores: Floats, batch: Batch) -> list[str]:
+        super().add_to(scores, batch)
+        return []
+
+    def explain(self, row: Batch) -> Iterator[Factor | Skip]:
+        for item in super().explain(row):
+            if isinstance(item, Factor):
+                yield dataclasses.replace(item, value=f"the code {item.value}")
+
+    def describe(self) -> Lookup:
+        axis = Categories(self.name.column, self.vocabulary, of_numbers=True)
+        return dataclasses.replace(super().describe(), axes=(axis,))
+
+    @classmethod
+    def join_counts(cls, counts: CategoricalCounts, scoring: Scoring, plan: loops.RowPlan) -> bool:
+        return False

@@ -1,4 +1,4 @@
-"""Choosing a text column's views and token weights, by leave-one-out.
+"""Choosing a text column's families and token weights, by leave-one-out.
 
 The constants were settled on validation rows split from the training rows of eight data sets.
 """
@@ -13,16 +13,16 @@ from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kinds.base import Scoring
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, LeaveOneOut, Margins, TermWeights
-from tallybayes.kinds.text.counts import TextCounts
-from tallybayes.kinds.text.leave_one_out import LeftOutText
+from tallybayes.kinds.text.held_out_terms import LeaveOneOutTokens
 from tallybayes.kinds.text.options import BIGRAMS, EQUAL_WEIGHTS, OPENINGS, Text
+from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.tokens import tokenise
 
 # With token weights, 0.03 and 0.1 differ by 0.1 points of accuracy, so alpha is not searched.
 ALPHA = 0.05
 _RAW_ALPHA = 0.3  # The same for raw counts, which are several times larger.
 # The usual sizes of a, b, c and e. A ridge penalty in these units holds the weights near twice
-# these, shared among the views, unless the rows say otherwise.
+# these, shared among the families, unless the rows say otherwise.
 USUAL_WEIGHTS = np.array([0.6, 1.0, 0.15, 0.06])
 _LONG_TEXT = 400  # Characters in the median text, above which character n-grams add only size.
 _UNSPACED = 0.6  # Words for each character: about 1 in Chinese, and under 0.3 in English.
@@ -34,9 +34,9 @@ _LEAST_ROWS = 2000
 _MOST_CHANNEL_SCORES = 8_000_000  # Rows × classes × channels.
 _FEW_ROWS, _FOLDS = 1000, 5
 
-# A view is dropped if that raises the loss by less than this share, times its share of the counts.
+# A family is dropped if that raises the loss by under this share, times its share of the counts.
 _PRICE = 0.01
-_SMALL_VIEW = 20_000  # Counts. A smaller view is kept if it has any weight.
+_SMALL_FAMILY = 20_000  # Counts. A smaller family is kept if it has any weight.
 
 
 class TextLeaveOneOut(LeaveOneOut):
@@ -45,7 +45,7 @@ class TextLeaveOneOut(LeaveOneOut):
     def __init__(self, counts: TextCounts, kind: Text, held: HeldOut) -> None:
         super().__init__(kind, held)
         self._counts = counts
-        self._text = LeftOutText(counts, kind)
+        self._text = LeaveOneOutTokens(counts, kind)
         self._weights = None if kind.token_weights is None else np.array(kind.token_weights)
         self._first_logs: Array = np.zeros((0, held.n_classes))  # For the rows that fitted them.
 
@@ -71,29 +71,29 @@ class TextLeaveOneOut(LeaveOneOut):
     def choose_options(self, fit_terms: FitTerms) -> None:
         """Fit the token weights, if the counts have what they need."""
         if self._weights is not None:
-            regression, every = self._regression(fit_terms), list(range(self.kind.n_views))
+            regression, every = self._regression(fit_terms), list(range(self.kind.n_families))
             self._adopt(regression, every, regression.fit(every).weights)
 
-    def choose_views(self, fit_terms: FitTerms) -> float:
-        """Fit the token weights, drop the views that do not earn their size, and give the loss."""
+    def choose_families(self, fit_terms: FitTerms) -> float:
+        """Fit the token weights, drop families that do not earn their size, and give the loss."""
         regression, table = self._regression(fit_terms), self._counts.table
-        views = self._counts.views_of(np.arange(table.n))
-        sizes = np.bincount(views, table.sizes(), self.kind.n_views)
-        kept = list(range(self.kind.n_views))
+        families = self._counts.families_of(np.arange(table.n))
+        sizes = np.bincount(families, table.sizes(), self.kind.n_families)
+        kept = list(range(self.kind.n_families))
         best = regression.fit(kept)
-        for view in sorted(kept[1:], key=lambda view: -sizes[view]):  # Words always stay.
-            fewer = [other for other in kept if other != view]
-            if not best.weights[view].any():
+        for family in sorted(kept[1:], key=lambda family: -sizes[family]):  # Words always stay.
+            fewer = [other for other in kept if other != family]
+            if not best.weights[family].any():
                 kept = fewer
-            elif sizes[view] >= _SMALL_VIEW:
+            elif sizes[family] >= _SMALL_FAMILY:
                 tried = regression.fit(fewer, start=best.weights)
-                if tried.loss < best.loss * (1 + _PRICE * sizes[view] / sizes.sum()):
+                if tried.loss < best.loss * (1 + _PRICE * sizes[family] / sizes.sum()):
                     kept, best = fewer, tried
         self._adopt(regression, kept, best.weights)
         return best.loss
 
     def _regression(self, fit_terms: FitTerms) -> "_Regression":
-        scores_in_row = self.held.n_classes * self.kind.n_views * len(USUAL_WEIGHTS)
+        scores_in_row = self.held.n_classes * self.kind.n_families * len(USUAL_WEIGHTS)
         most_rows = max(_PROBED_ROWS, _MOST_CHANNEL_SCORES // scores_in_row)
         held = self.held.first(min(self._rows_with(_MOST_FITTED_TOKENS), most_rows))
         return _Regression(self._text.channel_logs(held), held, fit_terms)
@@ -101,7 +101,7 @@ class TextLeaveOneOut(LeaveOneOut):
     def _adopt(self, regression: "_Regression", kept: list[int], weights: Floats) -> None:
         weights = self._weights = np.vectorize(_rounded)(weights)
         self._first_logs = regression.honest_logs(kept, weights, self._counts.name)
-        names = "".join(self.kind.views[view : view + 1] for view in kept)
+        names = "".join(self.kind.families[family : family + 1] for family in kept)
         self.kind = dataclasses.replace(
             self.kind,
             bigrams=BIGRAMS in names,
@@ -113,24 +113,24 @@ class TextLeaveOneOut(LeaveOneOut):
 
 @dataclasses.dataclass(frozen=True)
 class _Regression:
-    """Fits weights (views × 4) to the channels' logs, shaped (views, 4, rows, classes)."""
+    """Fits weights (families × 4) to the channels' logs, shaped (families, 4, rows, classes)."""
 
     logs: Array
     held: HeldOut
     fit_terms: FitTerms
 
-    def fit(self, views: list[int], start: Floats | None = None) -> TermWeights:
-        """Fit the weights of some views. The others' are zero."""
-        usual = np.tile(USUAL_WEIGHTS, len(views))
+    def fit(self, families: list[int], start: Floats | None = None) -> TermWeights:
+        """Fit the weights of some families. The others' are zero."""
+        usual = np.tile(USUAL_WEIGHTS, len(families))
         centres = 2 * usual / len(self.logs)
-        terms = [channel for view in views for channel in self.logs[view]]
-        first = centres if start is None else start[views].ravel()
+        terms = [channel for family in families for channel in self.logs[family]]
+        first = centres if start is None else start[families].ravel()
         fitted = self.fit_terms(self.held, terms, centres, 1 / np.square(usual), first)
         weights = np.zeros(self.logs.shape[:2])
-        weights[views] = fitted.weights.reshape(len(views), -1)
+        weights[families] = fitted.weights.reshape(len(families), -1)
         return TermWeights(weights, fitted.loss)
 
-    def honest_logs(self, views: list[int], weights: Floats, name: Name) -> Array:
+    def honest_logs(self, families: list[int], weights: Floats, name: Name) -> Array:
         """The rows' term. A few rows would fit their own weights too well, so they cross-fit."""
         logs = np.tensordot(weights.astype(np.float32), self.logs)
         if len(self.held) < _FEW_ROWS:
@@ -140,7 +140,7 @@ class _Regression:
             for fold in np.unique(folds):
                 rest = np.flatnonzero(folds != fold)
                 others = _Regression(self.logs[:, :, rest], self.held.take(rest), self.fit_terms)
-                fitted = others.fit(views, weights).weights if len(rest) else weights
+                fitted = others.fit(families, weights).weights if len(rest) else weights
                 logs[folds == fold] = np.tensordot(fitted, self.logs[:, :, folds == fold])
         return logs
 
@@ -160,17 +160,17 @@ def leave_one_out(counts: TextCounts, scoring: Scoring, held: HeldOut) -> LeaveO
 def choose_counting(
     name: Name, sample: Batch, classes: Ids, held: HeldOut, fit_terms: FitTerms
 ) -> LeaveOneOut:
-    """Count every view that might suit the column, and keep those that do."""
+    """Count every family that might suit the column, and keep those that do."""
     tried = []
     for candidate in _candidates(name, sample):
-        equal = (EQUAL_WEIGHTS,) * candidate.n_views
+        equal = (EQUAL_WEIGHTS,) * candidate.n_families
         kind = dataclasses.replace(
             candidate, alpha=candidate.alpha * held.unit, unit=held.unit, token_weights=equal
         )
         counts = TextCounts(name, kind, held.n_classes)
         counts.count(sample, classes)
         column = TextLeaveOneOut(counts, kind, held)
-        tried.append((column.choose_views(fit_terms), column))
+        tried.append((column.choose_families(fit_terms), column))
     _, best = min(tried, key=lambda each: each[0])
     return best
 

@@ -8,10 +8,9 @@ import numpy as np
 from tallybayes.data.columns import Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
-from tallybayes.export.shapes import Exportable
-from tallybayes.export.sql import categories, quantities
-from tallybayes.export.sql.query import Step
-from tallybayes.export.sql.writer import number
+from tallybayes.export.exportable import Exportable
+from tallybayes.export.sql import cell_expressions as cells
+from tallybayes.export.sql.query import Step, number
 from tallybayes.terms import Axis, Categories, Intervals, Lookup, Normal
 
 # Stands for log 0, since some databases have no infinity. No sum of true terms comes near it,
@@ -80,7 +79,7 @@ class TermSteps:
         """0 for a missing value, i + 1 for category or bin i, and the next for an unseen value."""
         if isinstance(axis, Intervals):
             x = self._quantity(axis.column, axis.unit, axis.cycle)
-            return quantities.bin_index(self._writer, x, axis.edges.tolist())
+            return cells.bin_index(self._writer, x, axis.edges.tolist())
         key, ids = self._category(axis)
         indices = {literal: [str(i + 1)] for literal, i in ids.items()}
         (index,) = self._indices.look_up(key, indices, [str(len(axis) + 1)])
@@ -88,7 +87,7 @@ class TermSteps:
 
     def _normal(self, shape: Normal) -> list[str]:
         x = self._quantity(shape.column, shape.unit)
-        x = self._add_index(quantities.clipped(self._writer, x, shape.low, shape.high))
+        x = self._add_index(cells.clipped(self._writer, x, shape.low, shape.high))
         terms = [self._curve(x, *curve) for curve in shape.curves.T.tolist()]
         return self._unless_null(x, terms, shape.missing_logs)
 
@@ -106,22 +105,22 @@ class TermSteps:
         """The cell as a category, and the id of each literal that it may equal."""
         cell = self._writer.column(axis.column)
         if axis.of_numbers:
-            x = self._add_input(quantities.quantity(self._writer, cell, "number"))
-            sql, ids = quantities.code(self._writer, x, axis.vocabulary)
+            x = self._add_input(cells.quantity(self._writer, cell, "number"))
+            sql, ids = cells.code(self._writer, x, axis.vocabulary)
         else:
-            sql, ids = categories.category(self._cells, self._add_input(cell), axis.vocabulary)
+            sql, ids = cells.category(self._cells, self._add_input(cell), axis.vocabulary)
         return self._cells.add_once("cell", sql), ids
 
     def _quantity(self, column: Name, unit: str | None, cycle: Cycle | None = None) -> str:
         cell = self._writer.column(column)
         if unit == "time":
-            text = self._add_input(quantities.clock_text(self._writer, cell))
-            return self._cells.add_once("cell", quantities.clock_seconds(self._writer, text))
+            text = self._add_input(cells.clock_text(self._writer, cell))
+            return self._cells.add_once("cell", cells.clock_seconds(self._writer, text))
         # Straight from the table: MySQL copies a TIMESTAMP between steps as local time, and so
         # confuses the two hours that share a time when the clocks go back.
-        x = self._add_input(quantities.quantity(self._writer, cell, unit))
+        x = self._add_input(cells.quantity(self._writer, cell, unit))
         if cycle is not None:
-            x = quantities.position_in(cycle, x)
+            x = cells.position_in(cycle, x)
         return self._cells.add_once("cell", x)
 
     def _add_input(self, sql: str) -> str:

@@ -13,18 +13,18 @@ from tallybayes.data.bags import Bags
 from tallybayes.data.columns import Array, Floats
 from tallybayes.kinds.count_arrays import ROUNDING, remainder
 from tallybayes.kinds.leave_one_out import HeldOut
-from tallybayes.kinds.text.counts import TextCounts
 from tallybayes.kinds.text.options import Text
+from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, weighed
 from tallybayes.terms import TokenTable
 from tallybayes.threads import map_in_threads
 
 _TOKENS_AT_ONCE = 2**17  # Few enough that the arrays for them stay in the cache.
-_SCORES_AT_ONCE = 2**18  # Rows × views × classes.
+_SCORES_AT_ONCE = 2**18  # Rows × families × classes.
 
 
-class LeftOutText:
+class LeaveOneOutTokens:
     """The multinomial terms of a column that has learnt every row that it is asked about."""
 
     def __init__(self, counts: TextCounts, kind: Text) -> None:
@@ -38,28 +38,28 @@ class LeftOutText:
     @cached_property
     def class_sums(self) -> ClassSums:
         table = self.counts.table
-        return ClassSums.of(table, self.counts.views_of(np.arange(table.n)), self.totals.counts)
+        return ClassSums.of(table, self.counts.families_of(np.arange(table.n)), self.totals.counts)
 
     def logs(self, held: HeldOut, token_weights: Floats | None) -> Floats:
-        """The whole term, shaped (rows, classes), given a, b, c and e for each view."""
+        """The whole term, shaped (rows, classes), given a, b, c and e for each family."""
         logs = np.empty((len(held), held.n_classes))
 
         def fill(rows: slice) -> None:
             piece = _Piece(self, held, rows)
             weights: Floats | float = 1.0
             if token_weights is not None:
-                weights = combined(piece.channels(), token_weights, piece.views)
+                weights = combined(piece.channels(), token_weights, piece.families)
             logs[rows] = piece.logs(weights).sum(axis=1)
 
         map_in_threads(fill, self._runs(held), held.jobs)
         return logs
 
     def channel_logs(self, held: HeldOut) -> Array:
-        """The term that each channel would give alone, shaped (views, 4, rows, classes).
+        """The term that each channel would give alone, shaped (families, 4, rows, classes).
 
         They are measured from each row's own class, so that single precision is enough.
         """
-        logs = np.empty((self.counts.kind.n_views, 4, len(held), held.n_classes), np.float32)
+        logs = np.empty((self.counts.kind.n_families, 4, len(held), held.n_classes), np.float32)
 
         def fill(rows: slice) -> None:
             piece = _Piece(self, held, rows)
@@ -74,7 +74,7 @@ class LeftOutText:
     def _runs(self, held: HeldOut) -> list[slice]:
         """Cut the rows into runs that are short enough to score at once."""
         kind = self.counts.kind
-        most_rows = max(1, _SCORES_AT_ONCE // (kind.n_views * held.n_classes))
+        most_rows = max(1, _SCORES_AT_ONCE // (kind.n_families * held.n_classes))
         return [
             slice(start, min(start + most_rows, run.stop))
             for run in pieces(kind, held.batch, self.counts.name, _TOKENS_AT_ONCE)
@@ -85,36 +85,36 @@ class LeftOutText:
 class _Piece:
     """Some rows' tokens, and the counts that each would meet if its row had not been learnt.
 
-    There is a bag for each row and view. Tokens that only their own row has are unknown without
+    There is a bag for each row and family. Tokens that only their own row has are unknown without
     it, and are dropped, except in a sparse matrix, whose whole width is always known.
     """
 
-    def __init__(self, text: LeftOutText, held: HeldOut, rows: slice) -> None:
+    def __init__(self, text: LeaveOneOutTokens, held: HeldOut, rows: slice) -> None:
         counts, (totals, sizes) = text.counts, text.totals
         self._text = text
-        n_views, mode = counts.kind.n_views, counts.kind.counts
+        n_families, mode = counts.kind.n_families, counts.kind.counts
         tokens = weighed(counts.tokens(held.batch.take(rows)), counts.n_tokens, "raw")
         bags = np.arange(tokens.n)
-        views = (bags % n_views).astype(np.int32)
-        self._classes = classes = np.repeat(held.classes[rows], n_views)
-        copies = np.repeat(held.amounts[rows], n_views)
+        families = (bags % n_families).astype(np.int32)
+        self._classes = classes = np.repeat(held.classes[rows], n_families)
+        copies = np.repeat(held.amounts[rows], n_families)
 
         taken = weighed(tokens, counts.n_tokens, mode).values * np.repeat(copies, tokens.sizes())
         known = text.frequencies.take(tokens.ids) > taken * (1 + ROUNDING)
         known |= counts.width is not None
         self._used = used = weighed(tokens.where(known), counts.n_tokens, mode)
 
-        totals_left = totals[views]
+        totals_left = totals[families]
         self._old_totals = totals_left[bags, classes]
         taken_totals = tokens._replace(amounts=taken).sums()
         self._new_totals = remainder(self._old_totals, taken_totals).clip(0)
         totals_left[bags, classes] = self._new_totals
-        sizes_left = np.maximum(sizes[views] - tokens.sizes() + used.sizes(), 1)
+        sizes_left = np.maximum(sizes[families] - tokens.sizes() + used.sizes(), 1)
         self._by_class = -np.log(totals_left + text.alpha * sizes_left[:, None])
-        self._view_totals = totals_left.sum(axis=1)
+        self._family_totals = totals_left.sum(axis=1)
         self._copies = copies
 
-        self.views = self._by_token(views)
+        self.families = self._by_token(families)
         entries = counts.table.find(used.ids, self._by_token(classes))
         self._old = np.where(entries >= 0, counts.table.values.take(entries), 0)
         taken = taken[known]
@@ -131,17 +131,17 @@ class _Piece:
         return channels(
             self._text.class_sums.replaced(ids, old, new),
             self._text.counts.texts.take(ids) - self._by_token(self._copies),
-            self._by_token(self._view_totals),
+            self._by_token(self._family_totals),
             n_classes=self._by_class.shape[1],
             unit=self._text.unit,
         )
 
     def logs(self, weights: Floats | float) -> Floats:
-        """The terms (rows × views × classes), less a part that is the same in every class."""
+        """The terms (rows × families × classes), less a part that is the same in every class."""
         amounts = self._used.values * weights
         bags = Bags(self._used.starts, self._used.ids, amounts)
         logs: Floats = bags.sums()[:, None] * self._by_class
         self._text.terms.add_by_both(logs, bags)
         changes = bags._replace(amounts=amounts * self._change).sums()
         logs[np.arange(bags.n), self._classes] += changes
-        return logs.reshape(-1, self._text.counts.kind.n_views, logs.shape[1])
+        return logs.reshape(-1, self._text.counts.kind.n_families, logs.shape[1])

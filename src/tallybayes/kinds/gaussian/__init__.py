@@ -1,1 +1,0 @@
-"""Gaussian columns: a normal curve for each class."""
