@@ -13,12 +13,15 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.timing import report
-from tallybayes.data.batches import Examples
+from tallybayes.data.examples import FrameExamples
 from tallybayes.formulas import map_class
 from tallybayes.model import Model
+from tallybayes.model.remarks import Remarks
+from tallybayes.notes import Notes
 from tallybayes.optimality import challengers, excess_error
 from tallybayes.optimality.cross_validation import Split, predictor_of, recounted
 from tallybayes.optimality.rows import AuditRows
+from tallybayes.training import PlainParameters
 
 # A trial with a forest takes over ten times as long as one with a lookup table.
 _TRIALS, _SLOW_SHARE = 100, 10
@@ -37,7 +40,7 @@ class Distribution:
         return self.points[examples], labels
 
     def excess(self, model: Model) -> float:
-        predicted = np.array(model.classes)[map_class(model.score(self.points))]
+        predicted = np.array(model.classes)[map_class(model.score(self.points, Remarks()))]
         chosen = self.joint[np.arange(len(self.joint)), predicted]
         return float((self.joint.max(axis=1) - chosen).sum())
 
@@ -110,10 +113,10 @@ def trial(distribution: Distribution, n_rows: int, seed: int) -> Trial:
     X, y = distribution.draw(n_rows, random)
     while len(set(y)) < 2:  # One class alone cannot be audited.
         X, y = distribution.draw(n_rows, random)
-    random, examples = np.random.default_rng(seed), Examples(X, y)
-    rows = AuditRows.read(examples, Model.blank(examples), random)
+    random, examples = np.random.default_rng(seed), FrameExamples(X, y, None, Notes())
+    rows = AuditRows.read(examples, PlainParameters(), random, Notes())
     split = Split(rows, random)
-    models = [recounted(rows.model, rows, fold.training) for fold in split.folds]
+    models = [recounted(rows, fold.training) for fold in split.folds]
     ours = split.predict(split.folds, [predictor_of(model, rows) for model in models])
     name = challengers.choose(rows)
     theirs = challengers.challenge(name, rows, split, ours, ours, int(random.integers(2**31)))

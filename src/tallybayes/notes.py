@@ -21,6 +21,9 @@ class Note(NamedTuple):
     category: type[Warning]
 
 
+Show = Callable[[Note], None]
+
+
 class Notes:
     """The notes of one piece of work, in order. Each is passed to `show` as it is added.
 
@@ -33,7 +36,7 @@ class Notes:
     ["Column 'id' differs in all 80 rows."]
     """
 
-    def __init__(self, show: Callable[[Note], None] | None = None) -> None:
+    def __init__(self, show: Show | None = None) -> None:
         self._show = show
         self._by_topic: dict[Hashable, Note] = {}
 

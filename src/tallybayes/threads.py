@@ -3,6 +3,7 @@
 import functools
 import numbers
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -100,3 +101,43 @@ def _pool(process: int, n_threads: int) -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(n_threads)
+
+
+class _SharedLimit:
+    """Holds BLAS to one thread from when the first fit enters until the last leaves.
+
+    OpenBLAS has one limit for the whole process, and threadpoolctl lets only the thread that set
+    it change it back. Fits may end in any order, so a thread of its own does both.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._n_fits = 0
+
+    def __enter__(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with self._lock:
+            if not self._n_fits:
+                self._owner = ThreadPoolExecutor(1)
+                self._limit = self._owner.submit(_blas_libraries().limit, limits=1).result()
+            self._n_fits += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._n_fits -= 1
+            if not self._n_fits:
+                with self._owner:
+                    self._owner.submit(self._limit.restore_original_limits).result()
+
+
+# Tuning's products are too small for BLAS's threads to help, and those threads spin while they
+# wait, on the cores that `n_jobs` means to use.
+ONE_BLAS_THREAD = _SharedLimit()
+
+
+@functools.cache
+def _blas_libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

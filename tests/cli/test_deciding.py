@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tallybayes import NaiveBayes, evaluate, load
-from tests.tuning.tables import mixed
+from tests.training.tables import mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
 

@@ -13,7 +13,7 @@ from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
 from tallybayes.evaluation.folds import Folds
 from tallybayes.evaluation.metrics import Scorecard, calibration_error
 from tests.support import WEATHER
-from tests.tuning.tables import mixed, noise
+from tests.training.tables import mixed, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
 

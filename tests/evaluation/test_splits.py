@@ -12,7 +12,7 @@ from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
 from tallybayes.evaluation.groups import GroupFolds
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
 from tallybayes.evaluation.periods import Periods
-from tests.tuning.tables import mixed
+from tests.training.tables import mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
 

@@ -9,7 +9,7 @@ from sklearn import metrics
 from tallybayes import NaiveBayes, TallybayesWarning, evaluate
 from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.evaluation.thresholds import threshold_table
-from tests.tuning.tables import mixed
+from tests.training.tables import mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
 

@@ -164,11 +164,13 @@ def test_a_model_file_that_unpacks_too_far(save, declared, message):
 
 
 PAIRED = """
-from tallybayes.model import Model
-from tallybayes.data.batches import Examples
+from tallybayes.data.examples import FrameExamples
+from tallybayes.notes import Notes
+from tallybayes.training import LocalSource, PlainParameters, train
 rows = [{"a": f"a{i}", "b": f"b{i}", "y": i % 2} for i in range(12_000)]
 try:
-    Model.fit(Examples(rows, "y"), kinds="categorical", pairs=[("a", "b")])
+    parameters = PlainParameters(kinds="categorical", pairs=[("a", "b")])
+    train(LocalSource(FrameExamples(rows, "y", None, Notes())), parameters, Notes())
 except ValueError as error:
     print(error)
 """

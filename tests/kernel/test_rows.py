@@ -9,9 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallybayes import Numeric
-from tallybayes.data.batches import Examples
-from tallybayes.model import Model
+from tallybayes import NaiveBayes, Numeric
 
 missing = [None, math.nan]
 numbers = st.sampled_from([0, 1, -1, 2.5, np.float64(3), np.float32(4), True, 10**30, *missing])
@@ -38,14 +36,14 @@ parameters = st.fixed_dictionaries(
 
 
 def fit(rows, **parameters):
-    return Model.fit(Examples(*map(list, zip(*rows, strict=True))), **parameters)
+    return NaiveBayes(**parameters).fit(*map(list, zip(*rows, strict=True)))
 
 
 def assert_row_equals_batch(model, row, reference):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        (expected,) = reference.score([row])
-        assert list(model.probabilities_one(row).values()) == pytest.approx(expected, abs=1e-9)
+        (expected,) = reference.predict_proba([row])
+        assert list(model.predict_proba_one(row).values()) == pytest.approx(expected, abs=1e-9)
 
 
 @given(labelled, st.fixed_dictionaries({}, optional=cells), parameters, st.booleans())
@@ -66,7 +64,9 @@ def test_learning_row_by_row(rows, parameters, names):
         assert_row_equals_batch(model, row, fit(rows[:n], **parameters))
         model.learn_one(row, label)
     whole = fit(rows, **parameters)
-    assert model.tally.parts["value"].content() == whole.tally.parts["value"].content()
+    assert (
+        model._model.tally.parts["value"].content() == whole._model.tally.parts["value"].content()
+    )
     assert_row_equals_batch(model, rows[0][0], whole)
 
 
@@ -92,11 +92,11 @@ def test_a_long_stream_of_numbers_scores_as_a_batch_does(parameters):
     labelled = list(zip(rows, y, strict=True))
     model = fit(labelled[:2], **parameters)
     for n, (row, label) in enumerate(labelled[2:], 2):
-        model.probabilities_one(row)
+        model.predict_proba_one(row)
         if n < 10 or n % 150 == 0 or 1999 <= n <= 2002:
             assert_row_equals_batch(model, row, fit(labelled[:n], **parameters))
         model.learn_one(row, label)
-    assert model.tally == fit(labelled, **parameters).tally
+    assert model._model.tally == fit(labelled, **parameters)._model.tally
 
 
 @pytest.mark.parametrize("n_classes", [2, 9])
@@ -109,17 +109,19 @@ def test_soft_bins_of_any_width_are_redrawn_to_within_rounding(smoothing, n_clas
     kinds = Numeric(smoothing=smoothing)
     model = fit(labelled[:-50], kinds=kinds)
     for row, label in labelled[-50:]:
-        model.probabilities_one(row)
+        model.predict_proba_one(row)
         model.learn_one(row, label)
     rows = [row for row, _ in labelled[:100]]
-    one_by_one = [list(model.probabilities_one(row).values()) for row in rows]
-    np.testing.assert_allclose(one_by_one, fit(labelled, kinds=kinds).score(rows), rtol=1e-13)
+    one_by_one = [list(model.predict_proba_one(row).values()) for row in rows]
+    np.testing.assert_allclose(
+        one_by_one, fit(labelled, kinds=kinds).predict_proba(rows), rtol=1e-13
+    )
 
 
 def test_a_row_with_a_bad_number_is_not_half_learnt():
     rows = [({"a": 1.5, "b": 2.5}, "A"), ({"a": 2.5, "b": 3.5}, "B")]
     model = fit(rows)
-    model.probabilities_one(rows[0][0])
+    model.predict_proba_one(rows[0][0])
     with pytest.raises(ValueError, match="many"):
         model.learn_one({"a": 1.5, "b": "many"}, "A")
-    assert model.tally == fit(rows).tally
+    assert model._model.tally == fit(rows)._model.tally

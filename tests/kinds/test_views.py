@@ -179,5 +179,5 @@ def test_tuning_admits_no_view_without_evidence():
 def test_a_view_that_new_settings_lack_takes_its_counts_with_it():
     X, y = visits(50)
     model, without = NaiveBayes(kinds=ALL_VIEWS).fit(X, y), NaiveBayes().fit(X, y)
-    as_model(model).adopt(as_model(without).settings, {})
+    as_model(model).adopt(as_model(without).plan)
     assert as_model(model).tally == as_model(without).tally

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair, Text, load
 from tallybayes.model import file
+from tallybayes.model.remarks import Remarks
 from tests.data.test_inputs import LABELS, RECORDS
 
 # These files were written once, in format 1. They must never be written again.
@@ -118,7 +119,7 @@ def test_a_bad_file_is_refused_with_the_reason(tmp_path, data, reason):
 def test_an_edited_file_with_a_right_checksum_is_refused_or_harmless(place, byte):
     try:
         model = file.loads(sealed(PAYLOAD[:place] + bytes([byte]) + PAYLOAD[place + 1 :]))
-        probabilities = model.score(RECORDS[:9])
+        probabilities = model.score(RECORDS[:9], Remarks())
     except ValueError as error:
         assert error.fix  # noqa: PT017
     else:

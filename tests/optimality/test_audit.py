@@ -245,8 +245,8 @@ def test_a_class_may_be_absent_from_a_fold():
         ({"tolerance": "1%"}, "tolerance is '1%'"),
         ({"random_state": -1}, "seed is -1"),
         ({"random_state": "a"}, "seed is 'a'"),
-        ({"model": "forest"}, "cannot be audited"),
-        ({"model": NaiveBayes}, "cannot be audited"),
+        ({"model": "forest"}, "Cannot audit"),
+        ({"model": NaiveBayes}, "Cannot audit"),
         ({"sample_weight": [1, 1, 0.5, 1, 1, 1]}, "weight 0.5"),
     ],
 )

@@ -12,25 +12,25 @@ from tallybayes.cli.messages import discard_output, notes_on_stderr, print_error
 from tallybayes.cli.progress_bar import progress_bar
 from tallybayes.errors import InputError
 
-# In the order that --help lists them. Each but mail is the function NAME in commands/NAME.py.
-_COMMANDS = [
-    "demo",
-    "train",
-    "predict",
-    "show",
-    "explain",
-    "evaluate",
-    "audit",
-    "report",
-    "suspects",
-    "drift",
-    "learn",
-    "unlearn",
-    "merge",
-    "sql",
-    "onnx",
-    "mail",
-]
+# Each command's module in commands/, in the order that --help lists them. Mail has its own parser.
+_COMMANDS = {
+    "demo": "demo",
+    "train": "train",
+    "predict": "predict",
+    "show": "show",
+    "explain": "explain",
+    "evaluate": "evaluate",
+    "audit": "audit",
+    "report": "report",
+    "suspects": "suspects",
+    "drift": "drift",
+    "learn": "updates",
+    "unlearn": "updates",
+    "merge": "updates",
+    "sql": "sql",
+    "onnx": "onnx",
+    "mail": "mail",
+}
 
 
 class _Commands(click.Group):
@@ -42,7 +42,7 @@ class _Commands(click.Group):
             return None
         if cmd_name == "mail":
             return mail
-        module = import_module(f"tallybayes.cli.commands.{cmd_name}")
+        module = import_module(f"tallybayes.cli.commands.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -15,10 +15,10 @@ from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 
 if TYPE_CHECKING:
-    from tallybayes.data.batches import Examples
+    from tallybayes.data.examples import Examples
     from tallybayes.io import TableStream
     from tallybayes.kinds.base import Kind
-    from tallybayes.model import Model
+    from tallybayes.training import Parameters
 
 _FLAGS = [
     click.option("--plain", is_flag=True, help="Be the textbook classifier: tune nothing."),
@@ -108,9 +108,10 @@ class Choices:
             kinds[tables.match(column)] = _kind(name.lower(), options)
         return kinds
 
-    def parameters(self, tables: "TableStream") -> dict[str, Any]:
-        """The estimator's arguments, leaving out those that were not given."""
-        given = {
+    def parameters(self, tables: "TableStream") -> "Parameters":
+        from tallybayes.training import PlainParameters, TunedParameters
+
+        given: dict[str, Any] = {
             "kinds": self.kinds(tables) or None,
             "m": self.m,
             "p": self.p,
@@ -123,7 +124,8 @@ class Choices:
         if self.plain and (self.max_samples or (given["pairs"] and not self.pair)):
             flag = "--max-samples" if self.max_samples else "--pairs"
             raise InputError(f"--plain tunes nothing, so {flag} clashes.", "Drop one.")
-        return {name: value for name, value in given.items() if value is not None}
+        given = {name: value for name, value in given.items() if value is not None}
+        return PlainParameters(**given) if self.plain else TunedParameters(**given)
 
     def _pairs(self, tables: "TableStream") -> Any:
         if self.pair and self.pairs is not None:
@@ -149,7 +151,6 @@ class Choices:
         """The files' rows. `also_read` gives a kind to columns that are wanted even if ignored."""
         from tallybayes.io.inputs import check_not_features, new_examples
         from tallybayes.kinds.registry import as_kind
-        from tallybayes.tuning.replay import Reopened
 
         given = self.kinds(tables)
         features = [tables.match(name) for pair in self.pair for name in pair]
@@ -163,34 +164,7 @@ class Choices:
         for name, kind in (also_read or {}).items():
             if name not in kinds or kinds[name].reads == "nothing":
                 kinds[name] = as_kind(kind)
-        read = functools.partial(new_examples, tables, target, weight, kinds)
-        return Reopened(read) if tables.can_reread else read()
-
-    def trainer(
-        self, tables: "TableStream", jobs: int, **overrides: Any
-    ) -> Callable[["Examples"], "Model"]:
-        """A function that fits a model with these settings, less any that are overridden."""
-        from tallybayes.inspection.checks import note_leaks
-        from tallybayes.model.advice import note_tags
-
-        fit: Callable[..., Model]
-        if self.plain:
-            from tallybayes import model
-
-            fit = model.Model.fit
-        else:
-            from tallybayes import tuning
-
-            fit = tuning.fit
-        parameters = self.parameters(tables) | overrides
-
-        def train(examples: "Examples") -> "Model":
-            trained = fit(examples, jobs=jobs, **parameters)
-            note_leaks(trained, command_line=True)
-            note_tags(trained.classes)
-            return trained
-
-        return train
+        return new_examples(tables, target, weight, kinds)
 
 
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:

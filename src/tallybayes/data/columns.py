@@ -60,6 +60,11 @@ class Column(ABC):
             return "time"
         return found.pop() if len(found) == 1 else "object"
 
+    @property
+    def may_mix_types(self) -> bool:
+        """Whether its storage lets one cell be a number, say, and another a string."""
+        return False
+
     def present(self) -> NDArray[np.bool_]:
         return np.array([not is_missing(cell) for cell in self.cells()], dtype=bool)
 
@@ -177,6 +182,10 @@ class ObjectColumn(Column):
         if self._types != {str}:
             return super().type
         return "time" if are_times(self._cells) else "string"
+
+    @property
+    def may_mix_types(self) -> bool:
+        return len(self._types) > 1
 
     def present(self) -> NDArray[np.bool_]:
         if set(map(type, self.cells())) <= {str, int, bool}:

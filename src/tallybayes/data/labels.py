@@ -40,7 +40,7 @@ def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
                 "Use strings, whole numbers, booleans or dates.",
             )
     if len(labels) > max(20, len(batch) // 100):
-        _refuse_continuous_text(labels)
+        refuse_continuous_text(labels)
     return labels, codes
 
 
@@ -50,7 +50,8 @@ def _plain(label: Any) -> Label:
     return key_of(label) if isinstance(label, bytes) else label
 
 
-def _refuse_continuous_text(labels: Sequence[Label]) -> None:
+def refuse_continuous_text(labels: Sequence[Label]) -> None:
+    """Refuse many different labels if they are measurements, written as strings."""
     number = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
     if all(isinstance(label, str) and number.fullmatch(label) for label in labels):
         fractional = [label for label in labels if not float(label).is_integer()]
@@ -61,32 +62,25 @@ def _refuse_continuous_text(labels: Sequence[Label]) -> None:
             )
 
 
-def typed(labels: Sequence[Label], n_rows: float) -> list[Label]:
-    """Give a file's labels the type that they can all be read as.
+def check_one_type(labels: Sequence[Label]) -> None:
+    examples = {type_of(label): label for label in labels}
+    if len(examples) > 1:
+        raise InputError(
+            f"The labels mix types, such as {listing(examples.values())}.",
+            "Give them all one type.",
+        )
 
-    >>> typed(["10", "2"], 9), typed(["false", "true"], 9), typed(["007", "7"], 9)
-    ([10, 2], [False, True], ['007', '7'])
+
+def union(old: Sequence[Label], new: Sequence[Label]) -> list[Label]:
+    """Sort two sets of labels into one.
+
+    Mixed types all become strings, since a file's labels may seem numbers until a word comes.
+
+    >>> union([10], [2]), union([10, 2], ["none"])
+    ([2, 10], ['10', '2', 'none'])
     """
-    keys = [str(key_of(label)) for label in labels]
-    if len(keys) > max(2, n_rows / 2):
-        _refuse_continuous_text(keys)
-    if set(keys) <= {"true", "false"}:
-        return [key == "true" for key in keys]
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in keys):
-        return [int(key) for key in keys]
-    return list(keys)
-
-
-def union(old: Sequence[Label], new: Sequence[Label], as_text: bool = False) -> list[Label]:
-    """Sort two sets of labels into one. With `as_text`, mixed types all become strings."""
     labels = [*new, *old]
     if len({type_of(label) for label in labels}) > 1:
-        if not as_text:
-            examples = {type_of(label): label for label in labels}
-            raise InputError(
-                f"The labels mix types, such as {listing(examples.values())}.",
-                "Give them all one type.",
-            )
         labels = [key_of(label) for label in labels]
     classes = list({key_of(label): label for label in labels}.values())
     if len(classes) > MAX_CLASSES:

@@ -10,40 +10,38 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from tallybayes.data.batches import Examples, WidthError
+from tallybayes.data.batches import WidthError
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.examples import FrameExamples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, class_array
 from tallybayes.formulas import map_class
 from tallybayes.inspection import explanation, tables
-from tallybayes.inspection.checks import note_leaks
 from tallybayes.inspection.contributions import Contributions, contributions
 from tallybayes.inspection.importance import importances
 from tallybayes.kinds.base import Kind
-from tallybayes.model import Model, file, rows
-from tallybayes.model.advice import note_outgrown, note_tags
+from tallybayes.model import Model, file, single_rows
 from tallybayes.model.decisions import Policy
 from tallybayes.model.model import Score
+from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
+from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
-from tallybayes.tuning import fit_with_unlabelled
+from tallybayes.training import LocalSource, Source, train, updates
+from tallybayes.training.parameters import Trainable, form_of, only_kind
+from tallybayes.training.unlabelled import add_guesses
 from tallybayes.validation import check_number
 
 
-class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    kinds: Any
-    n_jobs: int | None
-    _model: Model
+class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore[misc]
+    def _training_arguments(self) -> dict[str, Any]:
+        return {name: x for name, x in self.get_params(deep=False).items() if name != "n_jobs"}
 
-    def _make_model(self, examples: Examples) -> Model:
-        """Choose settings and count: the one thing that subclasses do their own way."""
-        raise NotImplementedError
-
-    def _train(self, examples: Examples) -> Model:
-        model = self._make_model(examples)
-        note_leaks(model)
-        note_tags(model.classes)
-        return model
+    def _source(self, X: Any, y: Any, sample_weight: Any, notes: Notes) -> Source:
+        """More labelled rows for the fitted model."""
+        _warn_of_column_vector(y)
+        examples = self._fitted.examples(X, y, sample_weight, notes)
+        return LocalSource(examples, thread_count(self.n_jobs))
 
     @property
     def _fitted(self) -> Model:
@@ -54,17 +52,6 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"This {type(self).__name__} has learnt nothing yet. Call fit first."
             ) from None
 
-    @property
-    def _only_kind(self) -> str | None:
-        """The name of the kind, if one was given for all columns."""
-        kind = self.kinds.name if isinstance(self.kinds, Kind) else self.kinds
-        return kind if isinstance(kind, str) else None
-
-    def _form_of(self, X: Any) -> str | None:
-        """Numbers that are all declared to be text can only be word counts."""
-        numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
-        return "counts" if numbers and self._only_kind == "text" else None
-
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
         try:
@@ -73,14 +60,11 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             problem = error.problem.replace("the model", type(self).__name__)
             raise WidthError(problem, error.fix) from None
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         # A sparse matrix is read as word counts, and as nothing else.
-        tags.input_tags.sparse = self._only_kind in (None, "text")
+        tags.input_tags.sparse = only_kind(self.kinds) in (None, "text")
         return tags
 
     # Learning ---------------------------------------------------------------------------------
@@ -101,11 +85,16 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             More rows like X, whose texts are counted under guessed classes. This helps where
             labels are few and classes are topics. The guesses cannot be unlearnt.
         """
-        examples = _examples(X, y, sample_weight, self._form_of(X))
-        if unlabelled is None:
-            self._model = self._train(examples)
-        else:
-            self._model, _ = fit_with_unlabelled(self._train, examples, lambda model: unlabelled)
+        _warn_of_column_vector(y)
+        notes = Notes(warn)
+        examples = FrameExamples(X, y, sample_weight, notes, form_of(X, self.kinds))
+        source: Source = LocalSource(examples, thread_count(self.n_jobs))
+        if unlabelled is not None:
+            source = source.rereadable()
+        model = train(source, self._parameters(), notes)
+        if unlabelled is not None:
+            add_guesses(model, source, unlabelled, notes)
+        self._model = model
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -115,20 +104,17 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         if not hasattr(self, "_model"):
             return self.fit(X, y, sample_weight)
-        examples = _examples(X, y, sample_weight, self._model.layout.form)
+        notes = Notes(warn)
         with self._named_in_errors():
-            self._model.learn(examples, thread_count(self.n_jobs))
-        note_outgrown(self._model.tuning, self._model.tally)
+            updates.learn(self._model, self._source(X, y, sample_weight, notes), notes)
         return self
 
     def learn_one(self, row: Any, label: Label) -> Self:
         """Learn one row, given as for `predict_proba_one`."""
         if hasattr(self, "_model"):
-            self._model.learn_one(row, label)
-            if self._model.tuning:
-                note_outgrown(self._model.tuning, self._model.tally)
+            updates.learn_one(self._model, row, label, warn)
             return self
-        return self.fit(rows.as_table(row), [label])
+        return self.fit(single_rows.as_table(row), [label])
 
     def retune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the smoothing, weights and biases again, for all that has been learnt by now.
@@ -138,11 +124,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The counts stay, and so do the m, p, missing, priors and options that you gave. Every weight
         is fitted again, so keep a column out by its kind, "ignore".
         """
-        from tallybayes.tuning import retune
-
-        examples = _examples(X, y, sample_weight, self._fitted.layout.form)
+        notes = Notes(warn)
         with self._named_in_errors():
-            retune(self._model, examples, thread_count(self.n_jobs))
+            updates.retune(self._fitted, self._source(X, y, sample_weight, notes), notes)
         return self
 
     def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -151,8 +135,8 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A count that would fall below zero is refused, and nothing changes. A tally cannot tell
         whether these very rows were learnt, only whether their values were.
         """
-        examples = _examples(X, y, sample_weight, self._fitted.layout.form)
-        self._model.unlearn(examples, thread_count(self.n_jobs))
+        notes = Notes(warn)
+        updates.unlearn(self._fitted, self._source(X, y, sample_weight, notes), notes)
         return self
 
     def decay(self, factor: float) -> Self:
@@ -171,8 +155,11 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     # Predicting -------------------------------------------------------------------------------
 
     def _score(self, X: Any, how: Score) -> Floats:
+        remarks = Remarks(Notes(warn))
         with self._named_in_errors():
-            return self._fitted.score(X, how, thread_count(self.n_jobs))
+            scores = self._fitted.score(X, remarks, how, thread_count(self.n_jobs))
+        remarks.report()
+        return scores
 
     def predict(self, X: Any) -> Array:
         """Give each row's likeliest (MAP) class, shaped (n_rows,)."""
@@ -196,7 +183,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The row is a dict, a sequence with a cell for each column, or a string if the model has
         one column. A key that a dict leaves out is unknown, unless `missing` is "value".
         """
-        return self._fitted.probabilities_one(row)
+        return self._fitted.probabilities_one(row, warn)
 
     def decide(
         self,
@@ -256,7 +243,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         from tallybayes.export.predictions import PredictionColumns
 
         policy = Policy.parse(self._fitted.classes, costs, min_probability, threshold)
-        predictions = PredictionColumns(self._model, policy, top, reasons, reasons_for)
+        predictions = PredictionColumns(self._model, policy, Notes(warn), top, reasons, reasons_for)
         with self._named_in_errors():
             return predictions.table(X, thread_count(self.n_jobs))
 
@@ -352,8 +339,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(layout.names, dtype=object)
 
 
-def _examples(X: Any, y: Any, sample_weight: Any, form: str | None) -> Examples:
+def _warn_of_column_vector(y: Any) -> None:
     if getattr(y, "shape", ())[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. It was flattened."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
-    return Examples(X, y, sample_weight, form=form)

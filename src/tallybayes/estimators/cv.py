@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from tallybayes import tuning
-from tallybayes.data.batches import Examples
 from tallybayes.estimators.base import BaseNaiveBayes
-from tallybayes.model import Model
-from tallybayes.threads import thread_count
+from tallybayes.training import TunedParameters
 
 
 class NaiveBayesCV(BaseNaiveBayes):
@@ -77,9 +74,8 @@ class NaiveBayesCV(BaseNaiveBayes):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _make_model(self, examples: Examples) -> Model:
-        parameters = self.get_params(deep=False)
-        return tuning.fit(examples, thread_count(parameters.pop("n_jobs")), **parameters)
+    def _parameters(self) -> TunedParameters:
+        return TunedParameters(**self._training_arguments())
 
     @property
     def best_params_(self) -> dict[str, Any]:

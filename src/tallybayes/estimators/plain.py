@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from tallybayes.data.batches import Examples
 from tallybayes.estimators.base import BaseNaiveBayes
-from tallybayes.model import Model
-from tallybayes.threads import thread_count
+from tallybayes.training import PlainParameters
 
 
 class NaiveBayes(BaseNaiveBayes):
@@ -76,6 +74,5 @@ class NaiveBayes(BaseNaiveBayes):
         self.pairs = pairs
         self.n_jobs = n_jobs
 
-    def _make_model(self, examples: Examples) -> Model:
-        parameters = self.get_params(deep=False)
-        return Model.fit(examples, thread_count(parameters.pop("n_jobs")), **parameters)
+    def _parameters(self) -> PlainParameters:
+        return PlainParameters(**self._training_arguments())

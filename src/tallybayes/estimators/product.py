@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tallybayes.data.batches import WidthError, wrong_width
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.labels import Label, class_array, indices_in, union
+from tallybayes.data.labels import Label, check_one_type, class_array, indices_in, union
 from tallybayes.display import counted, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.estimators.base import BaseNaiveBayes
 from tallybayes.formulas import map_class
+from tallybayes.notes import Notes, warn
 
 
 class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -85,7 +86,7 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             if not hasattr(member, "predict_proba"):
                 raise InputError(f"{quoted(name)} has no predict_proba.", "Use a member that has.")
             if isinstance(member, BaseNaiveBayes) and member.__sklearn_is_fitted__():
-                note(
+                Notes(warn).add(
                     f"{quoted(name)} is fitted again, on all of X. To keep what it has learnt, "
                     "wrap it in sklearn.frozen.FrozenEstimator."
                 )
@@ -96,7 +97,9 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         fitted = [clone(member).fit(X, y, **weighted) for member in members.values()]
         check_classification_targets(y)
 
-        classes = union([], [c for member in fitted for c in np.asarray(member.classes_).tolist()])
+        every = [c for member in fitted for c in np.asarray(member.classes_).tolist()]
+        check_one_type(every)
+        classes = union([], every)
         self._log_shares = _log_shares(classes, y, sample_weight)
         self.classes_ = class_array(classes)
         self.estimators_ = fitted
@@ -144,7 +147,7 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             zeros += impossible
         fewest = zeros.min(axis=1, keepdims=True)
         if fewest.any():
-            note(
+            Notes(warn).add(
                 f"In {counted(int((fewest > 0).sum()), 'row')} every class was given zero by "
                 "some member, so the classes with the fewest zeros share the probability."
             )

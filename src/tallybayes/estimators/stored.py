@@ -3,13 +3,16 @@
 import os
 from typing import Any
 
+from tallybayes.data.labels import check_one_type
 from tallybayes.errors import InputError
 from tallybayes.estimators.base import BaseNaiveBayes
 from tallybayes.estimators.cv import NaiveBayesCV
 from tallybayes.estimators.plain import NaiveBayes
 from tallybayes.model import Model, as_model, file
-from tallybayes.model.advice import note_outgrown
-from tallybayes.tuning import parameters_of
+from tallybayes.model.merge import merge as merge_models
+from tallybayes.notes import Notes, warn
+from tallybayes.training.advice import note_outgrown
+from tallybayes.training.parameters import recorded_parameters
 
 
 def wrap(model: Model) -> BaseNaiveBayes:
@@ -18,7 +21,7 @@ def wrap(model: Model) -> BaseNaiveBayes:
     if model.tuning is None:
         estimator = NaiveBayes(**model.settings.parameters())
     else:
-        estimator = NaiveBayesCV(**parameters_of(model))
+        estimator = NaiveBayesCV(**recorded_parameters(model))
     estimator._model = model
     return estimator
 
@@ -40,7 +43,9 @@ def merge(*models: Any) -> BaseNaiveBayes:
     """
     if len(models) == 1 and isinstance(models[0], list | tuple):
         raise InputError("merge was given one list.", "Pass each model in it: merge(*models).")
-    merged = wrap(Model.merge([as_model(model) for model in models]))
-    note_outgrown(merged._model.tuning, merged._model.tally)
+    notes, parts = Notes(warn), [as_model(model) for model in models]
+    check_one_type([label for part in parts for label in part.classes[:1]])
+    merged = wrap(merge_models(parts, notes))
+    note_outgrown(merged._model, notes)
     merged.n_jobs = getattr(models[0], "n_jobs", None)
     return merged

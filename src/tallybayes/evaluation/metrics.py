@@ -70,11 +70,10 @@ class Metrics:
     calibration_error: float
     confusion_matrix: list[list[float]]
     reliability: list[Bin]
-    # These have defaults because results that release 0.1.0 pickled lack them.
+    precision: dict[Label, float]
+    recall: dict[Label, float]
+    f1: dict[Label, float]
     _: KW_ONLY
-    precision: dict[Label, float] | None = None
-    recall: dict[Label, float] | None = None
-    f1: dict[Label, float] | None = None
     average_precision: float | None = None
     cost: float | None = None
 
@@ -119,7 +118,7 @@ class Scorecard:
         found = indices_in(self.classes, labels)
         new = [label for label, index in zip(labels, found, strict=True) if index < 0]
         if new:
-            union([], [*self.classes, *new], as_text=True)  # Refuses too many classes.
+            union([], [*self.classes, *new])  # Refuses too many classes.
             self.classes += new
             if self._ranked:
                 rows = self.rows

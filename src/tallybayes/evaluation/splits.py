@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.batches import Batch, Examples, Layout, check_names
+from tallybayes.data.batches import Batch, Layout, check_names
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, CellError, Column, Floats, mix
+from tallybayes.data.examples import DerivedExamples, Examples
 from tallybayes.data.frames import Name, column_of
 from tallybayes.data.labels import labels_of
 from tallybayes.display import counted, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.evaluation.folds import Folds
 from tallybayes.evaluation.groups import GroupFolds
 from tallybayes.evaluation.periods import Periods, times_of
 from tallybayes.kernel import loops
-from tallybayes.tuning.replay import Repeatable
+from tallybayes.notes import Notes
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class RowValues:
                     f"The target {quoted(given)} cannot give the {argument} too.",
                     "Name another column.",
                 )
-            check_names([given], examples.layout.names, (), records=False)
+            check_names([given], examples.layout.names)
             return cls(argument, given, None)
         in_order = hasattr(given, "__len__") and not isinstance(given, Mapping | Set)
         if not in_order or len(getattr(given, "shape", [0])) != 1:
@@ -146,9 +147,11 @@ class GroupSplit(_HashedSplit):
 
     name = "groups"
 
-    def __init__(self, batches: Iterable[Batch], groups: RowValues, k: int, seed: int) -> None:
+    def __init__(
+        self, batches: Iterable[Batch], groups: RowValues, k: int, seed: int, notes: Notes
+    ) -> None:
         self.columns, self._values = groups.columns, groups
-        super().__init__(self._noting_missing(batches), k, seed)
+        super().__init__(self._noting_missing(batches, notes), k, seed)
         if self.n_folds < k:
             raise InputError(
                 f"The rows are in {counted(self.n_folds, 'group')} by {groups.source}, "
@@ -156,13 +159,13 @@ class GroupSplit(_HashedSplit):
                 "Give at most as many folds as groups.",
             )
 
-    def _noting_missing(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def _noting_missing(self, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
         missing = 0
         for batch in batches:
             missing += int((~self._values.of(batch).present()).sum())
             yield batch
         if missing:
-            note(
+            notes.add(
                 f"The group is missing in {counted(missing, 'row')} of {self._values.source}. "
                 "Each is taken as a group of its own."
             )
@@ -182,7 +185,7 @@ class TimeSplit(FoldSplit):
 
     name = "time"
 
-    def __init__(self, batches: Iterable[Batch], time: RowValues, k: int) -> None:
+    def __init__(self, batches: Iterable[Batch], time: RowValues, k: int, notes: Notes) -> None:
         self.columns, self._values = time.columns, time
         periods, undated = Periods(), 0
         for batch in batches:
@@ -197,12 +200,12 @@ class TimeSplit(FoldSplit):
                 "Give times that tell the past from what follows.",
             )
         if self.n_folds < k:
-            note(
+            notes.add(
                 f"Rows of one time stay together, so {time.source} gives "
                 f"{counted(self.n_folds, 'fold')}, not {k:,}."
             )
         if undated:
-            note(f"Left out {counted(undated, 'row')} with no time in {time.source}.")
+            notes.add(f"Left out {counted(undated, 'row')} with no time in {time.source}.")
 
     def _times(self, batch: Batch) -> Floats:
         try:
@@ -227,11 +230,11 @@ class TimeSplit(FoldSplit):
         return folds < fold
 
 
-class FoldRows(Repeatable):
+class FoldRows(DerivedExamples):
     """The examples that one fold's model learns from. `held_out` gives those that test it."""
 
-    def __init__(self, source: Repeatable, split: FoldSplit, fold: int) -> None:
-        super().__init__(source)
+    def __init__(self, original: Examples, split: FoldSplit, fold: int) -> None:
+        super().__init__(original)
         self._split, self._fold = split, fold
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
@@ -253,5 +256,5 @@ class FoldRows(Repeatable):
     ) -> Iterator[tuple[Batch, Array]]:
         deal = self._split.dealer()
         columns = list(dict.fromkeys([*needed, *self._split.columns]))
-        for batch in self._source.batches(layout, columns, jobs):
+        for batch in self._original.batches(layout, columns, jobs):
             yield batch, deal(batch)

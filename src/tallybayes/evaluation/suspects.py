@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.batches import Batch, Examples
+from tallybayes.data.batches import Batch
 from tallybayes.data.cells import is_missing, key_of
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.examples import Examples
 from tallybayes.data.labels import class_array
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError
@@ -15,9 +16,9 @@ from tallybayes.formulas import map_class
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import Tally
-from tallybayes.tuning.copies import has_copies
-from tallybayes.tuning.holding_out import classes_of
-from tallybayes.tuning.left_out import left_out_scores
+from tallybayes.notes import Notes, warn
+from tallybayes.training.copies import has_copies
+from tallybayes.training.held_out import classes_of, left_out_scores
 from tallybayes.validation import check_number
 
 SHOWN = 20
@@ -131,7 +132,7 @@ def suspects(
     ([1], ['spam'])
     """
     fitted = as_model(model)
-    return rank(fitted, Examples(X, y, sample_weight, form=fitted.layout.form), limit)
+    return rank(fitted, fitted.examples(X, y, sample_weight, Notes(warn)), limit)
 
 
 def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN) -> Suspects:
@@ -143,7 +144,7 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
     previews: dict[int, str] = {}
     n_rows = n_disputed = 0
     copies = None
-    first_row = 1 if examples.from_file else 0
+    first_row = examples.first_row
     for whole in examples.batches(model.layout, model.settings.scored):
         _check_learnt(model, whole)
         if copies is None:

@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.batches import Examples
+from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import listing, quoted
-from tallybayes.errors import InputError, note
-from tallybayes.evaluation.cross_validation import FOLDS, cross_validate, ignoring
+from tallybayes.display import listing
+from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.trial import Trial
 from tallybayes.model import Model, as_model
+from tallybayes.model.model import is_fitted
 from tallybayes.model.tally import Tally
+from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
+from tallybayes.training.parameters import form_of, parameters_in
 
 
 def assess(
     model: Model,
     examples: Examples,
+    notes: Notes,
     jobs: int = 1,
     *,
     positive: Label = None,
@@ -30,21 +33,21 @@ def assess(
     """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
     columns = model.settings.needed if columns is None else columns
     plan = {key: kind for key, kind in model.settings.plan.items() if model.scorer.weight(key)}
-    trial, seen = Trial(model.scorer.tally.classes, positive, costs), Tally()
+    trial, seen = Trial(model.scorer.tally.classes, positive, costs, notes), Tally()
     for batch in examples.batches(model.layout, columns, jobs):
         trial.add(model, batch)
         if seen.class_counts.sum() < model.tally.class_counts.sum():
             seen.count(batch, plan)
-    trial.remarks.warn()
+    trial.remarks.report()
     if unknown := trial.scorecard.classes[len(model.classes) :]:
-        note(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
+        notes.add(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
     learnt = _is_training_data(model, seen, trial.scorecard.rows)
     if learnt:
-        note(
+        notes.add(
             "These are the rows that the model learnt from, so the scores are optimistic. "
             "Test on other rows, or cross-validate."
         )
-    return trial.result(examples.from_file, held_out=False if learnt else None)
+    return trial.result(held_out=False if learnt else None)
 
 
 def _is_training_data(model: Model, seen: Tally, rows: float) -> bool:
@@ -96,31 +99,19 @@ def evaluate(
     -------
     Evaluation
     """
-    jobs = thread_count(getattr(model, "n_jobs", None))
-    if isinstance(model, type) or not hasattr(model, "_train"):
-        raise InputError(
-            f"Cannot evaluate this {type(model).__name__}.",
-            "Pass NaiveBayes() or NaiveBayesCV(), fitted or not, and then X and y.",
-        )
-    if hasattr(model, "_model") and folds is None and groups is None and time is None:
+    parameters, notes = parameters_in(model, "evaluate"), Notes(warn)
+    jobs = thread_count(model.n_jobs)
+    if is_fitted(model) and folds is None and groups is None and time is None:
         fitted = as_model(model)
-        examples = Examples(X, y, sample_weight, form=fitted.layout.form)
-        return assess(fitted, examples, jobs, positive=positive, costs=costs)
-    examples = Examples(X, y, sample_weight, form=model._form_of(X))
-    # A series that was taken from X and left in it is that column too.
-    column = groups if isinstance(groups, str) else getattr(groups, "name", None)
-    if examples.layout.named and column in examples.layout.names:
-        if not isinstance(groups, str):
-            note(f"X has a column {quoted(column)}, as groups is named, so it is not a feature.")
-        model = copy.copy(model)
-        model.kinds = ignoring(column, model.kinds, examples.layout.names)
+        examples = FrameExamples(X, y, sample_weight, notes, fitted.layout.form)
+        return assess(fitted, examples, notes, jobs, positive=positive, costs=costs)
     return cross_validate(
-        model._train,
-        examples,
+        parameters,
+        FrameExamples(X, y, sample_weight, notes, form_of(X, parameters.kinds)),
+        notes,
         FOLDS if folds is None else folds,
         random_state,
         jobs,
-        kinds=model.kinds,
         groups=groups,
         time=time,
         positive=positive,

@@ -8,9 +8,9 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.labels import Label, labels_of, typed, union
+from tallybayes.data.labels import Label, labels_of, union
 from tallybayes.display import quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
 from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.evaluation.result import Evaluation
@@ -19,8 +19,9 @@ from tallybayes.formulas import map_class
 from tallybayes.inspection.odds import default_class
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
-from tallybayes.model.scorer import Remarks
-from tallybayes.tuning.copies import has_copies, scored_columns
+from tallybayes.model.remarks import Remarks
+from tallybayes.notes import Notes
+from tallybayes.training.copies import has_copies, scored_columns
 
 _SCORES_AT_ONCE = 2**19
 
@@ -50,11 +51,12 @@ class _Costs:
 class Trial:
     """Running totals for an `Evaluation`. `positive` and `costs` are as for `evaluate`."""
 
-    def __init__(self, classes: Sequence[Label], positive: Label, costs: Any) -> None:
+    def __init__(self, classes: Sequence[Label], positive: Label, costs: Any, notes: Notes) -> None:
         self.scorecard = Scorecard(classes)
         # A baseline ranks no rows. Pooled folds would rank them by their slightly unequal shares.
         self._baseline = Scorecard(classes, ranked=False)
-        self.remarks = Remarks()
+        self.remarks = Remarks(notes)
+        self._notes = notes
         self._sample_size = SampleSize()
         self._has_copies: bool | None = None
         self._positive = None if positive is None else classes[index_of(positive, classes)]
@@ -98,13 +100,14 @@ class Trial:
         probabilities[:, known] = model.tally.class_counts / model.tally.class_counts.sum()
         self._baseline.add(probabilities, truth, weights)
 
-    def result(self, from_file: bool, held_out: bool | None) -> Evaluation:
+    def result(self, held_out: bool | None) -> Evaluation:
         if not self.scorecard.rows:
             raise InputError(
                 "There are no rows to score: the data is empty, or every weight is zero.",
                 "Give at least one labelled row of positive weight.",
             )
-        classes = _sorted(self.scorecard.classes, from_file)
+        # The classes that a model lacked were appended as they came.
+        classes = union([], self.scorecard.classes)
         ours, baseline = self.scorecard.metrics(classes), self._baseline.metrics(classes)
         if ours.auc is not None:
             baseline = dataclasses.replace(baseline, auc=0.5)
@@ -129,7 +132,9 @@ class Trial:
         positive = result.classes[c]
         if not rows[c]:
             if self._positive is not None:
-                note(f"No row is of the class {quoted(positive)}, so there are no thresholds.")
+                self._notes.add(
+                    f"No row is of the class {quoted(positive)}, so there are no thresholds."
+                )
             return dataclasses.replace(result, positive=positive)
         curve, prevalence = self.scorecard.curve(positive), float(rows[c] / rows.sum())
         return dataclasses.replace(
@@ -152,10 +157,3 @@ class Trial:
             constant_answer=result.classes[index_of(answer, result.classes)],
             baseline=dataclasses.replace(result.baseline, cost=float(totals.min() / result.rows)),
         )
-
-
-def _sorted(labels: list[Label], from_file: bool) -> list[Label]:
-    """Sort the classes, since those that a model lacked were appended as they came."""
-    if from_file and len(set(map(type, labels))) > 1:
-        labels = typed(labels, np.inf)
-    return union([], labels, as_text=from_file)

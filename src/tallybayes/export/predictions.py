@@ -15,7 +15,8 @@ from tallybayes.inspection.reasons import reasons
 from tallybayes.io.writing import label_array
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
-from tallybayes.model.scorer import Remarks
+from tallybayes.model.remarks import Remarks
+from tallybayes.notes import Notes
 from tallybayes.validation import check_number
 
 _DEFAULT_REASONS = 3  # When their class is given, but not their number.
@@ -37,6 +38,7 @@ class PredictionColumns:
         self,
         model: Model,
         policy: Policy,
+        notes: Notes,
         top: int | None = None,
         n_reasons: int | None = None,
         reasons_for: Label = None,
@@ -52,7 +54,7 @@ class PredictionColumns:
         self._reasons_for = None if reasons_for is None else index_of(reasons_for, model.classes)
         self._labels = label_array(model.classes)
         self.most_rows = max(1, _CELLS_AT_ONCE // (n_classes + n_reasons))
-        self.remarks = Remarks()
+        self.remarks = Remarks(notes)
 
     def names(self, kept: Sequence[str] = ()) -> list[str]:
         """Name some columns of the input, and then those that `columns` gives."""
@@ -65,7 +67,7 @@ class PredictionColumns:
         return output_names(kept, [], top_names + reason_names)
 
     def columns(self, X: Any, jobs: int = 1) -> list[pa.Array]:
-        probabilities = self._model.score(X, jobs=jobs, remarks=self.remarks)
+        probabilities = self._model.score(X, self.remarks, jobs=jobs)
         chosen, decided = self._policy.choose(probabilities)
         columns = [self._labels.take(from_numpy(chosen, None if decided.all() else decided))]
         if self._top is None:
@@ -91,5 +93,5 @@ class PredictionColumns:
         batches = [pa.RecordBatch.from_arrays(self.columns(f, jobs), self.names()) for f in frames]
         if not batches:
             batches = [pa.RecordBatch.from_arrays(self.columns([]), self.names())]
-        self.remarks.warn()
+        self.remarks.report()
         return pa.Table.from_batches(batches)

@@ -11,8 +11,9 @@ from tallybayes.data.labels import Label
 from tallybayes.kinds.base import View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
-from tallybayes.model.scorer import Remarks
+from tallybayes.model.remarks import Remarks
 from tallybayes.model.tally import columns_of
+from tallybayes.notes import Notes, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +50,16 @@ class Contributions:
 
 
 def contributions(model: Model, X: Any) -> Contributions:
-    scorer, remarks = model.scorer, Remarks()
+    scorer, remarks = model.scorer, Remarks(Notes(warn))
     keys = [*model.layout.names, *(key for key in scorer.plan if isinstance(key, Pair))]
     indices = {key: i for i, key in enumerate(keys)}
     blocks = [np.zeros((len(keys), 0, len(model.classes)))]
-    for batch in model.batches(X):
+    for batch in model.batches(X, remarks.notes):
         blocks.append(np.zeros((len(keys), len(batch), len(model.classes))))
         for key in scorer.plan:
             scores = blocks[-1][indices[key.column if isinstance(key, View) else key]]
             remarks.skip(key, scorer.add_term(key, scores, batch))
-    remarks.warn()
+    remarks.report()
     return Contributions(
         np.concatenate(blocks, axis=1).transpose(1, 0, 2),
         [columns_of(key) if isinstance(key, Pair) else key for key in keys],

@@ -22,6 +22,7 @@ from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.tally import columns_of
+from tallybayes.notes import Notes, warn
 from tallybayes.terms import Lookup, Tokens
 
 _SHOWN_CLASSES = 6
@@ -308,7 +309,7 @@ def _prior(model: Model) -> Term:
 
 
 def explain(model: Model, row: Any) -> Explanation:
-    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row)
+    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row, Notes(warn))
     terms, skipped = _itemised(model, batch)
     log_scores, probabilities = np.empty((2, 1, len(classes)))
     scorer.joint(batch, log_scores)

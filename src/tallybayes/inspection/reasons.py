@@ -14,6 +14,7 @@ from tallybayes.data.frames import Name
 from tallybayes.inspection.odds import factor
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
+from tallybayes.notes import Notes
 from tallybayes.terms import Categories, Credits, Intervals, Lookup, Shape, Tokens
 
 _NEGLIGIBLE = 0.005  # Anything weaker would be written ×1.00.
@@ -48,7 +49,7 @@ def reasons(model: Model, X: Any, chosen: Array, k: int) -> list[list[str | None
     shapes = [scorer.describe(key) for key in scorer.plan]
     has_text = any(isinstance(shape, Tokens) for shape in shapes)
     most_rows = _TEXT_ROWS if has_text else max(1, _CANDIDATES // len(shapes))
-    for whole in model.batches(X):
+    for whole in model.batches(X, Notes()):
         for batch in whole.split(most_rows):
             numbers = np.asarray(batch.numbers)
             found[:, numbers] = _batch_reasons(scorer, shapes, batch, chosen[numbers], k)

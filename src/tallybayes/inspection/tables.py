@@ -1,5 +1,6 @@
 """What a model has learnt, as frequency and probability tables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -143,7 +144,7 @@ class Tables(Result):
     priors: ByClass
     class_bias: ByClass
     settings: dict[str, Any]
-    tuning: dict[str, Any] | None
+    tuning: Mapping[str, Any] | None
     columns: dict[Name, ColumnTable]
     pairs: list[ColumnTable]
     views: tuple[ColumnTable, ...]

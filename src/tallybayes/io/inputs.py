@@ -1,22 +1,30 @@
 """Files as a model's input: which columns to read, and as what."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tallybayes.data import arrays
 from tallybayes.data.arrow import ArrowColumn
-from tallybayes.data.batches import Examples
+from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.cells import key_of
+from tallybayes.data.columns import ArrayColumn
+from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Frame, Name
+from tallybayes.data.labels import Label, labels_of, refuse_continuous_text
 from tallybayes.data.vocabulary import Vocabulary, keys_of, number
-from tallybayes.display import quoted
+from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
 from tallybayes.io.values.categories import WATCHED_ROWS, Lookalikes
 from tallybayes.kinds.base import Counts, Kind
 from tallybayes.model import Model
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Not 007, which is a code.
 
 
 def _expect(kind: Kind | None, counts: Counts | None = None) -> Expect:
@@ -86,7 +94,8 @@ def new_examples(
     target = tables.match(target)
     ignored = {name for name, kind in kinds.items() if kind.reads == "nothing"}
     expect = {name: _expect(kinds.get(name)) for name in tables.names if name not in ignored}
-    return _examples(tables, tables.names, expect | {target: Expect("category")}, target, weight)
+    expect[target] = Expect("category")
+    return _FileExamples(tables, tables.names, expect, target, weight)
 
 
 def model_examples(
@@ -108,7 +117,7 @@ def model_examples(
     number(classes, [str(key_of(label)) for label in model.classes], add=True)
     expect = expectations(model, model.settings.learnt if names is None else names)
     expect[target] = Expect("category", classes)
-    return _examples(tables, model.layout.names, expect, target, weight)
+    return _FileExamples(tables, model.layout.names, expect, target, weight, model.classes)
 
 
 def check_not_features(features: Iterable[str], target: str, weight: str | None) -> None:
@@ -134,21 +143,66 @@ def note_lookalikes(model: Model) -> None:
         Lookalikes(str(name), WATCHED_ROWS).watch(arrays.strings(values))
 
 
-def _examples(
-    tables: TableStream,
-    names: Sequence[Name],
-    expect: dict[str, Expect],
-    target: str,
-    weight: str | None,
-) -> Examples:
-    """Make examples whose layout has all of `names`, though only those in `expect` are read."""
-    weight = weight or tables.weight_column
-    if weight == target:
-        raise InputError("The target cannot be the weight too.", "Give --weight another column.")
-    names = [*names, target]
-    if weight:
-        names.append(weight)
-        expect = expect | {weight: Expect("number")}
-    distinct = list(dict.fromkeys(names))
-    frames = (frame_of(batch, distinct) for batch in tables.batches(expect))
-    return Examples(frames, target, weight, from_file=True)
+class _FileExamples(FrameExamples):
+    """A file's labelled rows. The layout has all of `names`, but only those in `expect` are read.
+
+    Rows without a label are skipped. Labels are whole numbers, or true and false, for as long as
+    all of them can be, along with the `classes` of any model that they are for.
+    """
+
+    first_row = 1
+
+    def __init__(
+        self,
+        tables: TableStream,
+        names: Sequence[Name],
+        expect: dict[str, Expect],
+        target: str,
+        weight: str | None,
+        classes: Sequence[Label] = (),
+    ) -> None:
+        weight = weight or tables.weight_column
+        if weight == target:
+            raise InputError(
+                "The target cannot be the weight too.", "Give --weight another column."
+            )
+        self._tables = tables
+        self._names = list(dict.fromkeys([*names, target, *([weight] if weight else [])]))
+        self._expect = expect | {weight: Expect("number")} if weight else expect
+        self._for_new_model = not classes
+        self._spellings = {str(key_of(label)) for label in classes}
+        self.rereadable = tables.can_reread
+        super().__init__(self._read(), target, weight, tables.notes)
+        self._unread: Iterator[Frame] | None = self._frames
+
+    def _read(self) -> Iterator[Frame]:
+        return (frame_of(batch, self._names) for batch in self._tables.batches(self._expect))
+
+    def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
+        frames, self._unread = self._unread or self._read(), None
+        n_labelled = n_skipped = 0
+        for batch in self._weighted_batches(frames, layout, needed, jobs):
+            assert batch.labels is not None
+            labelled = np.flatnonzero(batch.labels.present())
+            n_labelled += len(labelled)
+            n_skipped += len(batch) - len(labelled)
+            if len(labelled):
+                yield self._typed(batch if len(labelled) == len(batch) else batch.take(labelled))
+        if n_skipped:
+            self._notes.add(
+                f"Skipped {counted(n_skipped, 'row')} with no label in {quoted(self.target)}."
+            )
+        if self._for_new_model and len(self._spellings) > max(2, n_labelled / 2):
+            refuse_continuous_text(sorted(self._spellings))
+
+    def _typed(self, batch: Batch) -> Batch:
+        labels, codes = labels_of(batch)
+        spellings = [str(key_of(label)) for label in labels]
+        self._spellings.update(spellings)
+        if self._spellings <= {"true", "false"}:
+            values = np.array(spellings) == "true"
+        elif all(map(_WHOLE_NUMBER.fullmatch, self._spellings)):
+            values = np.array(spellings).astype(np.int64)
+        else:
+            return batch
+        return replace(batch, labels=ArrayColumn(values.take(codes)))

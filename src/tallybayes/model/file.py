@@ -46,6 +46,7 @@ from tallybayes.kinds.base import Kind
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.registry import kinds_by_name
 from tallybayes.model.model import Model
+from tallybayes.model.plan import Plan
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 
@@ -183,7 +184,8 @@ def _build(content: dict[str, Any]) -> Model:
     tuning = content["tuning"]
     if tuning is not None:  # Format 1 does not say how much had been learnt when it was tuned.
         tuning = {**tuning, "learnt": float(tuning.get("learnt", tally.class_counts.sum()))}
-    return Model(layout, settings, tally, reasons, content["target"], tuning, files, conventions)
+    plan = Plan(layout, settings, reasons, content["target"], tuning)
+    return Model(plan, tally, files, conventions)
 
 
 def _encode(value: Any, arrays: bytearray) -> Any:

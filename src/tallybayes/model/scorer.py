@@ -1,7 +1,6 @@
 """The one scoring path: a row's score in a class is its log prior plus one term per column."""
 
 import math
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,55 +9,13 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import by_class
-from tallybayes.display import counted, listing, quoted
-from tallybayes.errors import UnseenValueWarning, note
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Scoring, Terms
 from tallybayes.kinds.registry import definition_of
+from tallybayes.model.remarks import Remarks
 from tallybayes.model.settings import Settings
-from tallybayes.model.tally import Plan, Tally, columns_of
+from tallybayes.model.tally import Parts, Tally, columns_of
 from tallybayes.terms import Shape, Tokens
-
-_MOST_VALUES, _MOST_COLUMNS = 3, 8  # That a warning names.
-
-
-class Remarks:
-    """What scoring had to pass over. Gathered across batches, so that a call warns once."""
-
-    def __init__(self) -> None:
-        self.unseen: dict[Name, dict[str, None]] = {}
-        self.impossible = 0
-
-    def skip(self, name: Name, values: Iterable[str]) -> None:
-        for value in values:
-            known = self.unseen.setdefault(name, {})
-            if len(known) <= _MOST_VALUES:
-                known[value] = None
-
-    def add(self, other: "Remarks") -> None:
-        for name, values in other.unseen.items():
-            self.skip(name, values)
-        self.impossible += other.impossible
-
-    def warn(self) -> None:
-        if self.unseen:
-            columns = [_unseen_in(name, list(values)) for name, values in self.unseen.items()]
-            if len(columns) > _MOST_COLUMNS:
-                columns[_MOST_COLUMNS:] = [
-                    f"and others in {len(columns) - _MOST_COLUMNS} more columns"
-                ]
-            message = f"Skipped values never seen in training: {'; '.join(columns)}."
-            note(message, UnseenValueWarning)
-        if self.impossible:
-            note(
-                f"In {counted(self.impossible, 'row')} every class scored zero, so the prior "
-                "was used. A positive m avoids zero counts."
-            )
-
-
-def _unseen_in(name: Name, values: list[str]) -> str:
-    suffix = " and more" if len(values) > _MOST_VALUES else ""
-    return f"{listing(values[:_MOST_VALUES])}{suffix} in {quoted(name)}"
 
 
 class Scorer:
@@ -71,7 +28,7 @@ class Scorer:
         self._weights: dict[Name, float] = {}
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> Parts:
         return self.settings.plan
 
     def terms(self, name: Name) -> Terms:

@@ -16,7 +16,7 @@ from tallybayes.data.labels import Label, by_class
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind, Scoring, View
-from tallybayes.kinds.inference import kind_of_form
+from tallybayes.kinds.defaults import kind_of_form
 from tallybayes.kinds.pairs.edges import is_ready
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.registry import as_kind
@@ -88,9 +88,8 @@ class Settings:
             _numbers("class_bias", class_bias, -math.inf),
             tuple(map(_pair, _pairs(pairs))),
         )
-        paired = [name for pair in settings.pairs for name, _ in pair.sides]
-        named = [*settings.column_weights, *settings.given_p, *paired]
-        check_names(named, list(settings.kinds), (), records=False)
+        named = [*settings.column_weights, *settings.given_p, *settings.paired]
+        check_names(named, list(settings.kinds))
         return settings
 
     def parameters(self) -> dict[str, Any]:
@@ -157,6 +156,15 @@ class Settings:
     @property
     def undecided(self) -> list[Name]:
         return self.reading("undecided")
+
+    @property
+    def paired(self) -> list[Name]:
+        return [name for pair in self.pairs for name, _ in pair.sides]
+
+    @property
+    def to_infer(self) -> list[Name]:
+        """The columns whose rows must be seen before counting, for a kind or a pair's edges."""
+        return [*self.undecided, *(self.paired if self.lacks_edges else ())]
 
     @property
     def lacks_edges(self) -> bool:
@@ -229,7 +237,7 @@ def _kinds(layout: Layout, given: Any) -> dict[Name, Kind]:
             )
         # Records may not have met every key yet, so naming a column brings it in.
         if layout.form != "records":
-            check_names(given, layout.names, (), records=False)
+            check_names(given, layout.names)
         kinds = dict.fromkeys(layout.names, default) | {n: as_kind(k) for n, k in given.items()}
     else:
         kinds = dict.fromkeys(layout.names, default if given is None else as_kind(given))

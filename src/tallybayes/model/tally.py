@@ -18,7 +18,7 @@ from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.registry import definition_of
 
 # What to count: each column's kind by its name, and each view or pair by its `counting` form.
-Plan = Mapping[Name, Kind | View | Pair]
+Parts = Mapping[Name, Kind | View | Pair]
 
 
 def columns_of(key: Name) -> tuple[Name, ...]:
@@ -39,13 +39,13 @@ class Tally:
         self.class_counts: Floats = np.zeros(0)
         self.parts: dict[Name, Counts] = {}
 
-    def prepare(self, plan: Plan) -> None:
+    def prepare(self, plan: Parts) -> None:
         """Start blank counts for whatever the plan has gained."""
         for name, kind in plan.items():
             if name not in self.parts:
                 self.parts[name] = definition_of(kind).counts(name, kind, len(self.classes))
 
-    def count(self, batch: Batch, plan: Plan) -> None:
+    def count(self, batch: Batch, plan: Parts) -> None:
         """Count a batch in. A failure leaves this tally half counted, so count into a new one."""
         labels, codes = labels_of(batch)
         self.relabel(union(self.classes, labels))
@@ -78,9 +78,9 @@ class Tally:
         for name in self.parts.keys() & other.parts.keys():
             self.parts[name].check(other.parts[name])
 
-    def add(self, other: "Tally", plan: Plan, classes: Sequence[Label] | None = None) -> None:
-        """Add in place. `classes`, if given, is the union of both sides'."""
-        classes = union(self.classes, other.classes) if classes is None else classes
+    def add(self, other: "Tally", plan: Parts) -> None:
+        """Add in place."""
+        classes = union(self.classes, other.classes)
         self._check(other)
         other = other._aligned(classes)
         self.relabel(classes)
@@ -161,12 +161,12 @@ class Tally:
             and all(part.content() == other.parts[n].content() for n, part in self.parts.items())
         )
 
-    def states(self, plan: Plan) -> list[State]:
+    def states(self, plan: Parts) -> list[State]:
         return [self.parts[name].state() for name in plan]
 
     @classmethod
     def restored(
-        cls, classes: list[Label], class_counts: Floats, plan: Plan, states: Iterable[State]
+        cls, classes: list[Label], class_counts: Floats, plan: Parts, states: Iterable[State]
     ) -> "Tally":
         tally = cls()
         tally.classes, tally.class_counts = classes, checked(class_counts, len(classes))

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from tallybayes import progress
-from tallybayes.data.batches import Examples
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.metrics import calibration_error
 from tallybayes.model import Model, as_model
+from tallybayes.model.model import is_fitted
+from tallybayes.notes import Notes, warn
 from tallybayes.optimality import (
     advice,
     challengers,
@@ -27,6 +29,8 @@ from tallybayes.optimality.cross_validation import Predictions, Split, predictor
 from tallybayes.optimality.findings import Audit
 from tallybayes.optimality.measurements import LINEAR, LOOKUP, PLAIN, TUNED, Interval
 from tallybayes.optimality.rows import AuditRows
+from tallybayes.training import Parameters, PlainParameters, TunedParameters
+from tallybayes.training.parameters import parameters_in
 
 _CALIBRATION_LIMIT = 0.05
 _SIMULATIONS = 100
@@ -74,12 +78,23 @@ def audit(
     >>> result.recommendation, result.verdict, result.suggested_pairs
     ('tuned', 'not optimal', [(0, 1)])
     """
-    form = as_model(model).layout.form if _is_fitted(model) else None
-    return audit_examples(Examples(X, y, sample_weight, form=form), model, tolerance, random_state)
+    notes = Notes(warn)
+    audited: Model | Parameters
+    if is_fitted(model):
+        audited = as_model(model)
+        examples = FrameExamples(X, y, sample_weight, notes, audited.layout.form)
+    else:
+        audited = PlainParameters() if model is None else parameters_in(model, "audit")
+        examples = FrameExamples(X, y, sample_weight, notes)
+    return audit_examples(examples, audited, notes, tolerance, random_state)
 
 
 def audit_examples(
-    examples: Examples, model: Any = None, tolerance: float = 0.01, random_state: int | None = 0
+    examples: Examples,
+    model: Model | Parameters,
+    notes: Notes,
+    tolerance: float = 0.01,
+    random_state: int | None = 0,
 ) -> Audit:
     """Do the work of `audit`, on rows that may come from a file."""
     if not isinstance(tolerance, numbers.Real) or not 0 < float(tolerance) < 1:
@@ -93,13 +108,13 @@ def audit_examples(
         raise InputError(
             f"The random seed is {quoted(random_state)}.", "Give a whole number of at least 0."
         ) from None
-    rows = AuditRows.read(examples, _blank(examples, model), random)
+    rows = AuditRows.read(examples, model, random, notes)
     split = Split(rows, random)
     training = training_sets(split.folds, "Fitting the model")
-    if model is None or _is_fitted(model):
-        models = [cross_validation.recounted(rows.model, rows, each) for each in training]
+    if isinstance(model, Model):
+        models = [cross_validation.recounted(rows, each) for each in training]
     else:
-        models = [cross_validation.refitted(model, rows, each) for each in training]
+        models = [cross_validation.trained(model, rows, each, notes) for each in training]
     audited = split.predict(split.folds, (predictor_of(each, rows) for each in models))
     right = audited.classes == rows.labels
 
@@ -160,7 +175,9 @@ def _naive_bayes(
 
     def with_defaults(tuned: bool) -> Predictions:
         training = training_sets(split.leading, "Tuning" if tuned else "Counting")
-        models = (cross_validation.with_defaults(rows, each, tuned) for each in training)
+        parameters = TunedParameters() if tuned else PlainParameters()
+        # The user did not ask for these models, so their notes are not shown.
+        models = (cross_validation.trained(parameters, rows, each, Notes()) for each in training)
         return split.predict(split.leading, (predictor_of(model, rows) for model in models))
 
     # Settings that were tuned beforehand may have seen the held-out rows.
@@ -169,24 +186,6 @@ def _naive_bayes(
         PLAIN: with_defaults(tuned=False) if is_tuned else audited,
         TUNED: audited if tuned_in_folds else with_defaults(tuned=True),
     }
-
-
-def _is_fitted(model: Any) -> bool:
-    return isinstance(model, Model) or hasattr(model, "_model")
-
-
-def _blank(examples: Examples, model: Any) -> Model:
-    """A model that says which columns to read, and as what."""
-    if model is None:
-        return Model.blank(examples)
-    if _is_fitted(model):
-        return as_model(model)
-    if not (hasattr(model, "get_params") and hasattr(model, "kinds")):
-        raise InputError(
-            f"model is {quoted(model)}, which cannot be audited.",
-            "Pass NaiveBayes(...) or NaiveBayesCV(...), fitted or not.",
-        )
-    return Model.blank(examples, kinds=model.kinds)
 
 
 def _verdict(rows: AuditRows, interval: Interval, tolerance: float) -> tuple[str, str | None]:

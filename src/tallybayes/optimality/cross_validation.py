@@ -1,20 +1,21 @@
 """Fitting a model in each fold, and predicting the rows that it did not learn."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes import progress, tuning
+from tallybayes import progress
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import indices_in
-from tallybayes.errors import TallybayesWarning
 from tallybayes.formulas import map_class
-from tallybayes.model import Model, as_model
-from tallybayes.model.scorer import Remarks
+from tallybayes.model import Model
+from tallybayes.model.remarks import Remarks
+from tallybayes.notes import Notes
 from tallybayes.optimality.rows import FOLDS, AuditRows
+from tallybayes.training import Parameters, train
 
 # From some rows' indices to their probabilities, as (rows × all the classes).
 Predictor = Callable[[Array], Floats]
@@ -105,36 +106,24 @@ def predictor_of(model: Model, rows: AuditRows) -> Predictor:
     def predict(indices: Array) -> Floats:
         probabilities = np.zeros((len(indices), len(rows.model.classes)))
         # Values that only the held-out rows have are to be expected, and need no warning.
-        probabilities[:, known] = model.score(rows.frame(indices), remarks=Remarks())
+        probabilities[:, known] = model.score(rows.frame(indices), Remarks())
         return probabilities
 
     return predict
 
 
-def recounted(model: Model, rows: AuditRows, training: Array) -> Model:
-    """A model with the same settings, and the counts of these rows alone."""
-    fold = model.emptied()
-    fold.learn(rows.examples(training))
-    return fold
+def recounted(rows: AuditRows, training: Array) -> Model:
+    """A model with the audited one's settings, and the counts of these rows alone."""
+    return rows.source(training).count(rows.model.plan, Notes())
 
 
-def refitted(estimator: Any, rows: AuditRows, training: Array) -> Model:
-    """Fit a copy of an estimator to these rows, with any tuning that it does."""
-    from sklearn.base import clone
-
-    estimator = clone(estimator)
-    # A fold may have too few rows to recognise an identifier, or may repeat the note about it.
-    if ignored := rows.model.settings.ignored:
-        estimator.set_params(kinds={**(estimator.kinds or {}), **dict.fromkeys(ignored, "ignore")})
-    return as_model(estimator.fit(rows.frame(training), rows.targets(training)))
-
-
-def with_defaults(rows: AuditRows, training: Array, tuned: bool) -> Model:
-    """What `train` makes of these rows, with or without tuning, reading them as the same kinds."""
-    kinds = {name: rows.model.settings.kinds[name].name for name in rows.columns}
-    kinds |= {name: "ignore" for name in rows.model.layout.names if name not in rows.batch.columns}
-    fit = tuning.fit if tuned else Model.fit
-    with warnings.catch_warnings():
-        # These would be notes on a model that the user did not ask for.
-        warnings.simplefilter("ignore", TallybayesWarning)
-        return fit(rows.examples(training), kinds=kinds)
+def trained(parameters: Parameters, rows: AuditRows, training: Array, notes: Notes) -> Model:
+    """Train on these rows, reading each column as the audited model does."""
+    # A fold may have too few rows to recognise an identifier.
+    kinds = {name: kind.name for name, kind in rows.model.settings.kinds.items()}
+    kinds |= {name: "ignore" for name in kinds if name not in rows.batch.columns}
+    if isinstance(parameters.kinds, Mapping):
+        kinds |= parameters.kinds
+    elif parameters.kinds is not None:
+        kinds = parameters.kinds
+    return train(rows.source(training), dataclasses.replace(parameters, kinds=kinds), notes)

@@ -13,12 +13,15 @@ from tallybayes.data.labels import indices_in
 from tallybayes.formulas import map_class
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model import Model
-from tallybayes.model.scorer import Remarks, Scorer
+from tallybayes.model.remarks import Remarks
+from tallybayes.model.scorer import Scorer
 from tallybayes.model.tally import Tally
+from tallybayes.notes import Notes
 from tallybayes.optimality import dependence
 from tallybayes.optimality.cross_validation import Fold
 from tallybayes.optimality.measurements import Dependence
 from tallybayes.optimality.rows import AuditRows
+from tallybayes.training.inference import infer
 
 Names = tuple[Name, Name]
 Subset = tuple[Names, ...]
@@ -78,7 +81,7 @@ def _right_with_each_subset(
     subsets = [each for n in range(len(pairs) + 1) for each in itertools.combinations(pairs, n)]
     labels = indices_in(model.classes, rows.model.classes)[rows.labels[fold.held_out]]
     n_right: Counter[Subset] = Counter()
-    for batch in model.batches(rows.frame(fold.held_out), names=rows.columns):
+    for batch in model.batches(rows.frame(fold.held_out), Notes(), names=rows.columns):
         scores = np.empty((len(batch), len(model.classes)))
         model.scorer.joint(batch, scores)
         terms = {pair: np.zeros_like(scores) for pair in pairs}
@@ -97,10 +100,11 @@ def _count_pairs(
 ) -> tuple[Scorer, list[Pair]]:
     """Count these pairs alone, as `model` would. Give their scorer, and each one's key in it."""
     settings = replace(model.settings, pairs=tuple(Pair(*names) for names in pairs))
-    stream, tally = replace(model, settings=settings).stream(rows.examples(training)), Tally()
-    for batch in stream:  # It gives the pairs their edges.
-        tally.count(batch, {pair.counting: pair for pair in stream.settings.pairs})
-    return Scorer(tally, stream.settings), [pair.counting for pair in stream.settings.pairs]
+    plan, source = replace(model.plan, settings=settings), rows.source(training)
+    settings = infer(plan, source.head(plan), Notes()).settings  # This gives the pairs their edges.
+    tally = Tally()
+    tally.count(rows.batch.take(training), {pair.counting: pair for pair in settings.pairs})
+    return Scorer(tally, settings), [pair.counting for pair in settings.pairs]
 
 
 def _addable(pairs: Sequence[Names], rows: AuditRows, models: Sequence[Model]) -> Iterator[Names]:

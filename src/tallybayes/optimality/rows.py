@@ -1,22 +1,25 @@
 """The rows under audit: held in memory, one for each unit of weight, with their values numbered."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tallybayes.data import vocabulary as words
-from tallybayes.data.batches import Batch, Examples
+from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.columns import Array, factorise, mix
+from tallybayes.data.examples import DerivedExamples, Examples, FrameExamples
 from tallybayes.data.frames import Frame, Name, column_of
-from tallybayes.data.labels import class_array, indices_in, labels_of, typed, union
+from tallybayes.data.labels import class_array, indices_in, labels_of, union
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.quantities import numbers_in
-from tallybayes.model import Model
-from tallybayes.model.counting import Deciding
-from tallybayes.tuning.copies import has_copies
+from tallybayes.model import Model, Plan
+from tallybayes.notes import Notes
+from tallybayes.training import LocalSource, Parameters, Source, TunedParameters
+from tallybayes.training.copies import has_copies
+from tallybayes.training.inference import infer, settle
 
 MOST_ROWS = 1_000_000
 FOLDS = 5
@@ -49,10 +52,17 @@ class AuditRows:
     n_copies: int
 
     @classmethod
-    def read(cls, examples: Examples, blank: Model, random: np.random.Generator) -> "AuditRows":
-        batch, n_offered = _drawn(examples.batches(blank.layout, blank.settings.learnt), random)
+    def read(
+        cls,
+        examples: Examples,
+        audited: Model | Parameters,
+        random: np.random.Generator,
+        notes: Notes,
+    ) -> "AuditRows":
+        """`audited` is a model that lends its plan, or parameters to train by."""
+        asked = audited.plan if isinstance(audited, Model) else audited.plan(LocalSource(examples))
+        batch, n_offered = _drawn(examples.batches(asked.layout, asked.settings.learnt), random)
         names, codes = labels_of(batch)
-        names = typed(names, len(batch)) if examples.from_file else names
         classes = union([], names)
         if len(classes) < 2:
             raise InputError(
@@ -61,8 +71,11 @@ class AuditRows:
             )
         labels = indices_in(classes, names)[codes].astype(np.intp)
         batch = replace(batch, labels=column_of(class_array(classes)[labels]))
-        model = blank.emptied()
-        model.learn_stream(Deciding([batch], model.settings))
+        source = LocalSource(_HeldExamples(examples, batch))
+        if isinstance(audited, Model):
+            model = source.count(asked, notes)
+        else:
+            model = source.count(_with_kinds(asked, source, audited, notes), notes)
         if not model.settings.scored:
             raise InputError(
                 "Every column is ignored or empty, so there is nothing to audit.",
@@ -76,8 +89,7 @@ class AuditRows:
         """Keep one of each row. Its copies are no further evidence, for a model or an interval."""
         keys = self.combinations * len(self.model.classes) + self.labels
         kept = np.sort(np.unique(keys, return_index=True)[1])
-        batch, model = self.batch.take(kept), self.model.emptied()
-        model.learn_stream(Deciding([batch], model.settings))
+        batch, model = self.batch.take(kept), self.source(kept).count(self.model.plan, Notes())
         return AuditRows(batch, self.labels[kept], model, self.n_offered, len(self) - len(kept))
 
     def __len__(self) -> int:
@@ -129,8 +141,26 @@ class AuditRows:
         targets: Array = class_array(self.model.classes)[self.labels[rows]]
         return targets
 
-    def examples(self, rows: Array) -> Examples:
-        return Examples(self.frame(rows), self.targets(rows))
+    def source(self, rows: Array) -> Source:
+        return LocalSource(FrameExamples(self.frame(rows), self.targets(rows), None, Notes()))
+
+
+class _HeldExamples(DerivedExamples):
+    def __init__(self, original: Examples, batch: Batch) -> None:
+        super().__init__(original)
+        self._batch = batch
+
+    def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
+        yield replace(self._batch, columns={name: self._batch.columns[name] for name in needed})
+
+
+def _with_kinds(asked: Plan, source: Source, parameters: Parameters, notes: Notes) -> Plan:
+    """Decide the kinds as training would."""
+    if not isinstance(parameters, TunedParameters):
+        return infer(asked, source.head(asked), notes)
+    plan = infer(asked, source.head(asked), notes, tentative=True)
+    sample = source.sample(asked, parameters.max_samples, parameters.random_state)
+    return settle(plan, sample, notes)
 
 
 def _drawn(batches: Iterable[Batch], random: np.random.Generator) -> tuple[Batch, int]:

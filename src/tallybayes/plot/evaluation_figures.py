@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tallybayes.data.batches import Examples
 from tallybayes.data.columns import Floats
+from tallybayes.data.examples import FrameExamples
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, listing, quoted
 from tallybayes.errors import InputError
@@ -18,6 +18,7 @@ from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.inspection.odds import percent
 from tallybayes.model import as_model
 from tallybayes.model.decisions import index_of
+from tallybayes.notes import Notes, warn
 from tallybayes.plot import canvas
 from tallybayes.validation import check_number
 
@@ -46,7 +47,10 @@ def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Evaluat
         raise InputError(
             "This figure needs labelled rows.", "Pass a model, X and y, or the result of evaluate."
         )
-    return assess(fitted, Examples(X, y, form=fitted.layout.form), positive=positive)
+    notes = Notes(warn)
+    return assess(
+        fitted, FrameExamples(X, y, None, notes, fitted.layout.form), notes, positive=positive
+    )
 
 
 def _metrics_of(model: Any, X: Any, y: Any) -> Metrics:

@@ -14,14 +14,15 @@ from typing import Any
 import numpy as np
 
 from tallybayes import atomic
-from tallybayes.data.batches import Examples
 from tallybayes.data.columns import Floats
+from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.display import amount, counted, printable
 from tallybayes.errors import InputError
 from tallybayes.extras import require
 from tallybayes.formulas import bayes_rule_from_logs
 from tallybayes.inspection.odds import percent
 from tallybayes.model import Model, as_model
+from tallybayes.notes import Notes, warn
 from tallybayes.report import quality
 from tallybayes.report.page_data import PageData
 from tallybayes.report.ranking import ColumnRanking, shown_apart
@@ -67,7 +68,9 @@ def write(
     fitted = as_model(model)
     if X is None and y is not None:
         raise InputError("There are labels but no rows.", "Give both X and y, or neither.")
-    examples = None if X is None else Examples(X, y, sample_weight, form=fitted.layout.form)
+    examples = (
+        None if X is None else FrameExamples(X, y, sample_weight, Notes(warn), fitted.layout.form)
+    )
     write_page(fitted, path, examples, audit)
 
 

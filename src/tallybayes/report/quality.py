@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.batches import Examples
+from tallybayes.data.examples import Examples
+from tallybayes.data.replay import rereadable
 from tallybayes.display import amount
 from tallybayes.errors import InputError, note
 from tallybayes.evaluation.result import Evaluation
@@ -23,10 +24,10 @@ from tallybayes.evaluation.testing import assess
 from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model
+from tallybayes.notes import Notes, warn
 from tallybayes.optimality.auditing import audit_examples
 from tallybayes.optimality.findings import Audit
 from tallybayes.report.ranking import shown_apart
-from tallybayes.tuning.replay import repeatable
 
 _FEWEST_ROWS = 100  # With fewer, the bins of confidence hold a handful of rows each.
 _TOLERABLE_ERROR = 0.05
@@ -141,14 +142,14 @@ class Quality:
 
 def measured(model: Model, examples: Examples, audit: bool) -> Quality:
     if not audit:
-        return Quality(assess(model, examples), None, None)
+        return Quality(assess(model, examples, Notes(warn)), None, None)
     # The rows are read once, for the columns that are scored, so the audit must ask for no others.
     unused = dict.fromkeys(model.settings.undecided, as_kind("ignore"))
-    audited = replace(model, settings=model.settings.deciding(unused))
-    with repeatable(examples) as rows:
-        evaluation = assess(model, rows, columns=model.settings.scored)
-        try:
-            return Quality(evaluation, audit_examples(rows, audited), None)
-        except InputError as error:  # Too few rows or classes; the rest of the page still stands.
-            note(f"The report has no advice on other models. {error.problem}")
-            return Quality(evaluation, None, error.problem)
+    audited = replace(model, plan=model.plan.deciding(unused, {}))
+    rows = rereadable(examples)
+    evaluation = assess(model, rows, Notes(warn), columns=model.settings.scored)
+    try:
+        return Quality(evaluation, audit_examples(rows, audited, Notes(warn)), None)
+    except InputError as error:  # Too few rows or classes; the rest of the page still stands.
+        note(f"The report has no advice on other models. {error.problem}")
+        return Quality(evaluation, None, error.problem)

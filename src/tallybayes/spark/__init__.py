@@ -4,7 +4,7 @@ from tallybayes.extras import require
 
 require("pyspark", "spark")
 
-from tallybayes.spark.fitting import fit  # noqa: E402
-from tallybayes.spark.scoring import predict  # noqa: E402
+from tallybayes.spark.estimator import fit  # noqa: E402
+from tallybayes.spark.predictions import predict  # noqa: E402
 
 __all__ = ["fit", "predict"]

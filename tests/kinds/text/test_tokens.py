@@ -172,7 +172,7 @@ def test_options_that_make_no_sense_are_refused(options, message):
 
 def test_a_file_whose_tokens_belong_to_no_view_is_damaged():
     model = as_model(NaiveBayes(kinds=Text(bigrams=True)).fit(["ab"], ["a"]))
-    model.settings = model.settings.deciding({"text": Text(openings=True)})
+    model.plan = model.plan.deciding({"text": Text(openings=True)}, {})
     with pytest.raises(ValueError, match="is damaged"):
         file.loads(file.dumps(model))
 

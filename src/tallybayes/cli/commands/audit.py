@@ -1,7 +1,7 @@
 """The audit command."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,8 +13,9 @@ from tallybayes.display import listing
 from tallybayes.errors import InputError
 
 if TYPE_CHECKING:
-    from tallybayes.data.batches import Examples
-    from tallybayes.io import ReadOptions, TableStream
+    from tallybayes.io import ReadOptions
+    from tallybayes.model import Model
+    from tallybayes.training import Parameters
 
 
 @click.command()
@@ -76,6 +77,7 @@ def audit(
     with open_files(files, read, model=model) as tables:
         if model:
             examples = model_examples(tables, model, target, weight)
+            audited: Model | Parameters = model
         elif target is None:
             raise InputError(
                 "audit needs to know which column to predict.",
@@ -83,16 +85,6 @@ def audit(
             )
         else:
             examples = choices.examples(tables, target, weight)
-            model = _new_model(examples, tables, choices, tuned)
-        result = audit_examples(examples, model, tolerance, choices.seed or 0)
+            audited = dataclasses.replace(choices, plain=not tuned).parameters(tables)
+        result = audit_examples(examples, audited, tables.notes, tolerance, choices.seed or 0)
     print_result(result.details() if details and not as_json else result, as_json)
-
-
-def _new_model(examples: "Examples", tables: "TableStream", choices: Choices, tuned: bool) -> Any:
-    if tuned:
-        from tallybayes import NaiveBayesCV
-
-        return NaiveBayesCV(**choices.parameters(tables))
-    from tallybayes.model import Model
-
-    return Model.blank(examples, **dataclasses.replace(choices, plain=True).parameters(tables))

@@ -3,8 +3,12 @@
 import csv
 import textwrap
 from importlib import resources
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from tallybayes.model import Model
 
 _MESSAGES = {
     "Win a free prize now": "spam",
@@ -22,18 +26,25 @@ def _heading(title: str, text: str) -> None:
     click.echo(f"{textwrap.fill(text, 79)}\n")
 
 
+def _trained(X: Any, y: Any, m: float | None = None) -> "Model":
+    from tallybayes.data.examples import FrameExamples
+    from tallybayes.notes import Notes
+    from tallybayes.training import LocalSource, PlainParameters, train
+
+    notes = Notes()
+    return train(LocalSource(FrameExamples(X, y, None, notes)), PlainParameters(m=m), notes)
+
+
 @click.command()
 def demo() -> None:
     """Work through the textbook weather example, then sort a few messages."""
-    from tallybayes.data.batches import Examples
     from tallybayes.display import grid
     from tallybayes.inspection.explanation import explain
     from tallybayes.inspection.tables import tables
-    from tallybayes.model import Model
 
     table = resources.files("tallybayes.cli").joinpath("weather.csv").read_text("utf-8")
     days = list(csv.DictReader(table.splitlines()))
-    unsmoothed = Model.fit(Examples(days, "play"), m=0)
+    unsmoothed = _trained(days, "play", m=0)
     _heading("1. Count", "Do we play? Here are fourteen days. Training just counts them by class.")
     click.echo(grid([list(days[0]), *(list(day.values()) for day in days)], left=5) + "\n")
     for name, column in tables(unsmoothed, None).columns.items():
@@ -62,7 +73,7 @@ def demo() -> None:
         "(n_c + m·p) / (n + m), with p = 1/k. With m = 1, overcast in 'no' becomes "
         "(0 + 1/3) / (5 + 1) = 1/18.",
     )
-    click.echo(f"{explain(Model.fit(Examples(days, 'play'), m=1), day)}\n")
+    click.echo(f"{explain(_trained(days, 'play', m=1), day)}\n")
 
     _heading(
         "5. Text",
@@ -70,7 +81,7 @@ def demo() -> None:
         "the vocabulary). Learn six messages, then sort three new ones.",
     )
     click.echo(grid([[label, text] for text, label in _MESSAGES.items()], left=2) + "\n")
-    spam_filter = Model.fit(Examples(list(_MESSAGES), list(_MESSAGES.values())))
+    spam_filter = _trained(list(_MESSAGES), list(_MESSAGES.values()))
     results = [explain(spam_filter, text) for text in _NEW_MESSAGES]
     click.echo(f"{_NEW_MESSAGES[0]!r}\n{results[0]}\n")
     verdicts = [

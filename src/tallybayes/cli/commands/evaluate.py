@@ -76,7 +76,7 @@ def evaluate(
     With --model, test a saved model on the labelled rows of FILE. Otherwise cross-validate
     what train would make of them, tuning each fold without its test rows.
     """
-    from tallybayes.evaluation.cross_validation import FOLDS, cross_validate, ignoring
+    from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
     from tallybayes.evaluation.testing import assess
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
@@ -91,7 +91,7 @@ def evaluate(
     with open_files(files, read, jobs, model=model) as tables:
         if model:
             examples = model_examples(tables, model, target, weight, model.settings.needed)
-            result = assess(model, examples, jobs, positive=positive, costs=costs)
+            result = assess(model, examples, tables.notes, jobs, positive=positive, costs=costs)
         elif target is None:
             raise InputError(
                 "evaluate needs a column to predict, or a model to test.",
@@ -106,16 +106,13 @@ def evaluate(
                 time = tables.match(time)
                 also_read[time] = "undecided"
             examples = choices.examples(tables, target, weight, also_read)
-            kinds: Any = choices.kinds(tables) or None
-            if group in examples.layout.names:
-                kinds = ignoring(group, kinds, examples.layout.names)
             result = cross_validate(
-                choices.trainer(tables, jobs, kinds=kinds),
+                choices.parameters(tables),
                 examples,
+                tables.notes,
                 folds or FOLDS,
                 choices.seed or 0,
                 jobs,
-                kinds=kinds,
                 groups=group,
                 time=time,
                 positive=positive,

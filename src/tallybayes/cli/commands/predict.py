@@ -14,9 +14,11 @@ from tallybayes.cli.flags import (
     model_argument,
     threshold_option,
 )
+from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output
 from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.errors import InputError
+from tallybayes.notes import Notes
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions
@@ -99,7 +101,7 @@ def predict(
     model, jobs = file.load(model_path), thread_count(jobs)
     expect = expectations(model, model.settings.needed)
     policy = Policy.parse(model.classes, costs, min_probability, threshold)
-    predictions = PredictionColumns(model, policy, top, n_reasons, reasons_for)
+    predictions = PredictionColumns(model, policy, Notes(print_note), top, n_reasons, reasons_for)
     kept = list(dict.fromkeys(keep))
     names = predictions.names(kept)
     drift = DriftNotes(model)
@@ -116,5 +118,5 @@ def predict(
                 columns = [*piece.columns[len(expect) :], *results]
                 writer.write(tables.align(pa.RecordBatch.from_arrays(columns, names), start))
             drift.add(frame_of(batch, model.layout.names))
-    predictions.remarks.warn()
+    predictions.remarks.report()
     drift.warn()

@@ -1,6 +1,6 @@
 """The train command."""
 
-import functools
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tallybayes.data.frames import Frame
     from tallybayes.io import ReadOptions, TableStream
     from tallybayes.model import Model
+    from tallybayes.training import Source
 
 
 @click.command()
@@ -64,6 +65,7 @@ def train(
     FILE is a table (CSV, Parquet, xlsx, JSON Lines and others), a folder with a subfolder of
     texts for each class, or - for standard input. Settings that no flag gives are tuned.
     """
+    from tallybayes import training
     from tallybayes.io.inputs import note_lookalikes
     from tallybayes.model import file
     from tallybayes.threads import thread_count
@@ -85,14 +87,16 @@ def train(
                 f"Give --target one of {listing(tables.names, 30)}.",
             )
         else:
-            fit, examples = choices.trainer(tables, jobs), choices.examples(tables, target, weight)
+            parameters = choices.parameters(tables)
+            source: Source = training.LocalSource(choices.examples(tables, target, weight), jobs)
             if unlabelled:
-                from tallybayes.tuning import fit_with_unlabelled
+                source = source.rereadable()
+            model = training.train(source, parameters, tables.notes)
+            if unlabelled:
+                from tallybayes.training.unlabelled import add_guesses
 
-                texts = functools.partial(_texts_in, unlabelled, read, jobs)
-                model, n_guesses = fit_with_unlabelled(fit, examples, texts)
-            else:
-                model = fit(examples)
+                texts = _texts_in(unlabelled, read, jobs, model)
+                n_guesses = add_guesses(model, source, texts, tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
     note_lookalikes(model)
     model.files = [fingerprint for _, fingerprint in fingerprints(files)]
@@ -112,15 +116,16 @@ def _trained_like(
 ) -> "Model":
     """Count the files' rows into a new model with the original's kinds and settings."""
     from tallybayes.io.inputs import model_examples
-    from tallybayes.model.advice import note_outgrown
-    from tallybayes.tuning.unlabelled import reasons_without_guesses
+    from tallybayes.training import LocalSource
+    from tallybayes.training.advice import note_outgrown
+    from tallybayes.training.pipeline import count
+    from tallybayes.training.unlabelled import without_guesses
 
     examples = model_examples(tables, original, target, weight)
-    model = original.emptied()
-    model.target, model.reasons = examples.target, reasons_without_guesses(original)
-    model.learn(examples, jobs)
-    model.check_has_rows()
-    note_outgrown(model.tuning, model.tally)
+    plan = dataclasses.replace(without_guesses(original.plan), target=examples.target)
+    model = count(LocalSource(examples, jobs), plan, tables.notes)
+    model.conventions = original.conventions
+    note_outgrown(model, tables.notes)
     return model
 
 

@@ -20,6 +20,7 @@ from tallybayes.evaluation.drift.results import MISSING_VALUES, ColumnDrift, Dri
 from tallybayes.evaluation.drift.texts import TokenComparison
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import columns_of
+from tallybayes.notes import Notes, warn
 from tallybayes.terms import (
     Categories,
     Intervals,
@@ -89,7 +90,7 @@ def compare(model: Model, frames: Iterator[Frame], names: list[Name]) -> Drift:
     effects = {key: effect_for(scorer, key) for key in scorer.plan if scorer.weight(key)}
     sampler = _Sampler(_EFFECT_ROWS)
     n_rows = 0
-    for batch in model.batches(frames, names=names):
+    for batch in model.batches(frames, Notes(warn), names=names):
         n_rows += len(batch)
         comparisons.add(batch)
         sample = batch.take(sampler.rows(len(batch)))
@@ -142,7 +143,7 @@ class DriftNotes:
             if frame.n_rows < _FEWEST_NOTE_ROWS:
                 return
             self._comparisons = ColumnComparisons(self._model, self._model.settings.needed)
-        columns = self._model.layout.pick(frame, self._comparisons.names)
+        columns = self._model.layout.pick(frame, self._comparisons.names, Notes())
         batch = Batch(columns, range(frame.n_rows))
         self._comparisons.add(batch.take(self._sampler.rows(frame.n_rows)))
 

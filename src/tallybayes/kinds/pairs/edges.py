@@ -37,14 +37,14 @@ def is_ready(pair: Pair, kinds: Mapping[Name, Kind]) -> bool:
     )
 
 
-def with_edges(pair: Pair, kinds: Mapping[Name, Kind], sample: Batch) -> Pair:
-    """Make a pair ready, by cutting at quantiles each quantity that was given no edges."""
+def with_edges(pair: Pair, kinds: Mapping[Name, Kind], rows: Mapping[Name, Batch]) -> Pair:
+    """Make a pair ready, by cutting at quantiles each quantity without edges, on its `rows`."""
     frozen = []
     for name, edges in pair.sides:
         kind = kinds[name]
         if kind.reads == "quantity" and edges is None:
-            values, _ = numbers_in(sample, name, None)
-            edges = tuple(quantile_edges(values, sample.row_weights(), _DEFAULT_BINS).tolist())
+            values, _ = numbers_in(rows[name], name, None)
+            edges = tuple(quantile_edges(values, rows[name].row_weights(), _DEFAULT_BINS).tolist())
         elif kind.reads != ("category" if edges is None else "quantity"):
             state = "empty" if kind.reads == "undecided" else f"of kind {kind.name}"
             raise InputError(

@@ -1,0 +1,191 @@
+"""The kind that a column gets by default, from its values in a sample of distinct rows."""
+
+import dataclasses
+import itertools
+import re
+
+import numpy as np
+
+from tallybayes.data import vocabulary as words
+from tallybayes.data.batches import Batch
+from tallybayes.data.columns import Column, Ids
+from tallybayes.data.frames import Name
+from tallybayes.display import quoted
+from tallybayes.kernel import loops
+from tallybayes.kernel.alphabet import ROLES, UNSPACED
+from tallybayes.kinds import identifiers
+from tallybayes.kinds.base import Kind
+from tallybayes.kinds.categorical import Categorical
+from tallybayes.kinds.leave_one_out import FitTerms
+from tallybayes.kinds.numeric.options import Numeric
+from tallybayes.kinds.text.options import Text
+from tallybayes.kinds.text.short_strings import tells_as_text
+from tallybayes.kinds.unused import Ignore, Undecided
+from tallybayes.notes import Notes
+
+OPENING_LENGTH = 200  # No more of a string is read, except to tell it from others.
+_MANY_PHRASES = 100
+_SUSPECT_ROWS = 10  # Too few to overrule the user, but enough to ask.
+_QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}")
+_CODE = re.compile(r"0\d+")
+
+_BY_TYPE: dict[str, tuple[Kind, str]] = {
+    "empty": (Undecided(), "it has had no value yet"),
+    "number": (Numeric(), "it holds numbers"),
+    "date": (Numeric(), "it holds dates"),
+    "time": (Numeric(), "it holds times of day"),
+    "duration": (Numeric(), "it holds durations"),
+    "boolean": (Categorical(), "it holds true and false"),
+    "category": (Categorical(), "it is declared as categories"),
+    "object": (Categorical(), "it holds objects, or values of mixed types"),
+    "words": (Text(), "it holds lists of words"),
+    "counts": (Text(), "it is a sparse matrix of word counts"),
+}
+
+
+def kind_of_form(form: str) -> Kind:
+    """The kind that a column starts with, in data of this form."""
+    return Text() if form in ("texts", "counts") else Undecided()
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Tentative(Kind):
+    """Short strings that seldom repeat: text if tuning finds evidence, and `otherwise` if not."""
+
+    name = "tentative"
+    reads = "text"
+
+    otherwise: Kind
+    reason: str
+    remark: str | None  # A note that goes with `otherwise`.
+    seen: str
+
+    def settled(
+        self, name: Name, sample: Batch, classes: Ids, fit_terms: FitTerms, notes: Notes
+    ) -> tuple[Kind, str]:
+        """The kind and the reason for it, from tuning's sample and each row's class."""
+        if tells_as_text(sample.columns[name], classes, fit_terms):
+            reason = f"its strings seldom repeat ({self.seen}), but their parts tell the class"
+            return Text(), reason
+        if self.remark:
+            notes.add(self.remark, topic=("strings", name))
+        return self.otherwise, self.reason
+
+
+def default_kind(sample: Batch, name: Name, tentative: bool, notes: Notes) -> tuple[Kind, str]:
+    """Give a column's kind and the reason for it, from distinct rows with their total weights.
+
+    With `tentative`, short strings that seldom repeat are left for tuning to settle.
+    """
+    column = sample.columns[name]
+    its_type = column.type
+    if its_type in ("string", "object"):
+        _note_quantities(column, name, notes)
+    if its_type == "string":
+        return _kind_of_strings(sample, name, tentative, notes)
+    if its_type == "category" and _holds_sentences(sample, name):
+        return Text(), "its categories are sentences that seldom repeat"
+    if its_type == "number" and (counts := identifiers.rounded_together(sample, name)):
+        n_integers, n_floats = counts
+        n_rows = int(column.present().sum())
+        if not identifiers.strings_identify(sample, name, n_rows, n_integers):
+            return Categorical(), "its whole numbers are too large for floats to tell apart"
+        if 2 * n_floats <= n_integers:
+            return Ignore(), "its very large whole numbers almost never repeat, like identifiers"
+    if its_type in ("number", "date") and (reason := identifiers.identifier_reason(sample, name)):
+        return Ignore(), reason
+    if (
+        its_type == "number"
+        and len(sample) >= _SUSPECT_ROWS
+        and identifiers.may_identify(sample, name)
+    ):
+        notes.add(_all_different(name, len(sample)), topic=("all different", name))
+    return _BY_TYPE[its_type]
+
+
+def _all_different(name: Name, n_rows: int) -> str:
+    return (
+        f"Column {quoted(name)} has a different value in each of its {n_rows} rows. If it only "
+        "names them, give it the kind 'ignore'."
+    )
+
+
+def _note_quantities(column: Column, name: Name, notes: Notes) -> None:
+    """Point out numbers or dates that are written as strings, or have stray words among them."""
+    vocabulary = words.Vocabulary()
+    column.take(slice(500)).ids(vocabulary, add=True)
+    values = words.keys_of(vocabulary)
+    others = [value for value in values if len(value) > 40 or not _QUANTITY.fullmatch(value)]
+    mostly = len(values) >= max(_SUSPECT_ROWS, 5 * len(others))
+    if mostly and not any(map(_CODE.fullmatch, values)):
+        notes.add(
+            f"Column {quoted(name)} looks like numbers or dates, but holds strings such as "
+            f"{quoted((others or values)[0])}, so it is not numeric. If it should be, convert it, "
+            "as read_table does for files.",
+            topic=("quantities as strings", name),
+        )
+
+
+def _mean_words(values: list[str]) -> float:
+    return float(np.mean([len(value[:OPENING_LENGTH].split()) for value in values]))
+
+
+def is_prose(values: list[str]) -> bool:
+    """Whether strings that seldom repeat are text for certain."""
+    openings = [value[:OPENING_LENGTH] for value in values]
+    return _mean_words(openings) > 2 or _is_unspaced_prose(openings)
+
+
+def _holds_sentences(sample: Batch, name: Name) -> bool:
+    """Whether a column declared as categories has a sentence of its own in most rows."""
+    vocabulary = words.Vocabulary()
+    n_rows = sample.row_weights()[sample.columns[name].ids(vocabulary, add=True) >= 0].sum()
+    varied = len(vocabulary) >= _SUSPECT_ROWS and 2 * len(vocabulary) > n_rows
+    return varied and is_prose(words.keys_of(vocabulary))
+
+
+def _kind_of_strings(sample: Batch, name: Name, tentative: bool, notes: Notes) -> tuple[Kind, str]:
+    vocabulary = words.Vocabulary()
+    n = int((sample.columns[name].ids(vocabulary, add=True) >= 0).sum())
+    distinct = len(vocabulary)
+    seen = f"{distinct:,} different in {n:,} distinct rows"
+    kind: Kind = Categorical()
+    reason, remark = f"it holds short or repeated strings ({seen})", None
+    seldom_repeat = 2 * distinct > n
+    unique = seldom_repeat and identifiers.strings_identify(sample, name, n, distinct)
+    if seldom_repeat:
+        openings = [value[:OPENING_LENGTH] for value in words.keys_of(vocabulary)]
+        n_words = _mean_words(openings)
+        if n_words > 2 or (unique and n_words > 1.5):
+            return Text(), f"its strings have several words and seldom repeat ({seen})"
+        if _is_unspaced_prose(openings):
+            return Text(), f"its strings are long, unspaced and seldom repeat ({seen})"
+    if unique:
+        kind = Ignore()
+        reason = f"its one-word strings almost never repeat, like identifiers ({seen})"
+    elif distinct == n >= _SUSPECT_ROWS and sample.row_weights().max() <= 1:
+        remark = _all_different(name, n)
+    elif distinct >= _MANY_PHRASES and _mean_words(words.keys_of(vocabulary, range(100))) > 4:
+        remark = (
+            f"Column {quoted(name)} has {distinct:,} different phrases, which repeat, so each is a "
+            "category. To use their words, give it the kind 'text'."
+        )
+    if tentative and seldom_repeat and distinct >= _SUSPECT_ROWS:
+        return Tentative(kind, reason, remark, seen), reason
+    if remark:
+        notes.add(remark, topic=("strings", name))
+    return kind, reason
+
+
+def _is_unspaced_prose(values: list[str]) -> bool:
+    characters = "".join(values)
+    length = len(characters) / len(values)
+    if not characters.isascii() and length >= 6:
+        every = itertools.islice(characters, 0, None, 1 + len(characters) // 10_000)
+        if np.mean([ROLES[character] == UNSPACED for character in every]) > 0.5:
+            return True
+    # Web addresses and paths have words too. A UUID, at 36 characters, is not meant.
+    if length <= 40:
+        return False
+    _, tokens = loops.encode(words.Vocabulary(), values, None, True)
+    return len(np.frombuffer(tokens, np.int32)) >= 4 * len(values)

@@ -1,0 +1,67 @@
+"""Adding up models that were trained apart."""
+
+from collections.abc import Iterable, Sequence
+
+from tallybayes.display import counted, listing, quoted
+from tallybayes.errors import InputError
+from tallybayes.model.model import Model
+from tallybayes.model.plan import Plan
+from tallybayes.notes import Notes
+
+
+def merge(models: Iterable[Model], notes: Notes, names: Sequence[str] = ()) -> Model:
+    """Add models into a new one that scores as the first does. `names` are for messages."""
+    merged = None
+    for turn, model in enumerate(models):
+        first = names[0] if names else "model 1"
+        name = names[turn] if names else f"model {turn + 1}"
+        merged = merged or Model(model.plan)
+        _check_count_alike(merged.plan, model.plan, f"Cannot merge {name} with {first}")
+        plan = _with_kinds_of(merged.plan, model.plan)
+        ours = plan.settings.parameters()
+        theirs = _with_kinds_of(model.plan, plan).settings.parameters()
+        if differing := [option for option in ours if ours[option] != theirs[option]]:
+            notes.add(
+                f"The scoring settings of {name} differ ({', '.join(differing)}); "
+                f"those of {first} are used."
+            )
+        merged.add(Model(plan, model.tally))
+        merged.files += model.files
+        merged.conventions = merged.conventions.merged(model.conventions)
+    if merged is None:
+        raise InputError("There is nothing to merge.", "Pass one or more fitted models.")
+    return merged
+
+
+def _with_kinds_of(plan: Plan, other: Plan) -> Plan:
+    """Take another plan's kinds for the columns that have had no value in this one."""
+    names = plan.settings.undecided
+    kinds = {name: other.settings.kinds[name] for name in names}
+    return plan.deciding(kinds, {name: other.reasons[name] for name in names})
+
+
+def _check_count_alike(plan: Plan, other_plan: Plan, refusal: str) -> None:
+    """Refuse models whose tallies cannot be added. `refusal` opens the message."""
+    ours, theirs = plan.settings, other_plan.settings
+    unshared = ours.kinds.keys() ^ theirs.kinds.keys()
+    differences = [f"only one has the column {quoted(name)}" for name in unshared]
+    for name in ours.kinds.keys() & theirs.kinds.keys():
+        first, other = ours.kinds[name].counting, theirs.kinds[name].counting
+        if first != other and "undecided" not in (first.reads, other.reads):
+            differences.append(
+                f"column {quoted(name)} is {quoted(other.shorthand)} against "
+                f"{quoted(first.shorthand)}"
+            )
+    if pairs := {pair.counting for pair in ours.pairs} ^ {pair.counting for pair in theirs.pairs}:
+        differences.append(
+            f"{counted(len(pairs), 'pair')} differ: {listing(sorted(map(str, pairs)), 3)}"
+        )
+    if (plan.layout.form == "counts") != (other_plan.layout.form == "counts"):
+        differences.append("only one was trained on a sparse matrix")
+    if differences:
+        raise InputError(
+            f"{refusal}, since they count differently: {'; '.join(sorted(differences)[:5])}.",
+            "Fit each with the same kinds and pairs: NaiveBayes(kinds=first.kinds_), or "
+            "NaiveBayes(**first.best_params_) if the first was tuned.",
+            "Train the others with --like and the first model.",
+        )

@@ -1,0 +1,142 @@
+"""Single rows. The kernel takes a dict's plain cells; the rest go the way of any batch."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tallybayes.data.batches import Batch, Layout
+from tallybayes.data.columns import EXACT_INTEGERS, OmittedColumn
+from tallybayes.data.frames import Name, frames_of
+from tallybayes.data.labels import Label
+from tallybayes.display import counted
+from tallybayes.errors import InputError
+from tallybayes.kernel import loops
+from tallybayes.kinds.registry import definition_of
+from tallybayes.model.remarks import Remarks
+from tallybayes.model.scorer import Scorer
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally, columns_of
+from tallybayes.notes import Notes, Show
+
+Row = dict[Any, Any]
+
+
+def as_dict(row: Any, layout: Layout) -> Row:
+    """Read one row given as a mapping, a labelled series, a text or a sequence of cells."""
+    if isinstance(row, Mapping) or (
+        layout.named and hasattr(row, "index") and hasattr(row, "items")
+    ):
+        return dict(row.items())
+    one_cell = isinstance(row, str | bytes) or not hasattr(row, "__len__")
+    if one_cell or (layout.form == "texts" and not hasattr(row, "shape")):
+        row = [row]
+    if len(row) != len(layout.names):
+        raise InputError(
+            f"The row has {counted(len(row), 'cell')}, but the model has "
+            f"{counted(len(layout.names), 'column')}.",
+            "Give a flat list with a cell for each, or a dict by column name.",
+        )
+    return dict(zip(layout.names, row, strict=True))
+
+
+def is_table(row: Any, layout: Layout) -> bool:
+    """Whether a single row came as a frame or matrix, which is read like any other."""
+    return layout.form == "counts" or len(getattr(row, "shape", ())) == 2
+
+
+def as_table(row: Any) -> Any:
+    """One row as a table of one row."""
+    if len(getattr(row, "shape", ())) == 2 or hasattr(row, "tocsr"):
+        return row
+    return [dict(row.items()) if hasattr(row, "items") else row]
+
+
+def as_batch(row: Any, layout: Layout, settings: Settings, notes: Notes) -> Batch:
+    """One row with every scored column. Those that are not needed may be left out of it."""
+    if not is_table(row, layout):
+        cells = as_dict(row, layout)
+        layout.check_keys(settings.needed, cells, notes)
+        return cells_batch(cells, settings.scored)
+    frame = next(frames_of(as_table(row), layout.form))
+    if frame.n_rows != 1:
+        raise InputError(f"That is {counted(frame.n_rows, 'row')}.", "Pass exactly one.")
+    wanted = {*settings.needed, *(frame.names if frame.named else settings.scored)}
+    given = layout.pick(frame, [name for name in settings.scored if name in wanted], notes)
+    return Batch(cells_batch({}, settings.scored).columns | given, range(1))
+
+
+def cells_batch(row: Row, parts: Iterable[Name]) -> Batch:
+    """A batch of one row, with the cells that these columns and pairs read."""
+    names = [name for part in parts for name in columns_of(part)]
+    return Batch({name: OmittedColumn.of([row], name) for name in names}, range(1))
+
+
+def _is_plain_number(cell: Any) -> bool:
+    if type(cell) is int:
+        return abs(cell) <= EXACT_INTEGERS
+    return cell is None or isinstance(cell, float)
+
+
+class Shortcut:
+    """A model's columns as the kernel's RowPlan knows them.
+
+    The plan reads the counts of plain categories and numbers in place. If that is all there is,
+    it can learn a row of a known class without rebuilding anything. Any other change to the model
+    needs a new one.
+    """
+
+    def __init__(self, scorer: Scorer, layout: Layout) -> None:
+        classes, settings = scorer.tally.classes, scorer.settings
+        self._layout, self._plan = layout, scorer.plan
+        self._kernel = loops.RowPlan(tuple(classes))
+        tabulated = [name for name in self._plan if not self._join_counts(scorer, name)]
+        self._others = [name for name in tabulated if not scorer.terms(name).join(self._kernel)]
+        self._counts_all = not tabulated and not settings.undecided
+        self._numeric = settings.reading("quantity")
+        self._skips_absent = settings.absent_is_unknown
+        self._indices = {(type(label), label): c for c, label in enumerate(classes)}
+
+    def _join_counts(self, scorer: Scorer, name: Name) -> bool:
+        kind, tally = self._plan[name], scorer.tally
+        scoring = scorer.settings.scoring(name, kind, tally.class_counts)
+        return definition_of(kind).terms.join_counts(tally.parts[name], scoring, self._kernel)
+
+    def can_count(self, row: Row) -> bool:
+        """Whether `count` can learn this row, and cannot fail half way through it."""
+        return self._counts_all and all(_is_plain_number(row.get(name)) for name in self._numeric)
+
+    def probabilities(self, scorer: Scorer, row: Row, show: Show) -> dict[Label, float]:
+        scores = scorer.start.copy()
+        rest = self._kernel.score(row, scores) + self._others
+        remarks = None
+        if rest:
+            batch, remarks = cells_batch(row, rest), Remarks(Notes(show))
+            self._layout.check_keys(batch.columns, row, remarks.notes)
+            for name in rest:
+                if not self._skips_absent or row.keys() >= set(columns_of(name)):
+                    remarks.skip(name, scorer.add_term(name, scores[None], batch))
+        if max(scores.tolist()) == -float("inf"):
+            remarks = remarks or Remarks(Notes(show))
+            scorer.fall_back_to_prior(scores[None], remarks)
+        if remarks:
+            remarks.report()
+        return self._kernel.probabilities(scores)
+
+    def count(self, tally: Tally, settings: Settings, row: Row, c: int, show: Show) -> Scorer:
+        """Learn a row of the class at index `c`, and give the tally's new scorer."""
+        if not row.keys() >= tally.parts.keys():
+            self._layout.check_keys(tally.parts, row, Notes(show))
+        rest = self._kernel.count(row, c)
+        tally.class_counts[c] += 1
+        scorer = Scorer(tally, settings)
+        for name in rest:
+            if name in row or settings.missing_is_value:
+                tally.parts[name].count_one(row.get(name), c)
+                self._join_counts(scorer, name)
+        return scorer
+
+    def index_of(self, label: Label) -> int | None:
+        """The label's index among the classes, if it is plainly one of them."""
+        try:
+            return self._indices.get((type(label), label))
+        except TypeError:
+            return None

@@ -1,0 +1,199 @@
+"""The rows that tuning scores, and every term for them as if each had not been learnt.
+
+A row is scored with one observation of it taken out of the counts. For categories, text, Gaussian
+columns and pairs, the term is that of a real refit without the row: totals and pooled frequencies
+fall, and a value or word that only this row has becomes unseen. These stay as they are:
+
+- the columns' kinds, the class priors, and a pair's edges;
+- a numeric column's bins: their number, edges, and positions for sharing counts and normal curves;
+- a Gaussian column's overall mean and variance, which set its floor. Its term is capped at 100 in
+  log odds while tuning.
+
+Text with `min_count`, `drop_top`, `positional` or `complement`, a monotone column, and a column
+with the user's own `p` are scored by really subtracting a tenth of the rows at a time.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallybayes.data.batches import Batch
+from tallybayes.data.cells import key_of
+from tallybayes.data.columns import Array, Floats, Ids
+from tallybayes.data.frames import Name
+from tallybayes.data.labels import indices_in, labels_of
+from tallybayes.display import listing
+from tallybayes.kinds.base import Kind, View
+from tallybayes.kinds.count_arrays import ROUNDING
+from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
+from tallybayes.kinds.pairs.options import Pair
+from tallybayes.kinds.registry import definition_of
+from tallybayes.model import Model
+from tallybayes.model.settings import Settings
+from tallybayes.model.tally import Tally
+from tallybayes.threads import map_in_threads
+from tallybayes.training.copies import are_copies
+from tallybayes.training.regression import fit_terms
+from tallybayes.training.sample import Sample
+
+Result = TypeVar("Result")
+
+LEAST_ROWS = 20  # With fewer, the weights mostly fit chance.
+# Limits on the rows that are scored, which bound the memory that their terms take.
+_MOST_SCORES = 1_000_000  # Rows × classes.
+_MOST_TERMS = 40_000_000  # Rows × classes × columns.
+# With fewer rows × classes, the work is mostly Python's, and threads only wait for each other.
+_LEAST_SCORES_FOR_THREADS = 30_000
+
+
+def classes_of(rows: Batch, tally: Tally) -> Ids:
+    labels, codes = labels_of(rows)
+    return indices_in(tally.classes, labels)[codes]
+
+
+def hold_out(sample: Sample, tally: Tally, settings: Settings) -> tuple[HeldOut | None, list[str]]:
+    """Give the rows to score, if there are enough, and notes for the user.
+
+    The tally must have learnt the sample.
+    """
+    rows = sample.batch
+    if rows is None:
+        return None, []
+    # The tally holds the sample alone, all that was offered to it, or earlier rows too.
+    offered = sample.totals
+    totals = np.maximum([offered.get(key_of(c), 0) for c in tally.classes], tally.class_counts)
+    classes, copies = classes_of(rows, tally), are_copies(sample, settings)
+    observations = np.ones(len(rows)) if copies else np.maximum(rows.row_weights(), 1)
+    # Leaving out a class's only row would leave no class to predict.
+    n_observations = np.bincount(classes, observations, len(totals))
+    sampled = np.bincount(classes, rows.row_weights(), len(totals))
+    lone = (n_observations <= 1) & (totals <= sampled * (1 + ROUNDING))
+    indices = np.flatnonzero(~lone[classes])
+    n_rows = float(observations[indices].sum()) if sample.complete else np.inf
+    if reason := _obstacle(settings, ~lone & (sampled > 0), n_rows):
+        return None, [f"Nothing was tuned, since {reason}: the settings are plain."]
+    notes = []
+    if lone.any():
+        names = listing([tally.classes[c] for c in np.flatnonzero(lone)], 3)
+        notes.append(
+            f"A class of one row cannot be left out ({names}), so it keeps its plain "
+            "prior, and tuning scored only the other classes' rows."
+        )
+    most = min(_MOST_SCORES, _MOST_TERMS // len(settings.scored)) // len(totals)
+    indices = indices[: max(most, 200)]
+    batch = rows if len(indices) == len(rows) else rows.take(indices)
+    jobs = 1 if len(indices) * len(totals) < _LEAST_SCORES_FOR_THREADS else sample.jobs
+    return HeldOut(batch, classes[indices], indices, totals, copies, jobs), notes
+
+
+def _obstacle(settings: Settings, scored: Array, n_rows: float) -> str | None:
+    if len(scored) == 1:
+        return "there is only one class"
+    if scored.sum() < 2:
+        return "fewer than two classes have more than one row"
+    if n_rows < LEAST_ROWS:
+        return f"there are fewer than {LEAST_ROWS} rows to leave out"
+    return None if settings.scored else "no column is used"
+
+
+class HeldOutTerms:
+    """What a tally says of `held` rows that it has learnt, when each is left out in turn.
+
+    The columns in `free` have their options chosen. `counted_apart` holds the columns whose
+    options are settled already, and which the tally may lack. `others` lists the columns and
+    views that are not `texts`.
+    """
+
+    def __init__(
+        self,
+        tally: Tally,
+        settings: Settings,
+        held: HeldOut,
+        free: Collection[Name] = (),
+        counted_apart: Mapping[Name, LeaveOneOut] | None = None,
+    ) -> None:
+        self.tally, self.settings, self._free = tally, settings, free
+        self.texts = settings.reading("text")
+        self.others = settings.reading("category", "quantity")
+        self.others += [view.counting for view in settings.views]
+        plan = settings.plan
+        self.columns = dict(counted_apart or {})
+        # Texts go first, since long ones limit the rows that every column scores.
+        for name in self.texts:
+            if name not in self.columns:
+                self.columns[name] = self._column(name, plan[name], held)
+        limits = [column.affordable_rows for column in self.columns.values()]
+        self.held = held.first(min(limits, default=len(held)))
+        for column in self.columns.values():
+            column.held = self.held
+        self.columns |= self.each(
+            self.others, lambda name: self._column(name, plan[name], self.held)
+        )
+
+    def each(self, names: Iterable[Name], work: Callable[[Any], Result]) -> dict[Name, Result]:
+        """Do some work for each column or view, in threads."""
+        listed = list(names)
+        return dict(zip(listed, map_in_threads(work, listed, self.held.jobs), strict=True))
+
+    def _column(self, name: Name, kind: Kind | View | Pair, held: HeldOut) -> LeaveOneOut:
+        scoring = self.settings.scoring(name, kind, self.tally.class_counts)
+        column = definition_of(kind).leave_one_out(self.tally.parts[name], scoring, held)
+        if name in self._free:
+            column.choose_options(fit_terms)
+        return column
+
+    @property
+    def views(self) -> list[View]:
+        return [name for name in self.others if isinstance(name, View)]
+
+    def count_views(self, names: Iterable[Name], sample: Batch, classes: Ids) -> list[View]:
+        """Count the views that these columns might have, on the sample that the tally holds."""
+        free = [name for name in names if name in self._free]
+        views = [view for name in free for view in self.columns[name].candidate_views()]
+        self.tally.prepare({view: view for view in views})
+
+        def counted(view: View) -> LeaveOneOut:
+            self.tally.parts[view].count(sample, classes)
+            return self._column(view, view, self.held)
+
+        self.columns |= self.each(views, counted)
+        return views
+
+    @property
+    def has_missing(self) -> bool:
+        """Whether the setting `missing` makes any difference."""
+        rows = self.tally.class_counts * (1 - ROUNDING)
+        return any((self.tally.parts[name].observed < rows).any() for name in self.others)
+
+    def margins(self, name: Name, settings: Settings) -> Margins:
+        """A column's term under the m, p and missing of `settings`."""
+        column = self.columns[name]
+        return column.margins(settings.scoring(name, column.kind, self.tally.class_counts))
+
+    def blend(self, name: Name) -> Margins | None:
+        """A column's second estimate, if its share is to be chosen."""
+        return self.columns[name].blend() if name in self._free else None
+
+    def pair_margins(self, pair: Pair, settings: Settings) -> Margins:
+        scoring = settings.scoring(pair.counting, pair, self.tally.class_counts)
+        counts = self.tally.parts[pair.counting]
+        term = definition_of(pair).leave_one_out(counts, scoring, self.held)
+        return term.margins(scoring)
+
+
+def left_out_scores(model: Model, rows: Batch, copies: bool = False) -> Floats:
+    """Give log scores, shaped (rows × classes), each up to a constant for its row.
+
+    These are the terms that tuning fits its weights to. The rows must be labelled and learnt. With
+    `copies`, a row's whole weight is left out; otherwise at most 1 of it is.
+    """
+    scorer, tally = model.scorer, model.tally
+    held = HeldOut(rows, classes_of(rows, tally), np.arange(len(rows)), tally.class_counts, copies)
+    scores = np.tile(scorer.start, (len(rows), 1))
+    for name, kind in scorer.plan.items():
+        scoring = scorer.scoring(name)
+        if scoring.weight:
+            term = definition_of(kind).leave_one_out(tally.parts[name], scoring, held)
+            scores += scoring.weight * term.margins(scoring).dense()
+    return scores

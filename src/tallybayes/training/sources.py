@@ -1,0 +1,133 @@
+"""Where training gets its rows: what any source provides, and the one for a single machine."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from tallybayes.data.batches import Batch, Layout
+from tallybayes.data.examples import Examples
+from tallybayes.data.frames import Name
+from tallybayes.data.replay import rereadable
+from tallybayes.model import Model, Plan
+from tallybayes.model.tally import Tally
+from tallybayes.notes import Notes
+from tallybayes.threads import in_threads
+from tallybayes.training.inference import Head, first_distinct, from_first_value, infer, with_values
+from tallybayes.training.sample import Sample
+
+
+class Source(ABC):
+    """Labelled rows in a frame, a stream, a file or a cluster.
+
+    `layout`, `target` and `n_rows` are as for `Examples`, and `jobs` threads may share the work.
+    """
+
+    layout: Layout
+    target: str | None
+    n_rows: int | None = None
+    jobs = 1
+
+    def rereadable(self) -> "Source":
+        """The same rows, such that they can be sampled and then counted."""
+        return self
+
+    @abstractmethod
+    def head(self, plan: Plan) -> Head:
+        """Give rows by which to judge the columns that the plan leaves to inference."""
+
+    @abstractmethod
+    def sample(self, plan: Plan, size: int, seed: int) -> Sample:
+        """Draw from all the rows, with the columns that the plan learns from."""
+
+    @abstractmethod
+    def count(self, plan: Plan, notes: Notes) -> Model:
+        """Count all the rows into a new model.
+
+        Its plan is the one given, but for the kind of any undecided column that had a value.
+        """
+
+
+class LocalSource(Source):
+    """Examples that are read on this machine."""
+
+    def __init__(self, examples: Examples, jobs: int = 1) -> None:
+        self.layout, self.target, self.n_rows = examples.layout, examples.target, examples.n_rows
+        self.jobs = jobs
+        self._examples = examples
+        self._begun: _Lookahead | None = None  # The pass that `head` has looked into.
+
+    def rereadable(self) -> Source:
+        return LocalSource(rereadable(self._examples), self.jobs)
+
+    def _next_pass(self, plan: Plan) -> "_Lookahead":
+        begun, self._begun = self._begun, None
+        if begun is not None:
+            return begun
+        return _Lookahead(self._examples.batches(plan.layout, plan.settings.learnt, self.jobs))
+
+    def head(self, plan: Plan) -> Head:
+        batches = self._begun = self._next_pass(plan)
+        if not plan.settings.to_infer or batches.peek() is None:
+            return {}
+        return dict.fromkeys(plan.settings.to_infer, first_distinct(batches.ahead()))
+
+    def sample(self, plan: Plan, size: int, seed: int) -> Sample:
+        sample = Sample(size, seed, self.jobs)
+        for batch in self._next_pass(plan).until_value_in([]):
+            sample.add(batch)
+        return sample
+
+    def count(self, plan: Plan, notes: Notes) -> Model:
+        batches, tallies = self._next_pass(plan), [Tally() for _ in range(self.jobs)]
+        # A stream is read once, so counting pauses where a blank column has its first value.
+        while (batch := batches.peek()) is not None:
+            late = with_values(batch, plan.settings.undecided)
+            plan = infer(
+                plan, {name: _head_from_first_value(batches, name) for name in late}, notes
+            )
+            _count(batches.until_value_in(plan.settings.undecided), plan, tallies)
+        total, *others = tallies
+        total.prepare(plan.settings.plan)
+        for tally in others:
+            if tally.classes:
+                total.add(tally, plan.settings.plan)
+        return Model(plan, total)
+
+
+def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally]) -> None:
+    """Count batches into the tallies, of which each thread has its own."""
+    parts = plan.settings.plan
+    for _ in in_threads(lambda i, batch: tallies[i].count(batch, parts), batches, len(tallies)):
+        pass
+
+
+def _head_from_first_value(batches: "_Lookahead", name: Name) -> Batch:
+    ahead = batches.ahead()
+    return first_distinct(itertools.chain([from_first_value(next(ahead), name)], ahead))
+
+
+class _Lookahead:
+    """A stream of batches that can be read ahead without losing any."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._rest = iter(batches)
+        self._held: deque[Batch] = deque()
+
+    def ahead(self) -> Iterator[Batch]:
+        yield from list(self._held)
+        for batch in self._rest:
+            self._held.append(batch)
+            yield batch
+
+    def peek(self) -> Batch | None:
+        return next(self.ahead(), None)
+
+    def until_value_in(self, names: list[Name]) -> Iterator[Batch]:
+        """Take the next batch, and those after it for as long as these columns are blank."""
+        batch = self.peek()
+        while batch is not None:
+            yield self._held.popleft()
+            batch = self.peek()
+            if batch is not None and with_values(batch, names):
+                return

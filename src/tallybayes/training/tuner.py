@@ -1,0 +1,174 @@
+"""From leave-one-out terms to settings: smoothing, then weights, then views, then pairs."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.batches import Batch
+from tallybayes.data.columns import Ids
+from tallybayes.data.frames import Name
+from tallybayes.kinds.leave_one_out import Margins
+from tallybayes.kinds.pairs.candidates import PairCandidates
+from tallybayes.kinds.pairs.options import Pair
+from tallybayes.model.settings import Settings
+from tallybayes.training.held_out import HeldOutTerms
+from tallybayes.training.pairs import choose_pairs, pair_weight, threshold
+from tallybayes.training.regression import Regression, Weight, identical, shared_among
+from tallybayes.training.smoothing import TEXT_PENALTY, SmoothingSearch, starting_settings
+from tallybayes.training.weights import unit_of
+
+_COLUMN_PENALTY = 5.0  # For straying from the temperature.
+_MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
+_LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs clear evidence.
+
+
+@dataclass(frozen=True)
+class _Blend:
+    """Names a column's second estimate, such as a numeric column's normal curves."""
+
+    column: Name
+
+
+class Tuner:
+    """Fits settings to leave-one-out terms. `free` names those of m, p and missing to choose."""
+
+    def __init__(self, left_out: HeldOutTerms, free: Collection[str]) -> None:
+        self._left_out, self.held = left_out, left_out.held
+        self._free = set(free) if left_out.others else set()
+        # A user's own p may leave missing values no share.
+        if not left_out.has_missing or left_out.settings.given_p:
+            self._free.discard("missing")
+        self._start = starting_settings(left_out.settings, self._free, self.held.unit)
+        self._texts = self._terms(left_out.texts, self._start)
+        self._fit_columns()
+
+    def _terms(self, names: Iterable[Name], settings: Settings) -> dict[Name, Margins]:
+        return self._left_out.each(names, lambda name: self._left_out.margins(name, settings))
+
+    def _fit_columns(self) -> None:
+        """Choose the smoothing, and fit a weight for each column, view and given pair."""
+        terms = self._terms(self._left_out.others, self._start)
+        alike = identical(terms, self.held.jobs)
+        terms = {name: terms[name] for name in alike}
+        texts = self._text_weights()
+        # Many columns are seldom independent, so they start at less than full weight.
+        guess = min(1.0, 2 / math.sqrt(len(terms) or 1))
+        expected = [(text.term, 1.0) for text in texts] + [(t, guess) for t in terms.values()]
+        regression = self._regression = Regression(self.held, expected)
+
+        search = SmoothingSearch(
+            regression.competitors,
+            lambda settings: self._terms(alike, settings),
+            [text.term for text in texts],
+            self.held,
+        )
+        first = search.trial(self._start, terms, np.array([guess] + [1.0] * len(texts)))
+        self._settings, terms, scales, _ = search.improve(first, self._free)
+        temperature, *text_scales = scales.tolist()
+        for text, scale in zip(texts, text_scales, strict=True):
+            text.centre = text.value = scale
+
+        # The most telling column has the most negative margins.
+        sums = regression.competitors.summed_margins(list(terms.values()))
+        by_name = dict(zip(terms, sums, strict=True))
+        alike = {name: alike[name] for name in sorted(terms, key=by_name.__getitem__)}
+        self._ranked = [name for names in alike.values() for name in names]
+        regression.weights = texts + self._column_weights(terms, alike, temperature)
+        for pair in self._settings.pairs:
+            term = self._left_out.pair_margins(pair, self._settings)
+            regression.weights.append(pair_weight(pair, term))
+        regression.fit()
+        if regression.competitors.sampled:  # They were drawn for weights that have since moved.
+            regression.fit()
+
+    def _text_weights(self) -> list[Weight]:
+        """A text sums many words, so its scale is its own and it shares no temperature."""
+        weights = []
+        for first, names in identical(self._texts, self.held.jobs).items():
+            unit = unit_of(self._texts[first].table)
+            term = self._texts[first].times(unit)
+            weights.append(Weight(term, shared_among(names, unit), 1, TEXT_PENALTY, 1))
+        return weights
+
+    def _column_weights(
+        self, terms: dict[Name, Margins], alike: dict[Name, list[Name]], temperature: float
+    ) -> list[Weight]:
+        """Start each of the ranked `alike` at the temperature, which a blend halves with it."""
+        weights = []
+
+        def add(term: Margins, parts: dict[Any, float], centre: float) -> None:
+            weights.append(Weight(term, parts, centre, _COLUMN_PENALTY, centre))
+
+        leading, rest = list(alike)[:_MOST_COLUMNS], list(alike)[_MOST_COLUMNS:]
+        names = [name for first in leading for name in alike[first]]
+        blends = {name: blend for name in names if (blend := self._left_out.blend(name))}
+        for first, same in identical(blends, self.held.jobs).items():
+            add(blends[first], shared_among([_Blend(name) for name in same]), temperature / 2)
+        for first in leading:
+            blended = any(name in blends for name in alike[first])
+            add(terms[first], shared_among(alike[first]), temperature / (2 if blended else 1))
+        if rest:
+            summed = np.zeros((len(self.held), self.held.n_classes))
+            parts: dict[Any, float] = {}
+            for first in rest:
+                summed += terms[first].dense()
+                parts |= shared_among(alike[first])
+            add(Margins.of(summed, self.held.classes), parts, temperature)
+        return weights
+
+    def choose_views(self, sample: Batch, classes: Ids) -> None:
+        """Admit the views that pass a score test, and start again with them among the columns."""
+        views = self._left_out.count_views(self._ranked[:_MOST_COLUMNS], sample, classes)
+        scores = self._regression.z_scores(self._terms(views, self._start))
+        least = max(threshold(len(views)), _LEAST_VIEW_SCORE)
+        if admitted := [view for view in views if scores[view] > least]:
+            self._left_out.others += admitted
+            self._fit_columns()
+
+    def choose_pairs(self, sample: Batch, classes: Ids, most: int) -> None:
+        settings, class_counts = self._settings, self._left_out.tally.class_counts
+        candidates = PairCandidates(
+            [name for name in self._ranked if name in settings.kinds],
+            settings.kinds,
+            lambda pair: settings.scoring(pair, pair, class_counts),
+            sample,
+            classes,
+            self.held,
+        )
+        choose_pairs(self._regression, candidates, most)
+
+    def finish(self) -> Settings:
+        """Temper the weights, and give the settings, rounded to figures that a person can read."""
+        regression, left_out = self._regression, self._left_out
+        regression.temper()
+        values = regression.values()
+        kinds, weights = dict(self._settings.kinds), {}
+        for name in self._settings.scored:
+            column, blend = left_out.columns[name], values.get(_Blend(name), 0.0)
+            weight = values[name] + blend
+            weights[name] = _rounded(weight)
+            kinds[name] = column.blended(round(blend / weight, 3)) if blend else column.kind
+        for view in left_out.views:
+            option = {view.name: _rounded(values[view])}
+            kinds[view.column] = dataclasses.replace(kinds[view.column], **option)
+        pairs = [
+            dataclasses.replace(pair, weight=_rounded(value))
+            for pair, value in values.items()
+            if isinstance(pair, Pair)
+        ]
+        biases = zip(regression.biased, regression.bias.tolist(), strict=True)
+        return dataclasses.replace(
+            self._settings,
+            kinds=kinds,
+            column_weights=weights,
+            class_bias={left_out.tally.classes[c]: round(bias, 4) + 0.0 for c, bias in biases},
+            pairs=tuple(sorted(pairs, key=lambda pair: -pair.weight)),
+        )
+
+
+def _rounded(weight: float) -> float:
+    return float(f"{weight:.4g}")

@@ -1,0 +1,126 @@
+"""Changing a trained model: learning more rows, and retuning on rows that it has learnt."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.cells import key_of
+from tallybayes.data.labels import Label
+from tallybayes.display import counted, listing
+from tallybayes.errors import InputError
+from tallybayes.model import Model, single_rows
+from tallybayes.notes import Notes, Show
+from tallybayes.training.advice import doubt_categories, note_doubtful, note_outgrown
+from tallybayes.training.held_out import LEAST_ROWS, hold_out
+from tallybayes.training.parameters import TunedParameters, recorded_parameters
+from tallybayes.training.sample import Sample
+from tallybayes.training.search import tune_scoring
+from tallybayes.training.sources import LocalSource, Source
+
+# The biases suit only the classes that are scored, so the others must be a small share.
+_MOST_ABSENT = 0.1
+# Retuning on less than ample rows, and so many times fewer than before, gets a note.
+_AMPLE_ROWS, _FAR_FEWER = 2000, 4
+_NEGLIGIBLE = 1e-6  # A view's least weight, since one of weight zero is not counted.
+
+
+def learn(model: Model, source: Source, notes: Notes, and_retune: bool = False) -> None:
+    """Add a source's rows to a model. If retuning on them then fails, they stay learnt."""
+    if and_retune:
+        source = source.rereadable()
+    undecided = model.settings.undecided
+    # Count apart and add afterwards, so that a failure leaves the model as it was.
+    model.add(source.count(model.plan, notes))
+    note_doubtful(model, notes)
+    doubt_categories(model, undecided)
+    if and_retune:
+        _refit(model, source, notes)
+    note_outgrown(model, notes)
+
+
+def learn_one(model: Model, row: Any, label: Label, show: Show) -> None:
+    if type(row) is not dict and not single_rows.is_table(row, model.layout):
+        row = single_rows.as_dict(row, model.layout)
+    if type(row) is not dict or not model.add_row(row, label, show):
+        notes = Notes(show)
+        examples = model.examples(single_rows.as_table(row), [label], None, notes)
+        learn(model, LocalSource(examples), notes)
+    elif model.doubtful or model.plan.tuning:
+        note_doubtful(model, Notes(show))
+        note_outgrown(model, Notes(show))
+
+
+def unlearn(model: Model, source: Source, notes: Notes) -> None:
+    model.subtract(source.count(model.plan, notes))
+
+
+def retune(model: Model, source: Source, notes: Notes) -> None:
+    """Retune on rows that the model has learnt. A failure leaves it as it was."""
+    source = source.rereadable()
+    given = source.count(model.plan, notes)
+    same_kinds = given.settings.undecided == model.settings.undecided
+    if not (same_kinds and model.tally.includes(given.tally)):
+        raise InputError(
+            "Cannot retune on these rows: the model has not learnt them all, with these labels "
+            "and weights. Nothing was changed.",
+            "Pass them to partial_fit first.",
+        )
+    _refit(model, source, notes)
+
+
+def _parameters_for(model: Model) -> TunedParameters:
+    """Those that tuned the model or, for a plain one, those that keep what its user gave."""
+    if model.tuning is not None:
+        return TunedParameters(**recorded_parameters(model))
+    settings = model.settings
+    defaults = {"m": None, "p": "uniform", "missing": "ignore"}
+    given: Mapping[str, Any] = {
+        name: getattr(settings, name)
+        for name, default in defaults.items()
+        if getattr(settings, name) != default
+    }
+    kinds = {name: kind for name, kind in settings.kinds.items() if kind.options}
+    return TunedParameters(**given, kinds=kinds, pairs=list(settings.pairs) or "auto")
+
+
+def _refit(model: Model, source: Source, notes: Notes) -> None:
+    parameters = _parameters_for(model)
+    sample = source.sample(model.plan, parameters.max_samples, parameters.random_state)
+    sample = sample.select(model.settings.scored)
+    _check_enough(model, sample)
+    # Every pair and view stays, however useless, so that the model still merges with its shards.
+    keeping_pairs = dataclasses.replace(parameters, pairs=list(model.settings.pairs))
+    plan = tune_scoring(model, sample, keeping_pairs, notes)
+    settings = plan.settings
+    for view in model.settings.views:
+        if view.counting not in settings.plan:
+            kind = dataclasses.replace(settings.kinds[view.column], **{view.name: _NEGLIGIBLE})
+            settings = settings.deciding({view.column: kind})
+
+    assert plan.tuning is not None
+    rows, rows_before = plan.tuning["rows"], (model.tuning or {}).get("rows", 0)
+    if rows < _AMPLE_ROWS and rows * _FAR_FEWER < rows_before:
+        notes.add(
+            f"The model is retuned on {counted(rows, 'row')}, but was last tuned on "
+            f"{rows_before:,}. Its settings will be less exact, unless you retune on more."
+        )
+    tuning = {**plan.tuning, **parameters.record(settings)}
+    model.adopt(dataclasses.replace(plan, settings=settings, tuning=tuning))
+
+
+def _check_enough(model: Model, sample: Sample) -> None:
+    rows, offered = model.tally.class_counts, sample.totals
+    absent = np.array([key_of(label) not in offered for label in model.classes], bool)
+    if rows[absent].sum() > _MOST_ABSENT * rows.sum():
+        labels = [model.classes[c] for c in np.flatnonzero(absent)]
+        problem = f"none has the class {listing(labels, 5)}"
+    elif hold_out(sample, model.tally, model.settings)[0] is None:
+        problem = "too few can be left out"
+    else:
+        return
+    raise InputError(
+        f"Cannot retune on these rows: {problem}. Nothing was changed.",
+        f"Give at least {LEAST_ROWS} different rows, with all the common classes among them.",
+    )
