@@ -16,7 +16,7 @@ from tallybayes.kinds.gaussian import Gaussian, GaussianCounts, GaussianLeaveOne
 from tallybayes.kinds.leave_one_out import ByFolds, FitTerms, HeldOut, LeaveOneOut
 from tallybayes.kinds.numeric import binned_terms as numeric
 from tallybayes.kinds.numeric.binned_terms import NumericTerms
-from tallybayes.kinds.numeric.grid import NumericCounts
+from tallybayes.kinds.numeric.grid_counts import NumericCounts
 from tallybayes.kinds.numeric.options import Numeric
 from tallybayes.kinds.numeric.views import (
     CodesCounts,

@@ -19,7 +19,7 @@ from tallybayes.kinds.estimates import USUAL_M, LeaveOneOutFrequencies, MEstimat
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.monotone import monotone_probabilities
 from tallybayes.kinds.numeric.bin_sharing import bin_positions, normal_logs, normal_scores, sharing
-from tallybayes.kinds.numeric.grid import NumericCounts, bounds
+from tallybayes.kinds.numeric.grid_counts import NumericCounts, bounds
 from tallybayes.kinds.numeric.options import FEW_ROWS, Numeric
 from tallybayes.kinds.quantities import numbers_in
 from tallybayes.terms import Intervals, Lookup
