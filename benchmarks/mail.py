@@ -29,9 +29,9 @@ from tallybayes.errors import TallybayesWarning
 from tallybayes.mail import MailFilter
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, verdict
 from tallybayes.mail.headers import normalised
-from tallybayes.mail.outcomes import auc
+from tallybayes.mail.held_out_scores import HeldOutScores
+from tallybayes.mail.message_tokens import ID_SIZE
 from tallybayes.mail.store import LABELS, Store
-from tallybayes.mail.tokenising import ID_SIZE
 
 Judgement = tuple[str, float]
 
@@ -144,7 +144,7 @@ def misranked(messages: Sequence[Message], judged: Sequence[Judgement]) -> float
     scores: dict[str, list[float]] = {"spam": [], "ham": []}
     for message, (_, score) in zip(messages, judged, strict=True):
         scores[message.label].append(score)
-    return 100 * (1 - auc(**scores))
+    return 100 * (1 - HeldOutScores(**scores).auc())
 
 
 def report_errors(work: str, ours: Sequence[int], peer: Sequence[int]) -> None:

@@ -15,7 +15,8 @@ import pytest
 from tallybayes.cli.commands.mail import main
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import ImapFilter, MailFilter
-from tallybayes.mail.imap import address, reading, waiting
+from tallybayes.mail.imap import account as watch_module
+from tallybayes.mail.imap import connection, folder_commands
 from tallybayes.mail.imap.connection import ImapError
 from tests.mail.made_up import HAM, SPAM, STRANGE, english, mail, many, wrapped
 from tests.mail.servers import (
@@ -250,7 +251,7 @@ def test_by_default_only_the_read_mail_of_the_archive_is_ham(account):
 
 
 def test_later_runs_fetch_only_what_is_new(account, monkeypatch):
-    monkeypatch.setattr(reading, "_SEARCH_COUNT", 5)
+    monkeypatch.setattr(folder_commands, "_SEARCH_COUNT", 5)
     account.add("INBOX", [HAM, STRANGE])
     with Proxy(account) as proxy:
         for new, fetched in ([], 2 * N + 2), ([], 0), ([english("ham", "later")], 1):
@@ -429,7 +430,7 @@ def test_a_second_run_waits_for_the_first(account):
     with (
         Proxy(account, hidden=[b"MOVE"]) as proxy,
         ThreadPoolExecutor() as pool,
-        mock.patch("tallybayes.mail.imap.account.note", side_effect=lambda _: is_waiting.set()),
+        mock.patch("tallybayes.mail.imap.account.warn", side_effect=lambda _: is_waiting.set()),
     ):
         proxy.before_command = hold_the_first
         first = pool.submit(run, proxy)
@@ -459,7 +460,7 @@ def test_two_runs_with_stores_of_their_own_lose_nothing(account, hidden, tmp_pat
 
 def test_a_watch_filters_mail_as_it_arrives_and_outlives_a_cut(account, monkeypatch):
     pauses = []
-    monkeypatch.setattr(waiting.time, "sleep", pauses.append)
+    monkeypatch.setattr(watch_module.time, "sleep", pauses.append)
     arrivals = iter(many("spam", ["one", "two"]))
 
     def deliver_once_idle(command):
@@ -481,14 +482,14 @@ def test_a_watch_filters_mail_as_it_arrives_and_outlives_a_cut(account, monkeypa
 
 
 def test_a_watch_learns_mail_that_was_just_read_only_if_it_is_kept(account, monkeypatch):
-    monkeypatch.setattr(waiting, "_RUN_INTERVAL", 0)
-    monkeypatch.setattr(waiting, "_SETTLING", 0)
+    monkeypatch.setattr(watch_module, "_RUN_INTERVAL", 0)
+    monkeypatch.setattr(watch_module, "_SETTLING", 0)
     account.add("INBOX", [STRANGE])
     results = ImapFilter(account.url).watch()
     next(results)
     account.flag("INBOX", STRANGE, SEEN)
     assert next(results).learnt["ham"] == 0
-    monkeypatch.setattr(waiting, "_KEPT_AFTER", 0)
+    monkeypatch.setattr(watch_module, "_KEPT_AFTER", 0)
     assert next(results).learnt["ham"] == 1
     results.close()
 
@@ -503,7 +504,7 @@ def test_cut_offs_are_tuned_as_the_store_grows(account):
 
 @pytest.mark.parametrize("scheme", ["imaps", "imap"])
 def test_certificates_are_verified(account, server, scheme, monkeypatch):
-    monkeypatch.setattr(address, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(connection, "_is_loopback", lambda host: False)
     port = server.tls_port if scheme == "imaps" else server.port
     url = f"{scheme}://{account.user}@{HOST}:{port}"
     password = mock.Mock(return_value=PASSWORD)
@@ -522,7 +523,7 @@ def test_imaps_on_the_plain_port_is_explained(account):
 
 
 def test_no_password_is_sent_in_the_clear_off_loopback(account, monkeypatch):
-    monkeypatch.setattr(address, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(connection, "_is_loopback", lambda host: False)
     with Proxy(account, hidden=[b"STARTTLS"]) as proxy, pytest.raises(InputError, match="STARTTLS"):
         run(proxy)
     assert set(proxy.commands) <= {b"CAPABILITY"}
@@ -536,7 +537,7 @@ def test_no_password_is_sent_in_the_clear_off_loopback(account, monkeypatch):
     ],
 )
 def test_only_loopback_may_do_without_starttls(host, needed):
-    assert address.parse_address(f"imap://me@{host}").needs_starttls == needed
+    assert connection.parse_address(f"imap://me@{host}").needs_starttls == needed
 
 
 @pytest.mark.parametrize(
@@ -552,7 +553,7 @@ def test_only_loopback_may_do_without_starttls(host, needed):
 )
 def test_a_wrong_url_is_explained_but_not_repeated(url, reason):
     with pytest.raises(InputError, match=reason) as raised:
-        address.parse_address(url)
+        connection.parse_address(url)
     assert "secret" not in str(raised.value)
 
 

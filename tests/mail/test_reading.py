@@ -14,7 +14,7 @@ import pytest
 
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import mailboxes, read_messages, tokens
-from tallybayes.mail.mailboxes import find_messages
+from tallybayes.notes import Notes, warn
 from tests.mail.made_up import maildir, many, mbox
 
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
@@ -63,6 +63,10 @@ HIDING_PLACES = {
     "open quote": b'To: "\n\ncheap pills',
     "open parameter": b"Content-Type: text/plain; name*\n\ncheap pills",
 }
+
+
+def find_messages(sources):
+    return mailboxes.find_messages(sources, Notes(warn))
 
 
 @pytest.mark.parametrize("message", HIDING_PLACES.values(), ids=HIDING_PLACES)

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tallybayes.errors import InputError, TallybayesWarning
-from tallybayes.mail import MailFilter, tokenising, tokens
+from tallybayes.mail import MailFilter, message_tokens, tokens
 from tallybayes.mail.imap.state import FolderState, JunkHistory, MessageState
 from tests.mail.made_up import HAM, SPAM, digest, english, many, mbox, wrapped
 
@@ -105,7 +105,7 @@ def test_unlearning_is_exact_after_the_tokeniser_changes(trained, monkeypatch):
     before = contents(trained)
     trained.learn([SPAM, HAM], "spam")
     old_tokens = tokens(HAM)
-    monkeypatch.setattr(tokenising, "_ngrams", lambda name: 1)
+    monkeypatch.setattr(message_tokens, "_ngrams", lambda name: 1)
     assert tokens(HAM) != old_tokens
     assert trained.learn(HAM, "spam").known == 1
     assert trained.unlearn([SPAM, HAM]) == 2

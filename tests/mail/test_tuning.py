@@ -11,7 +11,7 @@ import pytest
 
 from tallybayes.mail import MailFilter
 from tallybayes.mail.cutoffs import SavedCutoffs
-from tallybayes.mail.tuning import fit_cutoffs, leave_one_out_scores, tuning_is_due
+from tallybayes.mail.tuned_cutoffs import fit_cutoffs, leave_one_out_scores, tuning_is_due
 from tests.mail.made_up import SPAM, STRANGE, english, mail, many
 
 DEFAULTS = 0.99, 0.1

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from tallybayes import __version__
 from tallybayes.cli.bogofilter_options import HEADER, USAGE, BogofilterOptions
 from tallybayes.cli.commands.mail.streams import pass_through, write
-from tallybayes.cli.messages import UsageError, notes_on_stderr, print_error, print_message
+from tallybayes.cli.messages import UsageError, print_error, print_message, print_note
 from tallybayes.display import counted
 from tallybayes.errors import InputError
+from tallybayes.notes import Notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,19 +29,18 @@ _NO_OPINION = 0.52  # What bogofilter scores where we score one half.
 def main() -> int:
     """Run the command. Every failure gives 3, since Python's own 1 and 2 would be verdicts."""
     args = sys.argv[1:]
-    with notes_on_stderr():
-        try:
-            options = BogofilterOptions(args)
-        except UsageError as error:
-            print_error(error)
-            if any(map(_asks_for_passthrough, args)):
-                pass_through(None)
-            return ERROR
-        try:
-            return _run(options)
-        except BaseException as error:
-            print_error(error)
-            return ERROR
+    try:
+        options = BogofilterOptions(args)
+    except UsageError as error:
+        print_error(error)
+        if any(map(_asks_for_passthrough, args)):
+            pass_through(None)
+        return ERROR
+    try:
+        return _run(options)
+    except BaseException as error:
+        print_error(error)
+        return ERROR
 
 
 def _asks_for_passthrough(word: str) -> bool:
@@ -91,19 +91,20 @@ def _messages_in(options: BogofilterOptions, data: bytes) -> "Iterator[Found]":
     from tallybayes.mail.mailboxes import find_messages
 
     source = io.BytesIO(data) if options.splits_mbox() else data
-    yield from find_messages(source, options.skips_deleted())
+    yield from find_messages(source, Notes(print_note), options.skips_deleted())
 
 
 def _bulk_groups(options: BogofilterOptions) -> "Iterator[Iterator[Found]]":
     """Give the messages in groups, each of which is answered before the next is asked for."""
     from tallybayes.mail.mailboxes import in_path
 
-    mbox = options.splits_mbox()
+    notes = Notes(print_note)
+    mbox, skip_deleted = options.splits_mbox(), options.skips_deleted()
     groups = [options.paths] if options.has("B") else _waiting_lines()
     for paths in groups:
         # Messages before a missing path get their answers before it stops the run.
         for _, run in itertools.groupby(paths, os.path.exists):
-            yield (found for path in run for found in in_path(path, mbox, options.skips_deleted()))
+            yield (found for path in run for found in in_path(path, notes, mbox, skip_deleted))
 
 
 def _waiting_lines() -> Iterator[list[str]]:
@@ -124,6 +125,7 @@ def _train_or_classify(
 
     options.check()
     with MailFilter(options.db(), **options.cutoffs()) as mail:
+        mail.show_note = print_note
         if options.is_training():
             for group in groups:
                 _train(options, mail, group, emit)

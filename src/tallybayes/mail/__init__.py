@@ -1,6 +1,6 @@
 """A spam filter for one's own mail. Filtering a message imports neither numpy nor pyarrow."""
 
-from tallybayes.mail.filtering import MailFilter, tokens
+from tallybayes.mail.mail_filter import MailFilter, tokens
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -17,6 +17,7 @@ from tallybayes.atomic import replacing
 from tallybayes.errors import InputError
 from tallybayes.mail.cutoffs import SavedCutoffs
 from tallybayes.mail.database import FORMAT, format_of
+from tallybayes.mail.message_tokens import ID_SIZE
 from tallybayes.mail.store import (
     LABELS,
     Changes,
@@ -26,7 +27,6 @@ from tallybayes.mail.store import (
     read_records,
     write_cutoffs,
 )
-from tallybayes.mail.tokenising import ID_SIZE
 
 File = str | os.PathLike[str] | BinaryIO
 

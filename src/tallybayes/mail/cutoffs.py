@@ -6,17 +6,13 @@ from tallybayes.errors import InputError
 
 # The spam cut-off and the ham cut-off.
 Cutoffs = tuple[float, float]
+# The same as the caller gave them. None stands for the tuned one, or else the default.
+GivenCutoffs = tuple[float | None, float | None]
 
 SavedCutoffs = namedtuple("SavedCutoffs", ["spam_cutoff", "ham_cutoff", "n_spam", "n_ham"])
 SavedCutoffs.__doc__ = "Tuned cut-offs, and how many messages they were fitted to."
 
-
-class _Default(float):
-    """A cut-off that the caller did not choose, so that a tuned one may take its place."""
-
-
-SPAM_CUTOFF: float = _Default(0.99)
-HAM_CUTOFF: float = _Default(0.1)
+SPAM_CUTOFF, HAM_CUTOFF = 0.99, 0.1
 
 
 def verdict(probability: float, spam_cutoff: float, ham_cutoff: float) -> str:
@@ -28,20 +24,22 @@ def verdict(probability: float, spam_cutoff: float, ham_cutoff: float) -> str:
     return "unsure"
 
 
-def chosen_cutoffs(spam_cutoff: float, ham_cutoff: float, saved: SavedCutoffs | None) -> Cutoffs:
-    """Put saved cut-offs in place of defaults, without crossing one that the caller chose.
+def chosen_cutoffs(given: GivenCutoffs, saved: SavedCutoffs | None) -> Cutoffs:
+    """Fill in the cut-offs that were not given, without crossing one that was.
 
-    >>> chosen_cutoffs(0.3, HAM_CUTOFF, SavedCutoffs(0.95, 0.4, 1000, 1000))
+    >>> chosen_cutoffs((0.3, None), SavedCutoffs(0.95, 0.4, 1000, 1000))
     (0.3, 0.3)
     """
-    if saved and isinstance(spam_cutoff, _Default):
-        spam_cutoff = max(saved.spam_cutoff, ham_cutoff)
-    if saved and isinstance(ham_cutoff, _Default):
-        ham_cutoff = min(saved.ham_cutoff, spam_cutoff)
+    spam_cutoff, ham_cutoff = given
+    if spam_cutoff is None:
+        spam_cutoff = max(saved.spam_cutoff, ham_cutoff or 0) if saved else SPAM_CUTOFF
+    if ham_cutoff is None:
+        ham_cutoff = min(saved.ham_cutoff, spam_cutoff) if saved else HAM_CUTOFF
     return float(spam_cutoff), float(ham_cutoff)
 
 
-def check_cutoffs(spam_cutoff: float, ham_cutoff: float) -> None:
+def check_cutoffs(given: GivenCutoffs) -> None:
+    spam_cutoff, ham_cutoff = chosen_cutoffs(given, None)
     if not 0 <= ham_cutoff <= spam_cutoff <= 1:
         raise InputError(
             f"The ham cut-off is {ham_cutoff} and the spam cut-off is {spam_cutoff}.",

@@ -1,22 +1,29 @@
-"""Cross-validating on one's own mail, beside the textbook classifier."""
+"""The filter's results on one's own mail, beside the textbook classifier's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tallybayes.display import counted, printable
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, Cutoffs, check_cutoffs, verdict
-from tallybayes.mail.filtering import Verdict, read_for_learning
 from tallybayes.mail.headers import Message
+from tallybayes.mail.held_out_scores import (
+    Example,
+    HeldOutScores,
+    Outcome,
+    cross_validate,
+    outcome_table,
+)
 from tallybayes.mail.identity import digests
+from tallybayes.mail.mail_filter import Verdict, read_for_learning
 from tallybayes.mail.mailboxes import find_messages
+from tallybayes.mail.message_scorer import MessageScorer
+from tallybayes.mail.message_tokens import token_ids
 from tallybayes.mail.mime import Content
-from tallybayes.mail.outcomes import Outcome, auc, outcome, outcome_table
-from tallybayes.mail.scoring import MessageScorer
-from tallybayes.mail.tokenising import Ids, token_ids
-from tallybayes.mail.tuning import fit_cutoffs
+from tallybayes.mail.tuned_cutoffs import fit_cutoffs
+from tallybayes.notes import Notes, warn
 
 if TYPE_CHECKING:
     from tallybayes.mail.mailboxes import Sources
@@ -66,25 +73,13 @@ class MailEvaluation:
         return "\n".join(lines)
 
 
-Evaluation = MailEvaluation  # The name that older pickles hold.
-
-
-@dataclass
-class _Example:
-    source: str
-    is_spam: bool
-    ids: Ids
-    text: str
-    fold: int = 0
-
-
 def read_messages(paths: "Sources") -> Iterator[str]:
     r"""Give each message's sender, subject and visible text, decoded, for any text classifier.
 
     >>> list(read_messages(b"Subject: =?utf-8?q?Caf=C3=A9?=\n\nOpen now"))
     ['Café\nOpen now']
     """
-    for _, message in find_messages(paths):
+    for _, message in find_messages(paths, Notes(warn)):
         yield _text(Message(message))
 
 
@@ -114,87 +109,108 @@ def evaluate(
     spam_cutoff, ham_cutoff : float
         The cut-offs to report on, beside the suggested ones.
     """
-    check_cutoffs(spam_cutoff, ham_cutoff)
-    if folds < 2:
-        raise InputError(f"Cannot cross-validate in {counted(folds, 'fold')}.", "Use two or more.")
-    examples = _examples(spam, ham, folds)
-    scores = _filter_scores(examples, folds)
-    spam_scores, ham_scores = _by_label(scores, examples)
-    textbook = _textbook_scores(examples, folds)
+    return evaluate_mail(spam, ham, folds, (spam_cutoff, ham_cutoff), Notes(warn))
+
+
+def evaluate_mail(
+    spam: "Sources", ham: "Sources", n_folds: int, cutoffs: Cutoffs, notes: Notes
+) -> MailEvaluation:
+    check_cutoffs(cutoffs)
+    if n_folds < 2:
+        raise InputError(
+            f"Cannot cross-validate in {counted(n_folds, 'fold')}.", "Use two or more."
+        )
+    folds = _folds(spam, ham, n_folds, notes)
+    scores = _filter_scores(folds)
     return MailEvaluation(
-        {"spam": len(spam_scores), "ham": len(ham_scores)},
-        folds,
-        outcome(spam_scores, ham_scores, (spam_cutoff, ham_cutoff)),
-        outcome(spam_scores, ham_scores, fit_cutoffs(spam_scores, ham_scores)),
-        None if textbook is None else _textbook_outcome(*_by_label(textbook, examples)),
-        _mistakes(examples, scores, (spam_cutoff, ham_cutoff)),
+        messages={"spam": len(scores.spam), "ham": len(scores.ham)},
+        folds=n_folds,
+        filter=scores.outcome(cutoffs),
+        suggested=scores.outcome(fit_cutoffs(*scores)),
+        textbook=_textbook_outcome(folds, notes),
+        mistakes=_mistakes(folds, scores, cutoffs),
     )
 
 
 def _mistakes(
-    examples: list[_Example], scores: list[float], cutoffs: Cutoffs
+    folds: list[list[Example]], scores: HeldOutScores, cutoffs: Cutoffs
 ) -> list[dict[str, object]]:
     """List the messages that got the opposite verdict, from the highest score down."""
     mistakes = []
-    for example, probability in zip(examples, scores, strict=True):
-        opposite = "ham" if example.is_spam else "spam"
-        if verdict(probability, *cutoffs) == opposite:
-            mistakes.append(Verdict(example.source, opposite, probability))
+    for opposite, probabilities in ("ham", scores.spam), ("spam", scores.ham):
+        examples = [e for fold in folds for e in fold if e.label != opposite]
+        for example, probability in zip(examples, probabilities, strict=True):
+            if verdict(probability, *cutoffs) == opposite:
+                mistakes.append(Verdict(example.source, opposite, probability))
     mistakes.sort(key=lambda mistake: -mistake.probability)
     return [mistake._asdict() for mistake in mistakes]
 
 
-def _examples(spam: "Sources", ham: "Sources", folds: int) -> list[_Example]:
+def _folds(spam: "Sources", ham: "Sources", n_folds: int, notes: Notes) -> list[list[Example]]:
     """Read both kinds and deal each out to the folds, in an order that only content decides."""
-    found = {"spam": _by_digest(spam, is_spam=True), "ham": _by_digest(ham, is_spam=False)}
+    found = {"spam": _by_digest(spam, "spam", notes), "ham": _by_digest(ham, "ham", notes)}
     if both := found["spam"].keys() & found["ham"].keys():
-        note(
+        notes.add(
             f"Left out {counted(len(both), 'message')} given as both spam and ham, such as "
             f"{found['spam'][min(both)].source}."
         )
-    examples = []
+    folds: list[list[Example]] = [[] for _ in range(min(n_folds, len(found["spam"])))]
     for label, by_digest in found.items():
         keys = sorted(by_digest.keys() - both)
-        if len(keys) < folds:
+        if len(keys) < n_folds:
             raise InputError(
-                f"Found {len(keys)} {label}, which is too few for {folds} folds.",
+                f"Found {len(keys)} {label}, which is too few for {n_folds} folds.",
                 f"Give more {label}, or use fewer folds.",
             )
         for index, key in enumerate(keys):
-            by_digest[key].fold = index % folds
-            examples.append(by_digest[key])
-    return sorted(examples, key=lambda example: example.fold)
+            folds[index % n_folds].append(by_digest[key])
+    return folds
 
 
-def _by_digest(sources: "Sources", is_spam: bool) -> dict[bytes, _Example]:
+def _by_digest(sources: "Sources", label: str, notes: Notes) -> dict[bytes, Example]:
     return {
-        digests(message)[0]: _Example(source, is_spam, token_ids(message), _text(message))
-        for source, message in read_for_learning(sources)
+        digests(message)[0]: Example(label, token_ids(message), source, _text(message))
+        for source, message in read_for_learning(sources, notes)
     }
 
 
-def _filter_scores(examples: list[_Example], folds: int) -> list[float]:
+def _filter_scores(folds: list[list[Example]]) -> HeldOutScores:
     """Count everything once, and subtract each fold in turn."""
-    parts = [[e for e in examples if e.fold == fold] for fold in range(folds)]
     table = b""
-    for part in parts:
-        table = _count(table, part, +1)
-    scores = []
-    for part in parts:
-        n_spam = sum(e.is_spam for e in examples) - sum(e.is_spam for e in part)
-        scorer = MessageScorer(_count(table, part, -1), n_spam, len(examples) - len(part) - n_spam)
-        scores += scorer.probabilities([e.ids for e in part])
-    return scores
+    for fold in folds:
+        table = _count(table, fold, +1)
+
+    def score_held_out(fold: list[Example]) -> list[float]:
+        labels = [e.label for e in _others(folds, fold)]
+        scorer = MessageScorer(_count(table, fold, -1), labels.count("spam"), labels.count("ham"))
+        return scorer.probabilities([e.ids for e in fold])
+
+    return cross_validate(folds, score_held_out)
 
 
-def _count(table: bytes, examples: list[_Example], step: int) -> bytes:
-    spam = b"".join([section for e in examples if e.is_spam for section in e.ids])
-    ham = b"".join([section for e in examples if not e.is_spam for section in e.ids])
+def _count(table: bytes, examples: list[Example], step: int) -> bytes:
+    spam = b"".join([section for e in examples if e.label == "spam" for section in e.ids])
+    ham = b"".join([section for e in examples if e.label == "ham" for section in e.ids])
     table = loops.count_ids(table, spam, step, 0)
     return loops.count_ids(table, ham, 0, step)
 
 
-def _textbook_scores(examples: list[_Example], folds: int) -> list[float] | None:
+def _others(folds: list[list[Example]], held_out: list[Example]) -> list[Example]:
+    return [example for fold in folds if fold is not held_out for example in fold]
+
+
+def _textbook_outcome(folds: list[list[Example]], notes: Notes) -> Outcome | None:
+    try:
+        scores = cross_validate(folds, lambda fold: _textbook_log_odds(_others(folds, fold), fold))
+    except InputError as error:
+        notes.add(f"The textbook classifier was left out. {error.problem}")
+        return None
+    ham_called_spam = sum(log_odds > 0 for log_odds in scores.ham)
+    spam_called_ham = sum(log_odds <= 0 for log_odds in scores.spam)
+    return Outcome(0.5, 0.5, ham_called_spam, spam_called_ham, 0, scores.auc())
+
+
+def _textbook_log_odds(learnt: list[Example], held_out: list[Example]) -> list[float]:
     """Give log-odds, since this classifier's probabilities round to 0 and 1 and would tie."""
     from tallybayes.data.batches import Examples
     from tallybayes.kinds.registry import as_kind
@@ -202,28 +218,9 @@ def _textbook_scores(examples: list[_Example], folds: int) -> list[float] | None
     from tallybayes.model.scorer import Scorer
 
     kind = as_kind("text", min_count=3, drop_top=100)
-    scores = []
-    for fold in range(folds):
-        rest = [e for e in examples if e.fold != fold]
-        training = Examples([e.text for e in rest], [int(e.is_spam) for e in rest])
-        try:
-            model = Model.blank(training, priors="words", kinds=kind)
-            model.learn(training)
-            logs = model.score([e.text for e in examples if e.fold == fold], Scorer.joint)
-        except InputError as error:
-            note(f"The textbook classifier was left out. {error.problem}")
-            return None
-        scores += (logs[:, 1] - logs[:, 0]).tolist()
-    return scores
-
-
-def _textbook_outcome(spam: list[float], ham: list[float]) -> Outcome:
-    ham_called_spam = sum(log_odds > 0 for log_odds in ham)
-    spam_called_ham = sum(log_odds <= 0 for log_odds in spam)
-    return Outcome(0.5, 0.5, ham_called_spam, spam_called_ham, 0, auc(spam, ham))
-
-
-def _by_label(scores: list[float], examples: list[_Example]) -> tuple[list[float], list[float]]:
-    """Give the scores of the spam and those of the ham."""
-    pairs = list(zip(scores, examples, strict=True))
-    return [x for x, e in pairs if e.is_spam], [x for x, e in pairs if not e.is_spam]
+    training = Examples([e.text for e in learnt], [int(e.label == "spam") for e in learnt])
+    model = Model.blank(training, priors="words", kinds=kind)
+    model.learn(training)
+    logs = model.score([e.text for e in held_out], Scorer.joint)
+    log_odds: list[float] = (logs[:, 1] - logs[:, 0]).tolist()
+    return log_odds

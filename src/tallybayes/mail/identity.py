@@ -1,4 +1,4 @@
-"""Telling one message from another, by a digest that is the same for all its copies.
+"""A message's identity: a digest that is the same for all its copies.
 
 The digest covers the header and the first 64 KiB of the body. It ignores what differs between
 copies: the envelope line, line ends, `>From ` quoting, fields such as Return-Path, Status, X-UID

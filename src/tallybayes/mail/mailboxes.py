@@ -1,19 +1,21 @@
-"""Finding messages in files, mboxes, Maildirs and folders."""
+"""Mailboxes on disk: single messages, mboxes, Maildirs and folders, compressed or not."""
 
+import contextlib
+import importlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tallybayes.display import counted
-from tallybayes.errors import InputError, note
-from tallybayes.mail.batching import batches
-from tallybayes.mail.files import NotMailError, checked_text, dbox_error, open_mail_file
+from tallybayes.errors import InputError
 from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME, is_marked_deleted
+from tallybayes.notes import Notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import IO, Any
+    from typing import IO, Any, TypeVar
 
+    Item = TypeVar("Item")
     # A path, one whole message as bytes, or an open binary file.
     Source = str | os.PathLike[str] | bytes | IO[bytes]
     Sources = Source | Iterable[Source]
@@ -32,8 +34,20 @@ _SEPARATOR = (
     rb"\n(?=>From |%s:)" % (_TIMESTAMP, NAME)
 )
 
+# The standard library's module for each signature. Servers compress a Maildir file by file.
+_COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+_PACKED = (
+    rb"(?s)\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|PK\x03\x04|\x28\xb5\x2f\xfd|Dovecot-LZ4|.{257}ustar *\0"
+)
+_OTHER_FORMATS = (b"!BDN", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0")  # Outlook's, and a store.
+_DBOX = rb"[12] [ -~]{1,100}\n\x01\x02"
 
-def find_messages(sources: "Sources", skip_deleted: bool = True) -> Iterator[Found]:
+
+class _NotMailError(InputError):
+    """A file is in some other format. In a folder of messages it is skipped."""
+
+
+def find_messages(sources: "Sources", notes: Notes, skip_deleted: bool = True) -> Iterator[Found]:
     """Give every message of the sources, having first checked that all the paths exist."""
     several: Any = [sources] if _is_single(sources) else sources
     if isinstance(several, list | tuple):
@@ -44,9 +58,9 @@ def find_messages(sources: "Sources", skip_deleted: bool = True) -> Iterator[Fou
         if isinstance(source, bytes):
             yield "-", source
         elif isinstance(source, str | os.PathLike):
-            yield from in_path(os.fspath(source), skip_deleted=skip_deleted)
+            yield from in_path(os.fspath(source), notes, skip_deleted=skip_deleted)
         elif hasattr(source, "read") and source.read(0) == b"":
-            yield from _in_stream("-", source, skip_deleted)
+            yield from _in_stream("-", source, notes, skip_deleted)
         else:
             raise InputError(
                 f"Cannot read mail from an object of type {type(source).__name__}.",
@@ -65,20 +79,24 @@ def _is_single(sources: object) -> bool:
     )
 
 
-def in_path(path: str, mbox: bool = True, skip_deleted: bool = True) -> Iterator[Found]:
+def in_path(
+    path: str, notes: Notes, mbox: bool = True, skip_deleted: bool = True
+) -> Iterator[Found]:
     """Give the messages of a file or folder. Unless `mbox`, every file is one message."""
     try:
         if not os.path.isdir(path):
-            yield from _in_file(path, mbox, skip_deleted)
+            yield from _in_file(path, notes, mbox, skip_deleted)
             return
         maildir = _maildir_parts(path)
-        for file in _files(path, maildir):
+        for file in _files(path, maildir, notes):
             try:
-                yield from _in_file(file, mbox and not maildir, skip_deleted)
+                yield from _in_file(file, notes, mbox and not maildir, skip_deleted)
             except FileNotFoundError:
-                note(f"{file} was moved or deleted while its folder was read, and was skipped.")
-            except NotMailError as error:
-                note(f"{error.problem} It was skipped.")
+                notes.add(
+                    f"{file} was moved or deleted while its folder was read, and was skipped."
+                )
+            except _NotMailError as error:
+                notes.add(f"{error.problem} It was skipped.")
     except OSError as error:
         raise _unreadable(error.filename or path, error) from error
 
@@ -107,7 +125,7 @@ def _maildir_parts(path: str) -> list[str]:
     return parts
 
 
-def _files(path: str, maildir: list[str]) -> list[str]:
+def _files(path: str, maildir: list[str], notes: Notes) -> list[str]:
     """List a folder's messages. Folders inside it are left alone, since one may be Junk."""
     skipped = re.compile(_NOT_MESSAGES).match
     entries = [e for folder in maildir or [path] for e in os.scandir(folder) if not skipped(e.name)]
@@ -115,27 +133,65 @@ def _files(path: str, maildir: list[str]) -> list[str]:
     files = sorted(entry.path for entry in entries if entry.is_file())
     # A client that moves a message may leave the old copy behind, in the folder that was wrong.
     kept = [file for file in files if not re.search(_TRASHED, file[-40:])]
-    _note_deleted(len(files) - len(kept), path)
+    _note_deleted(len(files) - len(kept), path, notes)
     if os.path.join(path, "dbox-Mails") in inner:
-        raise dbox_error(path)
+        raise _dbox_error(path)
     if inner:
-        note(f"Folders inside {path}, such as {inner[0]}, were not read. Name those you want.")
+        notes.add(f"Folders inside {path}, such as {inner[0]}, were not read. Name those you want.")
     elif not files:
-        note(f"{path} holds no messages.")
+        notes.add(f"{path} holds no messages.")
     return kept
 
 
-def _in_file(path: str, mbox: bool, skip_deleted: bool) -> Iterator[Found]:
-    with open_mail_file(path) as file:
+def _in_file(path: str, notes: Notes, mbox: bool, skip_deleted: bool) -> Iterator[Found]:
+    with _opened(path) as file:
         if mbox:
-            yield from _in_stream(path, file, skip_deleted)
+            yield from _in_stream(path, file, notes, skip_deleted)
         else:
-            yield path, checked_text(path, file.read())
+            yield path, _checked_text(path, file.read())
 
 
-def _in_stream(name: str, file: "IO[bytes]", skip_deleted: bool) -> Iterator[Found]:
+@contextlib.contextmanager
+def _opened(path: str) -> "Iterator[IO[bytes]]":
+    with open(path, "rb") as file:
+        start = file.peek(8)
+        module = next((name for key, name in _COMPRESSORS.items() if start.startswith(key)), None)
+        if module is None:
+            yield file
+            return
+        import lzma
+        import zlib
+
+        try:
+            with importlib.import_module(module).open(file) as unpacked:
+                yield unpacked
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            raise _NotMailError(
+                f"{path} is compressed, and is damaged or cut short.", "Use another copy."
+            ) from error
+
+
+def _checked_text(name: str, data: bytes) -> bytes:
+    """Give back the start of a file or stream, if it may be mail."""
+    if re.match(_PACKED, data):
+        raise _NotMailError(f"{name} is compressed, or is an archive.", "Unpack it first.")
+    if data.startswith(_OTHER_FORMATS):
+        raise _NotMailError(f"{name} is not mail as text.", "Export it as an mbox or .eml files.")
+    if re.match(_DBOX, data):
+        raise _dbox_error(name)
+    return data
+
+
+def _dbox_error(name: str) -> InputError:
+    return InputError(
+        f"{name} is in Dovecot's dbox format, where only its index says which messages are where.",
+        "Read the account through the server, with `tallybayes mail imap`.",
+    )
+
+
+def _in_stream(name: str, file: "IO[bytes]", notes: Notes, skip_deleted: bool) -> Iterator[Found]:
     """Read one message, or an mbox. Its messages are `name:1`, `name:2`…"""
-    data = checked_text(name, file.read(_CHUNK) or b"")
+    data = _checked_text(name, file.read(_CHUNK) or b"")
     start = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     if not start.startswith(b"From "):
         yield name, data + (file.read() or b"")
@@ -147,7 +203,7 @@ def _in_stream(name: str, file: "IO[bytes]", skip_deleted: bool) -> Iterator[Fou
             deleted += 1
         else:
             yield source, message
-    _note_deleted(deleted, name)
+    _note_deleted(deleted, name, notes)
 
 
 def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[Found]:
@@ -169,12 +225,31 @@ def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[Found]:
     yield f"{name}:{number + 1}" if number else name, bytes(buffer)
 
 
-def _note_deleted(count: int, name: str) -> None:
+def _note_deleted(count: int, name: str, notes: Notes) -> None:
     if count:
         place = "the input" if name == "-" else name
-        note(f"Skipped {counted(count, 'message')} marked as deleted in {place}.")
+        notes.add(f"Skipped {counted(count, 'message')} marked as deleted in {place}.")
 
 
 def in_batches(messages: Iterable[Found]) -> Iterator[list[Found]]:
     """Group messages by the few megabytes, over which the cost of a look in the store is shared."""
     return batches(messages, lambda found: len(found[1]), 1 << 22)
+
+
+def batches(
+    items: "Iterable[Item]", size_of: "Callable[[Item], int]", size: int
+) -> "Iterator[list[Item]]":
+    """Give lists of about `size` bytes. Even an empty item takes up some room.
+
+    >>> [len(batch) for batch in batches([b"x" * 900] * 5, len, 2000)]
+    [2, 2, 1]
+    """
+    batch, room = [], size
+    for item in items:
+        batch.append(item)
+        room -= size_of(item) + 100
+        if room <= 0:
+            yield batch
+            batch, room = [], size
+    if batch:
+        yield batch

@@ -1,4 +1,4 @@
-"""Walking a message's MIME parts for what can be read in them, within fixed limits."""
+"""A message's MIME parts, and what can be read in them within fixed limits."""
 
 import itertools
 import re

@@ -13,11 +13,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
 from tallybayes.kernel import loops
-from tallybayes.mail.cutoffs import Cutoffs, SavedCutoffs, chosen_cutoffs
+from tallybayes.mail.cutoffs import Cutoffs, GivenCutoffs, SavedCutoffs, chosen_cutoffs
 from tallybayes.mail.database import FORMAT, Database, default_path, format_of
 from tallybayes.mail.identity import Digests
-from tallybayes.mail.scoring import MessageScorer
-from tallybayes.mail.tokenising import ID_SIZE, Ids
+from tallybayes.mail.message_scorer import MessageScorer
+from tallybayes.mail.message_tokens import ID_SIZE, Ids
 
 LABELS = ("spam", "ham")
 COMMIT_SIZE = 1 << 23  # Bytes of token ids worth one transaction: about 2,000 messages.
@@ -89,9 +89,9 @@ class Store(Database):
                 self._buckets_read += len(buckets)
             return scorer
 
-    def cutoffs(self, spam_cutoff: float, ham_cutoff: float) -> Cutoffs:
-        """Give the cut-offs to use: these, with tuned ones in place of defaults."""
-        return chosen_cutoffs(spam_cutoff, ham_cutoff, self.saved_cutoffs())
+    def cutoffs(self, given: GivenCutoffs) -> Cutoffs:
+        """Give the cut-offs to use: those given, or else the tuned, or else the defaults."""
+        return chosen_cutoffs(given, self.saved_cutoffs())
 
     def saved_cutoffs(self) -> SavedCutoffs | None:
         with self.reading() as db:

@@ -5,23 +5,41 @@ import hashlib
 import os
 import ssl
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tallybayes.errors import InputError, note
-from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, check_cutoffs
-from tallybayes.mail.imap.address import parse_address
-from tallybayes.mail.imap.connection import CertificateError, ImapError, Login, Secret, connected
+from tallybayes.errors import InputError
+from tallybayes.mail.cutoffs import check_cutoffs
+from tallybayes.mail.imap.connection import (
+    CertificateError,
+    ImapError,
+    Login,
+    Secret,
+    connected,
+    parse_address,
+)
+from tallybayes.mail.imap.folder_commands import (
+    FolderListing,
+    FolderStatus,
+    list_folder,
+    open_folder,
+)
 from tallybayes.mail.imap.folders import INBOX, find_folders
-from tallybayes.mail.imap.reading import FolderStatus, list_folder
-from tallybayes.mail.imap.results import ImapResult
 from tallybayes.mail.imap.run import AccountRun
-from tallybayes.mail.imap.waiting import ReadingDelay, back_off, wait_for_change
+from tallybayes.mail.imap.run_result import ImapResult
 from tallybayes.mail.store import Store
+from tallybayes.notes import Note, Notes, warn
 
 PASSWORD_VARIABLE = "TALLYBAYES_IMAP_PASSWORD"
+
+# All in seconds.
+_RUN_INTERVAL = 300  # IDLE reports on the inbox alone, so the other folders need a look.
+_IDLE_INTERVAL = 60  # Routers drop quiet connections, and only a command finds that out.
+_SETTLING = 1  # Some clients move a message in two steps.
+_LONGEST_PAUSE = 300
+_KEPT_AFTER = 900  # From the last run that saw it unread, so at least 600 from its reading.
 
 
 class ImapFilter:
@@ -45,7 +63,7 @@ class ImapFilter:
     ham : str or list of str, optional
         Folders whose mail is all ham. By default, the read mail of the Archive folder is learnt.
         The read mail of the inbox always is.
-    spam_cutoff, ham_cutoff : float
+    spam_cutoff, ham_cutoff : float, optional
         As for `MailFilter`. The defaults give way to cut-offs that are tuned as the store grows.
     ssl_context : ssl.SSLContext, optional
         By default, certificates are verified against the system's authorities.
@@ -60,11 +78,11 @@ class ImapFilter:
         token: Secret | None = None,
         junk: str | None = None,
         ham: str | Sequence[str] = (),
-        spam_cutoff: float = SPAM_CUTOFF,
-        ham_cutoff: float = HAM_CUTOFF,
+        spam_cutoff: float | None = None,
+        ham_cutoff: float | None = None,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
-        check_cutoffs(spam_cutoff, ham_cutoff)
+        check_cutoffs((spam_cutoff, ham_cutoff))
         address = parse_address(url)
         if password is not None and token is not None:
             raise InputError("Both a password and a token were given.", "Give one.")
@@ -80,11 +98,13 @@ class ImapFilter:
         self._ham = [ham] if isinstance(ham, str) else list(ham)
         self._cutoffs = spam_cutoff, ham_cutoff
         self.db = Store(db).path
+        # A command puts its own in place of this.
+        self.show_note: Callable[[Note], None] = warn
 
     def run(self, *, dry_run: bool = False) -> ImapResult:
         """Learn, then move new spam. A dry run learns too, but changes nothing on the server."""
         with connected(self._login) as client:
-            result, _ = self._run(client, dry_run, ReadingDelay())
+            result, _ = self._run(client, dry_run, ReadingDelay(), Notes(self.show_note))
         return result
 
     def watch(self, *, dry_run: bool = False) -> Iterator[ImapResult]:
@@ -93,6 +113,7 @@ class ImapFilter:
         A connection that fails is made again, after longer and longer pauses. A refused
         password ends the watch, since trying it again might lock the account.
         """
+        notes = Notes(self.show_note)
         delay = ReadingDelay()
         pauses = back_off()
         has_run = False
@@ -100,7 +121,7 @@ class ImapFilter:
             try:
                 with connected(self._login) as client:
                     while True:
-                        result, status = self._run(client, dry_run, delay)
+                        result, status = self._run(client, dry_run, delay, notes)
                         has_run = True
                         yield result
                         wait_for_change(client, status)
@@ -110,31 +131,70 @@ class ImapFilter:
                 if isinstance(error, CertificateError) and not has_run:
                     raise
                 pause = next(pauses)
-                note(f"{error.problem} Trying again in {pause} s.")
+                notes.add(f"{error.problem} Trying again in {pause} s.")
                 time.sleep(pause)
 
     def _run(
-        self, client: Any, dry_run: bool, delay: ReadingDelay
+        self, client: Any, dry_run: bool, delay: "ReadingDelay", notes: Notes
     ) -> tuple[ImapResult, FolderStatus]:
         folders = find_folders(client, self._junk, self._ham)
         account = self._login.address.account
-        with contextlib.closing(Store(self.db)) as store, _one_run_at_a_time(store, account):
+        with contextlib.closing(Store(self.db)) as store, _one_run_at_a_time(store, account, notes):
             inbox = list_folder(client, INBOX)
-            run = AccountRun(client, store, account, folders, self._cutoffs, dry_run)
+            run = AccountRun(client, store, account, folders, self._cutoffs, dry_run, notes)
             return run.run(inbox, delay.just_read(inbox)), inbox.status
 
 
 @contextlib.contextmanager
-def _one_run_at_a_time(store: Store, account: str) -> Iterator[None]:
+def _one_run_at_a_time(store: Store, account: str, notes: Notes) -> Iterator[None]:
     with store.writing():  # This makes the store's folder, and checks that we may write there.
         name = hashlib.sha256(account.encode()).hexdigest()[:8]
         lock = FileLock(f"{os.path.realpath(store.path)}.{name}.lock", mode=0o600)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        note(f"Waiting for another run on {account} to finish.")
+        notes.add(f"Waiting for another run on {account} to finish.")
         lock.acquire()
     try:
         yield
     finally:
         lock.release()
+
+
+def wait_for_change(client: Any, status: FolderStatus) -> None:
+    """Return when mail has entered or left the inbox since `status`, or a run is due anyway."""
+    deadline = time.monotonic() + _RUN_INTERVAL
+    while open_folder(client, INBOX) == status and time.monotonic() < deadline:
+        if client.has_capability("IDLE"):
+            client.idle()
+            client.idle_check(_IDLE_INTERVAL)
+            client.idle_done()
+        else:
+            time.sleep(_IDLE_INTERVAL)
+    time.sleep(_SETTLING)
+
+
+def back_off() -> Iterator[int]:
+    """Give the pauses between attempts to connect.
+
+    >>> import itertools
+    >>> list(itertools.islice(back_off(), 11))
+    [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+    """
+    pause = 1
+    while True:
+        yield pause
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+class ReadingDelay:
+    """Holds back mail that has just been read, since people open spam before they delete it."""
+
+    def __init__(self) -> None:
+        self._last_unread: dict[int, float] = {}
+
+    def just_read(self, inbox: FolderListing) -> set[int]:
+        now = time.monotonic()
+        recent = {uid: at for uid, at in self._last_unread.items() if now - at < _KEPT_AFTER}
+        self._last_unread = recent | dict.fromkeys(inbox.unread, now)
+        return inbox.read & recent.keys()

@@ -1,4 +1,4 @@
-"""Finding an account's Junk folder and its folders of ham."""
+"""An account's Junk folder and its folders of ham."""
 
 import unicodedata
 from collections.abc import Sequence

@@ -9,24 +9,24 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tallybayes import progress
-from tallybayes.errors import note
-from tallybayes.mail.cutoffs import Cutoffs
-from tallybayes.mail.imap import moving
-from tallybayes.mail.imap.folders import INBOX, Folders
-from tallybayes.mail.imap.learner import FolderLearner
-from tallybayes.mail.imap.reading import (
+from tallybayes.mail.cutoffs import GivenCutoffs
+from tallybayes.mail.imap.folder_commands import (
     Fetched,
     FolderListing,
     fetch_batches,
     list_folder,
+    move,
+    remove_originals,
     reopen_folder,
 )
-from tallybayes.mail.imap.results import ImapResult, MovedMessage
+from tallybayes.mail.imap.folders import INBOX, Folders
+from tallybayes.mail.imap.run_result import ImapResult, MovedMessage
 from tallybayes.mail.imap.state import Entry, FolderState, JunkHistory, MessageState
+from tallybayes.mail.message_tokens import Ids, split_ids
 from tallybayes.mail.mime import Content
-from tallybayes.mail.store import Store
-from tallybayes.mail.tokenising import Ids, split_ids
-from tallybayes.mail.tuning import tune, tuning_is_due
+from tallybayes.mail.store import COMMIT_SIZE, NewRecord, Store
+from tallybayes.mail.tuned_cutoffs import leave_one_out_scores, save_fitted_cutoffs, tuning_is_due
+from tallybayes.notes import Notes
 
 _JUNK_KEYWORDS = {b"$junk", b"junk"}
 _TOUCHED_FLAGS = {rb"\seen", rb"\flagged", rb"\answered", rb"\deleted"}
@@ -42,14 +42,16 @@ class AccountRun:
         store: Store,
         account: str,
         folders: Folders,
-        cutoffs: Cutoffs,
+        cutoffs: GivenCutoffs,
         dry_run: bool,
+        notes: Notes,
     ) -> None:
         self._client = client
         self._store = store
         self._account = account
         self._folders = folders
         self._cutoffs = cutoffs
+        self._notes = notes
         self._history = JunkHistory(store, account)
         self._inbox_state = FolderState(store, account, INBOX)
         self._result = ImapResult(folders.junk, dry_run)
@@ -72,7 +74,7 @@ class AccountRun:
         self._learn_ham(self._inbox_state, INBOX, inbox.read - just_read)
         if tuning_is_due(self._store):
             with progress.step("Tuning the cut-offs"):
-                tune(self._store)
+                save_fitted_cutoffs(self._store, leave_one_out_scores(self._store))
         self._sort_unread(inbox)
         self._note_if_untrained()
         return self._result
@@ -115,10 +117,10 @@ class AccountRun:
         self._inbox_state.forget(begun.keys() - copied)
         if copied and not renumbered and not self._result.dry_run:
             reopen_folder(self._client, inbox, writable=True)
-            for batch in fetch_batches(self._client, copied):
+            for batch in fetch_batches(self._client, copied, self._notes):
                 originals = [m.uid for m in batch if m.digest == begun[m.uid]]
                 if originals:
-                    moving.remove_originals(self._client, originals)
+                    remove_originals(self._client, originals, self._notes)
             self._inbox_state.forget(copied)
 
     def _learn_ham_folder(self, name: str, with_unread: bool) -> None:
@@ -211,7 +213,7 @@ class AccountRun:
             self._inbox_state.record(Entry(m.uid, MessageState.MOVING, m.digest) for m in messages)
             self._own_verdicts.update(message.digest for message in messages)
             self._in_junk.update(message.digest for message in messages)
-            if not moving.move(self._client, uids, self._folders.junk):
+            if not move(self._client, uids, self._folders.junk, self._notes):
                 return  # The next run looks where each of them is.
             self._inbox_state.forget(uids)
         for message, probability in spam:
@@ -220,7 +222,7 @@ class AccountRun:
             self._result.moved.append(MovedMessage(message.uid, sender, subject, probability))
 
     def _verdicts(self, messages: list[Ids]) -> list[tuple[str, float]]:
-        return self._store.scorer(messages).verdicts(messages, self._store.cutoffs(*self._cutoffs))
+        return self._store.scorer(messages).verdicts(messages, self._store.cutoffs(self._cutoffs))
 
     def _state_of(self, listing: FolderListing) -> FolderState:
         state = FolderState(self._store, self._account, listing.name)
@@ -232,7 +234,7 @@ class AccountRun:
             return
         done = 0
         with progress.step(f"Reading {folder}", 0) as step:
-            for batch in fetch_batches(self._client, uids):
+            for batch in fetch_batches(self._client, uids, self._notes):
                 yield batch
                 done += len(batch)
                 step.update(f"Reading {folder}, {done:,} of {len(uids):,}", done / len(uids))
@@ -240,6 +242,49 @@ class AccountRun:
     def _note_if_untrained(self) -> None:
         n_spam, n_ham = self._store.totals()
         if not n_spam:
-            note(f"No spam has been learnt, so nothing is moved. Put some in {self._folders.junk}.")
+            self._notes.add(
+                f"No spam has been learnt, so nothing is moved. Put some in {self._folders.junk}."
+            )
         if not n_ham:
-            note("No ham has been learnt, so nothing is moved. Read some mail, or name its folder.")
+            self._notes.add(
+                "No ham has been learnt, so nothing is moved. Read some mail, or name its folder."
+            )
+
+
+class FolderLearner:
+    """Learns in large transactions, and saves what it holds even if the connection is cut."""
+
+    def __init__(self, store: Store, state: FolderState, result: ImapResult) -> None:
+        self._store = store
+        self._state = state
+        self._result = result
+        self._records: list[NewRecord] = []
+        self._entries: list[Entry] = []
+        self._size = 0
+
+    def __enter__(self) -> "FolderLearner":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._save()
+
+    def learn(self, message: Fetched, label: str) -> None:
+        ids = b"".join(message.ids)
+        self._records.append((message.digests, label, ids))
+        self.skip(message, MessageState.LEARNT_SPAM if label == "spam" else MessageState.LEARNT_HAM)
+        self._size += len(ids)
+        if self._size > COMMIT_SIZE:
+            self._save()
+
+    def skip(self, message: Fetched, state: MessageState) -> None:
+        self._entries.append(Entry(message.uid, state, message.digest))
+
+    def _save(self) -> None:
+        records, entries = self._records, self._entries
+        self._records, self._entries, self._size = [], [], 0
+        if records:
+            for (_, label, _), before in zip(records, self._store.add(records), strict=True):
+                if before != label:
+                    self._result.learnt[label] += 1
+        if entries:
+            self._state.record(entries)

@@ -7,7 +7,7 @@ import sys
 
 from tallybayes.cli.commands.mail.parser import COMMANDS, build_parser, find_command
 from tallybayes.cli.commands.mail.streams import pass_through, write
-from tallybayes.cli.messages import UsageError, notes_on_stderr, print_error
+from tallybayes.cli.messages import UsageError, print_error
 
 __all__ = ["COMMANDS", "main"]
 
@@ -20,24 +20,23 @@ def main(args: list[str]) -> int:
     command = find_command(args)
     filtering = command == "filter"
     message = None
-    with notes_on_stderr():
-        try:
-            options = build_parser(command).parse_args(args or ["--help"])
-            if filtering:
-                message = options.message = sys.stdin.buffer.read()
-            output = options.run(options)
-            message = b""  # If writing fails half-way, a second copy must not follow.
-            if output:
-                write(output)
-        except SystemExit:  # After --help.
-            return 0
-        except KeyboardInterrupt:
-            return _TRY_AGAIN if filtering else _INTERRUPTED
-        except Exception as error:
-            if filtering or not isinstance(error, BrokenPipeError):
-                print_error(error)
-            if filtering:
-                pass_through(message)
-                return _TRY_AGAIN
-            return 2 if isinstance(error, UsageError) else 1
+    try:
+        options = build_parser(command).parse_args(args or ["--help"])
+        if filtering:
+            message = options.message = sys.stdin.buffer.read()
+        output = options.run(options)
+        message = b""  # If writing fails half-way, a second copy must not follow.
+        if output:
+            write(output)
+    except SystemExit:  # After --help.
+        return 0
+    except KeyboardInterrupt:
+        return _TRY_AGAIN if filtering else _INTERRUPTED
+    except Exception as error:
+        if filtering or not isinstance(error, BrokenPipeError):
+            print_error(error)
+        if filtering:
+            pass_through(message)
+            return _TRY_AGAIN
+        return 2 if isinstance(error, UsageError) else 1
     return 0

@@ -5,9 +5,9 @@ import os
 import sys
 import time
 
-from tallybayes.cli.commands.mail.options import add_cutoffs, add_json
+from tallybayes.cli.commands.mail.arguments import add_cutoffs, add_json
 from tallybayes.cli.commands.mail.streams import json_line, write
-from tallybayes.cli.messages import print_message
+from tallybayes.cli.messages import print_message, print_note
 from tallybayes.errors import InputError
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from collections.abc import Callable, Iterator, Sequence
 
-    from tallybayes.mail.imap.results import ImapResult
+    from tallybayes.mail.imap.run_result import ImapResult
     from tallybayes.progress import ProgressStep
 
 _FIRST_LINE_AFTER, _LINE_INTERVAL = 2, 10  # Seconds.
@@ -63,6 +63,7 @@ def filter_account(options: "Namespace") -> None:
         spam_cutoff=options.spam_cutoff,
         ham_cutoff=options.ham_cutoff,
     )
+    account.show_note = print_note
     with progress.watched(_ProgressLog().show), progress_bar():
         if options.watch:
             results = _without_idle_runs(account.watch(dry_run=options.dry_run))

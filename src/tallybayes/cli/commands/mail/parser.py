@@ -1,6 +1,6 @@
 """The table of mail commands, and the argument parser that is built from it."""
 
-from tallybayes.cli.commands.mail import classifying, evaluating, imap, learning, options
+from tallybayes.cli.commands.mail import arguments, imap, store_commands, verdict_commands
 from tallybayes.cli.messages import UsageError
 
 TYPE_CHECKING = False
@@ -11,23 +11,23 @@ if TYPE_CHECKING:
 # For each command: the function that runs it, the one that adds its arguments, and its summary.
 COMMANDS = {
     "learn": (
-        learning.learn,
-        learning.learn_arguments,
+        store_commands.learn,
+        store_commands.learn_arguments,
         "Learn messages as spam or ham. Each counts once, under its latest label.",
     ),
     "unlearn": (
-        learning.unlearn,
-        learning.unlearn_arguments,
+        store_commands.unlearn,
+        store_commands.unlearn_arguments,
         "Forget messages, as if they had never been learnt.",
     ),
     "tune": (
-        evaluating.tune,
-        options.add_json,
+        store_commands.tune,
+        arguments.add_json,
         "Fit the cut-offs to the mail learnt, and save them in the store.",
     ),
     "filter": (
-        classifying.filter_message,
-        options.add_cutoffs,
+        verdict_commands.filter_message,
+        arguments.add_cutoffs,
         "Copy a message from standard input, adding an X-Tallybayes header.",
     ),
     "imap": (
@@ -36,32 +36,40 @@ COMMANDS = {
         "Learn from an IMAP account, then move new spam from its inbox to Junk.",
     ),
     "classify": (
-        classifying.classify,
-        classifying.classify_arguments,
+        verdict_commands.classify,
+        verdict_commands.classify_arguments,
         "Print each message's source, verdict and probability of spam.",
     ),
     "explain": (
-        classifying.explain,
-        classifying.explain_arguments,
+        verdict_commands.explain,
+        verdict_commands.explain_arguments,
         "Show the tokens that decided a message's verdict.",
     ),
     "tokens": (
-        classifying.list_tokens,
-        options.add_path,
+        verdict_commands.list_tokens,
+        arguments.add_path,
         "List a message's tokens, one to a line.",
     ),
     "stats": (
-        learning.stats,
-        options.add_json,
+        store_commands.stats,
+        arguments.add_json,
         "Check the store, and count what has been learnt, as JSON.",
     ),
     "evaluate": (
-        evaluating.evaluate,
-        evaluating.evaluate_arguments,
+        verdict_commands.evaluate,
+        verdict_commands.evaluate_arguments,
         "Cross-validate on your own folders, and suggest cut-offs.",
     ),
-    "export": (learning.export_backup, learning.export_arguments, "Write a backup of the store."),
-    "import": (learning.import_backup, learning.import_arguments, "Add a backup to the store."),
+    "export": (
+        store_commands.export_backup,
+        store_commands.export_arguments,
+        "Write a backup of the store.",
+    ),
+    "import": (
+        store_commands.import_backup,
+        store_commands.import_arguments,
+        "Add a backup to the store.",
+    ),
 }
 
 

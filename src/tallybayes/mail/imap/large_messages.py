@@ -1,4 +1,4 @@
-"""Fetching a large message only as far as it is scored: its text, and the headers of its parts."""
+"""Large messages, of which only what is scored is fetched: text, and the headers of parts."""
 
 import imaplib
 from collections.abc import Iterator

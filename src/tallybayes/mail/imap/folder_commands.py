@@ -1,15 +1,15 @@
-"""Listing and fetching messages. Folders are opened read-only, so no flag can change."""
+"""The IMAP commands that list, fetch and move a folder's messages. Only a move changes a flag."""
 
 import imaplib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tallybayes.errors import note
 from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import Digests, digests
-from tallybayes.mail.imap.parts import without_attachments
-from tallybayes.mail.tokenising import Ids, token_ids
+from tallybayes.mail.imap.large_messages import without_attachments
+from tallybayes.mail.message_tokens import Ids, token_ids
+from tallybayes.notes import Notes
 
 _PREFIX = 256 * 1024  # Bytes fetched of every message. They hold all that its digest covers.
 _START = b"BODY[]<0>"  # Where a reply has them.
@@ -78,11 +78,11 @@ def list_folder(client: Any, name: str) -> FolderListing:
     return FolderListing(name, status, uids - unread, unread)
 
 
-def fetch_batches(client: Any, uids: Iterable[int]) -> Iterator[list[Fetched]]:
+def fetch_batches(client: Any, uids: Iterable[int], notes: Notes) -> Iterator[list[Fetched]]:
     """Fetch and tokenise messages of the open folder, leaving out any that have gone."""
     ordered = sorted(uids)
     for first in range(0, len(ordered), _FETCH_COUNT):
-        replies = _fetch_starts(client, ordered[first : first + _FETCH_COUNT])
+        replies = _fetch_starts(client, ordered[first : first + _FETCH_COUNT], notes)
         yield [
             _fetched(client, uid, reply)
             for uid, reply in replies.items()
@@ -103,7 +103,7 @@ def _flags(reply: dict[bytes, Any]) -> frozenset[bytes]:
     return frozenset(flag.lower() for flag in reply.get(b"FLAGS", ()) if isinstance(flag, bytes))
 
 
-def _fetch_starts(client: Any, uids: list[int]) -> dict[int, dict[bytes, Any]]:
+def _fetch_starts(client: Any, uids: list[int], notes: Notes) -> dict[int, dict[bytes, Any]]:
     """Fetch what can be. A server fails the whole command over one message that it cannot read."""
     try:
         replies: dict[int, dict[bytes, Any]]
@@ -113,8 +113,39 @@ def _fetch_starts(client: Any, uids: list[int]) -> dict[int, dict[bytes, Any]]:
     except imaplib.IMAP4.error as error:
         replies = {}
         if len(uids) == 1:
-            note(f"The server would not send the message with UID {uids[0]}: {error}")
+            notes.add(f"The server would not send the message with UID {uids[0]}: {error}")
         else:
             for uid in uids:
-                replies |= _fetch_starts(client, [uid])
+                replies |= _fetch_starts(client, [uid], notes)
     return replies
+
+
+def move(client: Any, uids: list[int], destination: str, notes: Notes) -> bool:
+    """Move messages. Wherever this is cut short, each is in one folder or in both.
+
+    Give False if the server stopped because another client had just taken one of them.
+    """
+    try:
+        if client.has_capability("MOVE"):
+            client.move(uids, destination)
+        else:
+            client.copy(uids, destination)
+            remove_originals(client, uids, notes)
+    except imaplib.IMAP4.error as error:
+        if "[EXPUNGEISSUED]" not in str(error):
+            raise
+        return False
+    return True
+
+
+def remove_originals(client: Any, uids: list[int], notes: Notes) -> None:
+    """Finish moving messages whose copies are known to have arrived."""
+    client.add_flags(uids, [rb"\Deleted"], silent=True)
+    if client.has_capability("UIDPLUS"):
+        client.uid_expunge(uids)
+    else:
+        # A plain EXPUNGE would also take whatever the user has marked as deleted.
+        notes.add(
+            "This server has neither MOVE nor UIDPLUS, so spam is copied to Junk and marked as "
+            "deleted in the inbox, for your mail client to expunge."
+        )

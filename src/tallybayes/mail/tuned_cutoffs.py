@@ -1,16 +1,23 @@
-"""Fitting the cut-offs to the leave-one-out scores of the mail in a store."""
+"""Cut-offs that are fitted to the leave-one-out scores of the mail in a store."""
 
 import math
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tallybayes.errors import InputError
-from tallybayes.mail.batching import batches
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, Cutoffs, SavedCutoffs
-from tallybayes.mail.outcomes import Outcome, outcome, outcome_table
-from tallybayes.mail.scoring import MessageScorer
-from tallybayes.mail.store import Store, read_counts, read_records
-from tallybayes.mail.tokenising import split_ids
+from tallybayes.mail.held_out_scores import (
+    Example,
+    HeldOutScores,
+    Outcome,
+    cross_validate,
+    outcome_table,
+)
+from tallybayes.mail.mailboxes import batches
+from tallybayes.mail.message_scorer import MessageScorer
+from tallybayes.mail.message_tokens import split_ids
+from tallybayes.mail.store import LABELS, Store, read_counts, read_records
 
 _BATCH_SIZE = 1 << 20  # Bytes of token ids.
 _RETUNING_GROWTH = 0.05  # The change in either class at which tuning again is worth its time.
@@ -35,7 +42,7 @@ class _CutoffRule:
     def fit(self, scores: Sequence[float], n_spam: int, n_ham: int) -> float:
         weight = self.weight(n_spam, n_ham)
         if not weight:
-            return float(self.default)
+            return self.default
         fitted = min(max(_quantile(scores, self.quantile), self.lowest), self.highest)
         log_odds = weight * _logit(fitted) + (1 - weight) * _logit(self.default)
         return round(1 / (1 + math.exp(-log_odds)), 4)
@@ -99,7 +106,18 @@ def fit_cutoffs(spam: Sequence[float], ham: Sequence[float]) -> Cutoffs:
 
 
 def tune(store: Store) -> TunedCutoffs:
-    spam, ham = leave_one_out_scores(store)
+    scores = leave_one_out_scores(store)
+    cutoffs = save_fitted_cutoffs(store, scores)
+    return TunedCutoffs(
+        *cutoffs,
+        messages={"spam": len(scores.spam), "ham": len(scores.ham)},
+        default=scores.outcome((SPAM_CUTOFF, HAM_CUTOFF)),
+        tuned=scores.outcome(cutoffs),
+    )
+
+
+def save_fitted_cutoffs(store: Store, scores: HeldOutScores) -> Cutoffs:
+    spam, ham = scores
     if not (spam and ham):
         lacking = "ham" if spam else "spam"
         raise InputError(
@@ -108,12 +126,7 @@ def tune(store: Store) -> TunedCutoffs:
         )
     cutoffs = fit_cutoffs(spam, ham)
     store.save_cutoffs(SavedCutoffs(*cutoffs, len(spam), len(ham)))
-    return TunedCutoffs(
-        *cutoffs,
-        messages={"spam": len(spam), "ham": len(ham)},
-        default=outcome(spam, ham, (SPAM_CUTOFF, HAM_CUTOFF)),
-        tuned=outcome(spam, ham, cutoffs),
-    )
+    return cutoffs
 
 
 def tuning_is_due(store: Store) -> bool:
@@ -127,22 +140,27 @@ def tuning_is_due(store: Store) -> bool:
     return any(abs(now - then) > _RETUNING_GROWTH * then for now, then in pairs)
 
 
-def leave_one_out_scores(store: Store) -> tuple[list[float], list[float]]:
+def leave_one_out_scores(store: Store) -> HeldOutScores:
     """Give the probability of spam that each spam, and each ham, would have if it were unlearnt."""
-    scores: dict[str, list[float]] = {"spam": [], "ham": []}
     with store.reading() as db:
         if db is None:
-            return [], []
+            return HeldOutScores([], [])
         counts = read_counts(db)
         scorers = {
             "spam": MessageScorer(*counts, left_out=(1, 0)),
             "ham": MessageScorer(*counts, left_out=(0, 1)),
         }
-        for batch in batches(read_records(db), lambda record: len(record[2]), _BATCH_SIZE):
-            for label, scorer in scorers.items():
-                messages = [split_ids(ids) for _, learnt_as, ids in batch if learnt_as == label]
-                scores[label] += scorer.probabilities(messages)
-    return scores["spam"], scores["ham"]
+        return cross_validate(
+            _batches_of_one_label(db),
+            lambda batch: scorers[batch[0].label].probabilities([e.ids for e in batch]),
+        )
+
+
+def _batches_of_one_label(db: sqlite3.Connection) -> Iterator[list[Example]]:
+    for batch in batches(read_records(db), lambda record: len(record[2]), _BATCH_SIZE):
+        for wanted in LABELS:
+            if examples := [Example(x, split_ids(ids)) for _, x, ids in batch if x == wanted]:
+                yield examples
 
 
 def _quantile(scores: Sequence[float], share: float) -> float:

@@ -2,23 +2,24 @@
 
 import os
 from collections import namedtuple
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from tallybayes.errors import InputError, note
-from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, Cutoffs, check_cutoffs
+from tallybayes.errors import InputError
+from tallybayes.mail.cutoffs import Cutoffs, check_cutoffs
 from tallybayes.mail.database import default_path
 from tallybayes.mail.headers import Message, with_field
 from tallybayes.mail.identity import digests
-from tallybayes.mail.scoring import MessageScorer
+from tallybayes.mail.message_scorer import MessageScorer
+from tallybayes.mail.message_tokens import Ids, token_ids, tokens_with_ids
 from tallybayes.mail.store import COMMIT_SIZE, LABELS, NewRecord, Store
-from tallybayes.mail.tokenising import Ids, token_ids, tokens_with_ids
+from tallybayes.notes import Note, Notes, warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, BinaryIO, Self
 
     from tallybayes.mail.mailboxes import Sources
-    from tallybayes.mail.tuning import TunedCutoffs
+    from tallybayes.mail.tuned_cutoffs import TunedCutoffs
 
 HEADER = "X-Tallybayes"
 
@@ -40,9 +41,6 @@ class MailExplanation(namedtuple("MailExplanation", ["verdict", "probability", "
     learnt: str | None = None
 
 
-Reason, Explanation = TokenReason, MailExplanation  # The names that older pickles hold.
-
-
 class MailFilter:
     r"""A spam filter whose memory is one file, which many processes and threads may use at once.
 
@@ -54,24 +52,26 @@ class MailFilter:
     db : path, optional
         The store, which is created by the first learning. By default it is `$TALLYBAYES_DB`,
         or else `tallybayes/mail.db` in the user's data folder.
-    spam_cutoff, ham_cutoff : float
+    spam_cutoff, ham_cutoff : float, optional
         A message is spam if its probability is at least the first, ham if it is at most the
-        second, and unsure in between. Once `tune` has saved cut-offs in the store, those take
-        the place of the defaults.
+        second, and unsure in between. By default they are those that `tune` saved in the store,
+        or else 0.99 and 0.1.
     """
 
     def __init__(
         self,
         db: str | os.PathLike[str] | None = None,
         *,
-        spam_cutoff: float = SPAM_CUTOFF,
-        ham_cutoff: float = HAM_CUTOFF,
+        spam_cutoff: float | None = None,
+        ham_cutoff: float | None = None,
     ) -> None:
-        check_cutoffs(spam_cutoff, ham_cutoff)
+        check_cutoffs((spam_cutoff, ham_cutoff))
         self._spam_cutoff, self._ham_cutoff = spam_cutoff, ham_cutoff
         self._store = Store(db)
         self.db = self._store.path
         self._noted = False
+        # A command puts its own in place of this.
+        self.show_note: Callable[[Note], None] = warn
 
     @property
     def spam_cutoff(self) -> float:
@@ -108,11 +108,12 @@ class MailFilter:
         goes, so after an interruption the same call finishes the job.
         """
         _check_label(label)
+        notes = Notes(self.show_note)
         before: list[str | None] = []
         records: list[NewRecord] = []
         size = 0
         headerless = []
-        for source, message in read_for_learning(sources):
+        for source, message in read_for_learning(sources, notes):
             if not message.has_header():
                 headerless.append(source)
             ids = b"".join(token_ids(message))
@@ -123,7 +124,7 @@ class MailFilter:
                 records, size = [], 0
         before += self._store.add(records, move)
         if headerless:
-            _note_headerless(headerless)
+            _note_headerless(headerless, notes)
         new = before.count(None)
         moved = len(before) - new - before.count(label) if move else 0
         return Learnt(new, moved, len(before) - new - moved)
@@ -134,13 +135,14 @@ class MailFilter:
 
         if label is not None:
             _check_label(label)
-        self._note_if_absent()
-        messages = [digests(Message(message)) for _, message in find_messages(sources)]
+        notes = Notes(self.show_note)
+        self._note_if_absent(notes)
+        messages = [digests(Message(message)) for _, message in find_messages(sources, notes)]
         return self._store.remove(messages, label)
 
     def tune(self) -> "TunedCutoffs":
         """Fit the cut-offs to the mail learnt, and save them in the store."""
-        from tallybayes.mail.tuning import tune
+        from tallybayes.mail.tuned_cutoffs import tune
 
         return tune(self._store)
 
@@ -148,7 +150,7 @@ class MailFilter:
         """Give a verdict for each message, in order, as the messages are read."""
         from tallybayes.mail.mailboxes import find_messages, in_batches
 
-        for batch in in_batches(find_messages(sources)):
+        for batch in in_batches(find_messages(sources, Notes(self.show_note))):
             verdicts = self._classify_batch([message for _, message in batch])
             for (source, _), verdict in zip(batch, verdicts, strict=True):
                 yield Verdict(source, *verdict)
@@ -178,7 +180,7 @@ class MailFilter:
 
     def stats(self) -> "dict[str, Any]":
         """Check the store, and give its `messages` by label, `tokens`, `format` and cut-offs."""
-        self._note_if_absent()
+        self._note_if_absent(Notes(self.show_note))
         self._store.check()
         return {
             "messages": dict(zip(LABELS, self._store.totals(), strict=True)),
@@ -203,16 +205,16 @@ class MailFilter:
         known = sum(before == now for before, now in labels)
         return Learnt(new, len(labels) - new - known, known)
 
-    def _note_if_absent(self) -> None:
+    def _note_if_absent(self, notes: Notes) -> None:
         if not self._store.exists():
-            note(f"There is no mail store at {self.db} yet.")
+            notes.add(f"There is no mail store at {self.db} yet.")
 
     def _classify_batch(self, messages: list[bytes]) -> list[tuple[str, float]]:
         batch = [token_ids(Message(message)) for message in messages]
         return self._scorer(batch).verdicts(batch, self._cutoffs())
 
     def _cutoffs(self) -> Cutoffs:
-        return self._store.cutoffs(self._spam_cutoff, self._ham_cutoff)
+        return self._store.cutoffs((self._spam_cutoff, self._ham_cutoff))
 
     def _scorer(self, batch: list[Ids]) -> MessageScorer:
         scorer = self._store.scorer(batch)
@@ -222,7 +224,7 @@ class MailFilter:
 
             self._noted = True
             db = f" --db {shlex.quote(self.db)}" if self.db != default_path() else ""
-            note(
+            Notes(self.show_note).add(
                 f"No {' or '.join(lacking)} has been learnt in {self.db}, so every message is "
                 f"unsure. Run: tallybayes mail learn{db} --as {lacking[0]} FOLDER"
             )
@@ -239,20 +241,20 @@ def tokens(message: bytes) -> list[str]:
     return [*header, *body]
 
 
-def read_for_learning(sources: "Sources") -> Iterator[tuple[str, Message]]:
+def read_for_learning(sources: "Sources", notes: Notes) -> Iterator[tuple[str, Message]]:
     """Give each message that is not empty, after its source."""
     from tallybayes.mail.mailboxes import find_messages
 
-    for source, raw in find_messages(sources):
+    for source, raw in find_messages(sources, notes):
         message = Message(raw)
         if message.data:
             yield source, message
 
 
-def _note_headerless(sources: list[str]) -> None:
+def _note_headerless(sources: list[str], notes: Notes) -> None:
     first = "the input" if sources[0] == "-" else sources[0]
     more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
-    note(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
+    notes.add(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
 
 
 def _check_label(label: str) -> None:

@@ -1,6 +1,6 @@
-"""The commands that read messages and change nothing: filter, classify, explain and tokens."""
+"""The commands that change nothing: filter, classify, explain, tokens and evaluate."""
 
-from tallybayes.cli.commands.mail.options import (
+from tallybayes.cli.commands.mail.arguments import (
     add_cutoffs,
     add_json,
     add_path,
@@ -10,13 +10,15 @@ from tallybayes.cli.commands.mail.options import (
     sources,
 )
 from tallybayes.cli.commands.mail.streams import json_line, write
+from tallybayes.cli.messages import print_note
 from tallybayes.display import grid, printable
+from tallybayes.notes import Notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
 
-    from tallybayes.mail.filtering import TokenReason
+    from tallybayes.mail.mail_filter import TokenReason
 
 
 def filter_message(options: "Namespace") -> bytes:
@@ -81,3 +83,29 @@ def list_tokens(options: "Namespace") -> str:
     from tallybayes.mail import tokens
 
     return "".join(f"{printable(token)}\n" for token in tokens(read_one_message(options.path)))
+
+
+def evaluate_arguments(parser: "ArgumentParser") -> None:
+    for label in ("spam", "ham"):
+        parser.add_argument(
+            f"--{label}",
+            required=True,
+            nargs="+",
+            action="extend",
+            metavar="PATH",
+            help=f"mailboxes of {label}",
+        )
+    meaning = "how many folds (default: 5)"
+    parser.add_argument("--folds", type=int, default=5, metavar="N", help=meaning)
+    add_cutoffs(parser, tuned=False)
+    add_json(parser)
+
+
+def evaluate(options: "Namespace") -> str:
+    import dataclasses
+
+    from tallybayes.mail.evaluation import evaluate_mail
+
+    cutoffs = options.spam_cutoff, options.ham_cutoff
+    result = evaluate_mail(options.spam, options.ham, options.folds, cutoffs, Notes(print_note))
+    return json_line(dataclasses.asdict(result)) if options.json else f"{result}\n"

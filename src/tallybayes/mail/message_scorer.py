@@ -27,7 +27,7 @@ import math
 from tallybayes.formulas import m_estimate
 from tallybayes.kernel import loops
 from tallybayes.mail.cutoffs import Cutoffs, verdict
-from tallybayes.mail.tokenising import ID_SIZE, Ids
+from tallybayes.mail.message_tokens import ID_SIZE, Ids
 
 # Each of these is from the middle of a wide plateau, found without the benchmark's test fold.
 _M = 0.05  # The m-estimate's equivalent sample size, in messages.

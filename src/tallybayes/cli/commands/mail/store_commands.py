@@ -1,8 +1,8 @@
-"""The commands that change or copy the store: learn, unlearn, stats, export and import."""
+"""The commands that change or copy the store: learn, unlearn, tune, stats, export and import."""
 
 import sys
 
-from tallybayes.cli.commands.mail.options import add_json, add_paths, open_filter, sources
+from tallybayes.cli.commands.mail.arguments import add_json, add_paths, open_filter, sources
 from tallybayes.cli.commands.mail.streams import json_line
 from tallybayes.cli.messages import print_message
 from tallybayes.display import counted
@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
 
-    from tallybayes.mail.filtering import Learnt
+    from tallybayes.mail.mail_filter import Learnt
 
 
 def learn_arguments(parser: "ArgumentParser") -> None:
@@ -43,6 +43,14 @@ def unlearn(options: "Namespace") -> str:
     if options.json:
         return json_line({"unlearnt": count})
     return f"Unlearnt {counted(count, 'message')}.\n"
+
+
+def tune(options: "Namespace") -> str:
+    import dataclasses
+
+    with open_filter(options) as mail:
+        result = mail.tune()
+    return json_line(dataclasses.asdict(result)) if options.json else f"{result}\n"
 
 
 def stats(options: "Namespace") -> str:

@@ -2,8 +2,9 @@
 
 import sys
 
-from tallybayes.cli.messages import UsageError
+from tallybayes.cli.messages import UsageError, print_note
 from tallybayes.errors import InputError
+from tallybayes.notes import Notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,11 @@ def add_cutoffs(parser: "ArgumentParser", tuned: bool = True) -> None:
         fallback = f"as tuned, or {default}" if tuned else default
         meaning = f"{label} has a probability of at {bound} P (default: {fallback})"
         parser.add_argument(
-            f"--{label}-cutoff", type=float, default=default, metavar="P", help=meaning
+            f"--{label}-cutoff",
+            type=float,
+            default=None if tuned else default,
+            metavar="P",
+            help=meaning,
         )
 
 
@@ -41,11 +46,10 @@ def add_json(parser: "ArgumentParser") -> None:
 def open_filter(options: "Namespace") -> "MailFilter":
     from tallybayes.mail import MailFilter
 
-    return MailFilter(options.db, **given_cutoffs(options))
-
-
-def given_cutoffs(options: "Namespace") -> dict[str, float]:
-    return {name: value for name, value in vars(options).items() if name.endswith("_cutoff")}
+    cutoffs = {name: value for name, value in vars(options).items() if name.endswith("_cutoff")}
+    mail = MailFilter(options.db, **cutoffs)
+    mail.show_note = print_note
+    return mail
 
 
 def sources(paths: list[str]) -> "list[str | BinaryIO]":
@@ -58,7 +62,7 @@ def sources(paths: list[str]) -> "list[str | BinaryIO]":
 def read_one_message(path: str | None) -> bytes:
     from tallybayes.mail.mailboxes import find_messages
 
-    messages = find_messages(sources([path] if path else []), skip_deleted=False)
+    messages = find_messages(sources([path] if path else []), Notes(print_note), skip_deleted=False)
     first = next(messages, None)
     if first is None or next(messages, None):
         found = "several messages" if first else "no message"
