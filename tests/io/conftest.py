@@ -7,7 +7,7 @@ import pytest
 from tallybayes.cli.app import tallybayes
 from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.errors import TallybayesWarning
-from tallybayes.io import Expect, ReadOptions, open_tables, read_table, source
+from tallybayes.io import Expect, ReadOptions, limits, open_tables, read_table
 from tallybayes.notes import Notes, warn
 
 
@@ -50,8 +50,8 @@ def column(save):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a few hundred bytes span many blocks, and a few rows settle a type."""
-    monkeypatch.setattr(source, "BLOCK_BYTES", 64)
-    monkeypatch.setattr(source, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(limits, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 20)
     monkeypatch.setattr("tallybayes.io.formats.delimited._HEAD_BYTES", 64)
 
 

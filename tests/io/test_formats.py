@@ -115,7 +115,7 @@ def test_a_json_key_that_first_appears_far_down_is_reported(read, small_blocks):
     ids=",".join,
 )
 def test_json_lines_read_as_an_array_of_the_same_records(save, monkeypatch, cells):
-    monkeypatch.setattr("tallybayes.io.source.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("tallybayes.io.limits.BLOCK_BYTES", 1000)
     records = [f'{{"x": {cell}, "y": "k"}}' for cell in cells for _ in range(250)]
     lines, array = save("\n".join(records), "a.jsonl"), save(f"[{','.join(records)}]", "a.json")
     assert read_table(lines) == read_table(array)

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.errors import InputError
-from tallybayes.io import Expect, ReadOptions, open_tables, read_table, source
-from tallybayes.io.formats.splitting import Splitter, regular_rows_end
+from tallybayes.io import Expect, ReadOptions, limits, open_tables, read_table
+from tallybayes.io.formats.splitter import Splitter, regular_rows_end
 from tallybayes.notes import Notes, warn
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.errors.TallybayesWarning")
@@ -123,7 +123,7 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(save, extension):
 @pytest.mark.parametrize("extension", ["csv", "txt", "jsonl"])
 def test_the_size_of_blocks_changes_nothing(save, monkeypatch, extension):
     def outcome(path, block):
-        monkeypatch.setattr(source, "BLOCK_BYTES", block)
+        monkeypatch.setattr(limits, "BLOCK_BYTES", block)
         monkeypatch.setattr("tallybayes.io.formats.delimited._HEAD_BYTES", 200)
         with contextlib.suppress(InputError):
             options = {"encoding": "latin-1", "date_order": "dmy", "decimal": "."}

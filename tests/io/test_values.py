@@ -192,7 +192,7 @@ def test_values_that_look_alike_are_reported_and_kept_apart(column, type, other)
 
 @pytest.mark.parametrize("later", [["007"], ["0x1F"], ["a", "b", "c", "d"]], ids="-".join)
 def test_numbers_stay_as_written_in_a_column_that_turns_out_to_be_strings(read, monkeypatch, later):
-    monkeypatch.setattr("tallybayes.io.source.BLOCK_BYTES", 100)
+    monkeypatch.setattr("tallybayes.io.limits.BLOCK_BYTES", 100)
     monkeypatch.setattr("tallybayes.io.formats.delimited._HEAD_BYTES", 100)
     cells = ["1.50"] * 300 + later
     assert read("\n".join(["x,y", *(f"{cell},k" for cell in cells)]))["x"] == cells

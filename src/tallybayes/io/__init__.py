@@ -1,6 +1,6 @@
 """Reading tables from files as people really save them, and writing results.
 
-A `Source` knows one format and yields cells as written. Column readers give those cells
+A `TableFile` knows one format and gives cells as written. Column readers give those cells
 their meaning, the same for every format, and `TableStream` joins the two.
 """
 

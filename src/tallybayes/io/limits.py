@@ -1,8 +1,14 @@
-"""Sizes past which a file is refused before it can exhaust memory."""
+"""How much of a file is held at once, and the sizes past which it is refused."""
 
 from tallybayes.errors import InputError
 
 MIB = 2**20
+BLOCK_BYTES = 4 * MIB
+CHUNK_ROWS = 65_536
+CHUNK_CELLS = 400_000  # For formats whose cells pass through Python objects.
+SAMPLE_ROWS = 10_000  # How many rows settle a column's type, or a JSON file's names.
+SAMPLE_BYTES = 48 * MIB  # The most that is held back to find those rows.
+
 ROW_BYTES = 32 * MIB  # One row, record or document, and so also one cell.
 COLUMNS = 100_000
 NESTING = 32

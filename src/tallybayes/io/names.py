@@ -1,10 +1,12 @@
-"""Column names: making them distinct, and finding the one that was meant."""
+"""Column names: making them distinct, finding those asked for, or saying why they are absent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tallybayes.data.names import fold, similar_names
-from tallybayes.display import listing, quoted
+from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.io.options import Expect
+from tallybayes.io.table_file import TableFile
 from tallybayes.notes import Notes
 
 
@@ -14,7 +16,7 @@ def distinct_names(names: Sequence[str], label: str, notes: Notes) -> list[str]:
     if len(taken) == len(names):
         return list(names)
     repeats: dict[str, int] = {}
-    result, renamed = [], []
+    result, numbered = [], []
     for name in names:
         unique = name
         if name in repeats:
@@ -22,10 +24,10 @@ def distinct_names(names: Sequence[str], label: str, notes: Notes) -> list[str]:
                 repeats[name] += 1
                 unique = f"{name}.{repeats[name]}"
             taken.add(unique)
-            renamed.append(unique)
+            numbered.append(unique)
         repeats.setdefault(name, 0)
         result.append(unique)
-    notes.add(f"{label} repeats column names, so the later ones are called {listing(renamed)}.")
+    notes.add(f"{label} repeats column names, so the later ones are called {listing(numbered)}.")
     return result
 
 
@@ -70,3 +72,88 @@ def absent_columns(absent: Sequence[str], names: Sequence[str], label: str) -> I
     if len(absent) == len(names) > 1 and not near:
         return InputError(problem, fix, f"{fix} If those are values, pass --no-header.")
     return InputError(problem, fix)
+
+
+def find_columns(
+    file: TableFile, expect: Mapping[str, Expect], keep: Sequence[str]
+) -> dict[str, str]:
+    """Map the names asked for to a file's own."""
+    names = [*file.names, *file.extras]
+    own = dict(zip(renamed(names, file), names, strict=True))
+    matched = match_names(keep, list(own)) | match_names(expect, list(own))
+    # A renamed column may be kept under its old name.
+    found = match_names(keep, names) | {name: own[new] for name, new in matched.items()}
+    if file.dialect.headerless:
+        found |= _by_position(file, expect, found)
+    absent = [name for name in dict.fromkeys([*expect, *keep]) if name not in found]
+    if not absent:
+        return found
+    of_model = all(name in expect and expect[name].position for name in absent)
+    if file.dialect.sparse and found and of_model:
+        # Programs that write JSON often leave out a key whose value is null.
+        unused = [name for name in names if name not in found.values()]
+        if not near_names(absent, unused):
+            file.notes.add(
+                f"The first records of {file.label} lack {listing(absent)}, read as missing."
+            )
+            return found | {name: name for name in absent}
+    raise not_found(absent, renamed(file.names, file), file)
+
+
+def renamed(names: Sequence[str], file: TableFile) -> list[str]:
+    """Give a file's names under the option `rename`. The file may have a new name already."""
+    rename = file.options.rename
+    found = match_names(rename, names)
+    absent = [old for old in rename if old not in found and not match_names([rename[old]], names)]
+    if absent:
+        raise not_found(absent, file.names, file)
+    new_names = {own: rename[old] for old, own in found.items()}
+    result = [new_names.get(name, name) for name in names]
+    if clashes := [new for new in new_names.values() if result.count(new) > 1]:
+        raise InputError(
+            f"After renaming, {file.label} would have two columns called {quoted(clashes[0])}.",
+            "Rename the other one too.",
+        )
+    return result
+
+
+def _by_position(
+    file: TableFile, expect: Mapping[str, Expect], found: Mapping[str, str]
+) -> dict[str, str]:
+    """Take a file without a header as a model's columns in order, then the label and weight."""
+    indices = {name: how.position[0] for name, how in expect.items() if how.position}
+    width = max((how.position[1] for how in expect.values() if how.position), default=0)
+    others = [name for name in expect if name not in indices]
+    indices |= {name: width + i for i, name in enumerate(others)}
+    # A model that was trained without a header names its columns for their positions in that file.
+    as_trained = found.keys() >= expect.keys()
+    if len(file.names) == width + len(others) and not (others and as_trained):
+        taken = {name: file.names[i] for name, i in indices.items()}
+        if any(name != own for name, own in taken.items()):
+            file.notes.add(
+                f"{file.label} has no header, so its columns were taken as {listing(taken)}."
+            )
+        return taken
+    if as_trained:
+        return {}
+    wanted = []
+    if width:
+        wanted.append(f"the model's {counted(width, 'column')} in order")
+    if others:
+        wanted.append(listing(others, 20))
+    raise InputError(
+        f"{file.label} has no header and {counted(len(file.names), 'column')}, which cannot be "
+        f"matched to {listing(expect, 20)}.",
+        f"Give just {', then '.join(wanted)}, or add a header.",
+    )
+
+
+def not_found(absent: Sequence[str], names: Sequence[str], file: TableFile) -> InputError:
+    """Word the error for columns that are not among `names`, the file's as they now stand."""
+    error = absent_columns(absent, names, file.label)
+    if line := file.later_header(absent):
+        fix = f"If its header is on line {line}, pass"
+        return InputError(
+            error.problem, f"{fix} skip_lines={line - 1}.", f"{fix} --skip-lines {line - 1}."
+        )
+    return error

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import reduce
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,17 +12,14 @@ import pyarrow as pa
 from tallybayes.data import arrays
 from tallybayes.data.columns import Array
 from tallybayes.data.conventions import FileConventions
-from tallybayes.display import listing
+from tallybayes.display import listing, printable
 from tallybayes.errors import InputError
-from tallybayes.io.formats.detection import open_source
-from tallybayes.io.formats.given import Given
-from tallybayes.io.formats.unpacking import can_reread
-from tallybayes.io.matching import find_columns, not_found, renamed
-from tallybayes.io.names import match_names
-from tallybayes.io.options import Expect, ReadOptions
-from tallybayes.io.pieces import Piece, PieceQueue, prepare_source, typed_batches
-from tallybayes.io.remembering import options_for_file
-from tallybayes.io.source import Chunk, Source
+from tallybayes.io.formats.byte_stream import can_reread
+from tallybayes.io.formats.registry import open_file
+from tallybayes.io.names import find_columns, match_names, not_found, renamed
+from tallybayes.io.options import POSITION_OPTIONS, Expect, ReadOptions
+from tallybayes.io.readers.batch import BatchReader, Piece
+from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile
 from tallybayes.notes import Notes, warn
 
 Path = str | os.PathLike[str]
@@ -60,15 +57,16 @@ class TableStream:
         self._index = 0
         self._fresh = True
         self._latest: Chunk | None = None
-        self._settled: list[FileConventions] = []
+        self._reader: BatchReader | None = None
+        self._found = FileConventions(options.told())  # By earlier files and passes.
         try:
-            self._source = self._open_source(paths[0])
-            self.names = renamed(self._source.names, self._source)
+            self._file = self._open_file(paths[0])
+            self.names = renamed(self._file.names, self._file)
         except BaseException:
             self._stack.close()
             raise
-        self.weight_column = self._source.weight_column
-        self._label = self._source.label
+        self.weight_column = self._file.weight_column
+        self._label = self._file.label
 
     def __enter__(self) -> Self:
         return self
@@ -78,22 +76,23 @@ class TableStream:
 
     def match(self, name: str) -> str:
         """Give the column that a name means: itself, or one unlike it only in case or spacing."""
-        found = match_names([name], [*self.names, *self._source.extras])
-        if not found and self._source.headerless and f"column{name}" in self.names:
+        found = match_names([name], [*self.names, *self._file.extras])
+        if not found and self._file.dialect.headerless and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
-            raise not_found([name], self.names, self._source)
+            raise not_found([name], self.names, self._file)
         return found[name]
 
     def conventions(self) -> FileConventions:
         """Give what was told, and what reading has settled, about how the files are written."""
-        return reduce(FileConventions.merged, self._settled, FileConventions(self._options.told()))
+        found = self._found.merged(FileConventions(found=self._file.found()))
+        return found.merged(self._reader.found()) if self._reader else found
 
     def progress(self) -> float | None:
         """Give the fraction of the input that has been read, where that can be known."""
         if self._index == len(self._paths):
             return 1.0
-        done = self._source.progress()
+        done = self._file.progress()
         return None if done is None else (self._index + done) / len(self._paths)
 
     def batches(
@@ -127,9 +126,10 @@ class TableStream:
         if not self._fresh:
             self._open(0)
         self._fresh = False
-        queue = PieceQueue(self._pieces(expect, keep, aligned))
+        self._found = self.conventions()
+        self._reader = reader = BatchReader(expect, keep, self._options, self.notes)
         self.bad_rows, n_rows = [], 0
-        for chunk, batch in typed_batches(queue, expect, keep, self._options, self.notes):
+        for chunk, batch in reader.batches(self._pieces(reader, aligned)):
             self.bad_rows += [n_rows + row + i for i, row in enumerate(chunk.skipped)]
             n_rows += batch.num_rows + len(chunk.skipped)
             self._latest = chunk
@@ -161,49 +161,76 @@ class TableStream:
                 "Standard input or a pipe can be read only once, and this needs it again.",
                 "Save it to a file first.",
             )
+        self._found.found.update(self._file.found())
         self._stack.close()
         self._index = index
-        self._source = self._open_source(self._paths[index])
+        self._file = self._open_file(self._paths[index])
 
-    def _open_source(self, path: str) -> Source:
-        table = open_source(
-            path, options_for_file(path, self._options, self.notes), self.notes, self._stack
-        )
-        self._settled.append(table.settled)
-        return table
+    def _open_file(self, path: str) -> TableFile:
+        options = _options_for_file(path, self._options, self.notes)
+        return open_file(path, options, self.notes, self._stack)
 
-    def _pieces(
-        self, expect: Mapping[str, Expect], keep: Sequence[str], aligned: bool
-    ) -> Iterator[Piece]:
+    def _pieces(self, reader: BatchReader, aligned: bool) -> Iterator[Piece]:
         """Yield the chunks of every file in turn, or one empty chunk if the last has no rows."""
+        first = True
         for index, path in enumerate(self._paths):
             if index:
                 self._open(index)
-            table = self._source
-            table.aligned = aligned
-            names = find_columns(table, expect, keep)
-            self._note_unread_columns(table)
-            prepare_source(table, names, expect, keep)
-            wanted = list(dict.fromkeys(names.values()))
-            chunk = None
-            for chunk in table.chunks(wanted):
+            file, last, is_empty = self._file, index == len(self._paths) - 1, True
+            names = find_columns(file, reader.expect, reader.keep)
+            self._note_unread_columns(file)
+            while chunk := file.read(
+                reader.request(file, names, first=first, last=last, aligned=aligned)
+            ):
+                first = is_empty = False
                 yield Piece(chunk, path, names)
-            table.report()
-            if chunk is None and index == len(self._paths) - 1:
-                nothing = dict.fromkeys(wanted, arrays.strings([]))
-                yield Piece(Chunk(table, nothing, 0, str), path, names)
+            file.report()
+            if is_empty and last:
+                nothing = dict.fromkeys(names.values(), arrays.strings([]))
+                yield Piece(Chunk(file, nothing, 0, str), path, names)
         self._index = len(self._paths)
 
-    def _note_unread_columns(self, table: Source) -> None:
-        if len(table.names) > len(self.names):
-            own = renamed(table.names, table)
+    def _note_unread_columns(self, file: TableFile) -> None:
+        if len(file.names) > len(self.names):
+            own = renamed(file.names, file)
             shared = match_names(self.names, own).values()
             extra = [name for name in own if name not in shared]
-            self.notes.add(f"{table.label} has columns that {self._label} lacks: {listing(extra)}.")
-        if table.weight_column and not self.weight_column:
+            self.notes.add(f"{file.label} has columns that {self._label} lacks: {listing(extra)}.")
+        if file.weight_column and not self.weight_column:
             self.notes.add(
-                f"The row weights in {table.label} are unused, as {self._label} has none."
+                f"The row weights in {file.label} are unused, as {self._label} has none."
             )
+
+
+def _options_for_file(path: str, options: ReadOptions, notes: Notes) -> ReadOptions:
+    """Add training's delimiter, sheet, header and skipped lines, if they suit this file.
+
+    They do unless more of the model's columns are found without them.
+    """
+    told, given = options.remembered.told, options.told()
+    inherited = {name: told[name] for name in POSITION_OPTIONS if name in told.keys() - given}
+    if not inherited or not can_reread(path):
+        return options
+    as_trained = replace(options, **inherited)
+    found, found_as_trained = _columns_found(path, options), _columns_found(path, as_trained)
+    if "header" not in inherited:
+        return as_trained if found_as_trained >= max(found, 1) else options
+    # Without a header any file has the columns column1 and so on, so that proves less.
+    if found or not found_as_trained:
+        return options
+    notes.add(
+        f"The first row of {printable(path)} was taken as data, as in training (--no-header)."
+    )
+    return as_trained
+
+
+def _columns_found(path: str, options: ReadOptions) -> int:
+    with ExitStack() as stack:
+        try:
+            file = open_file(path, options, Notes(), stack)
+            return len(match_names(options.model_columns, renamed(file.names, file)))
+        except InputError:
+            return 0
 
 
 def open_tables(
@@ -219,13 +246,28 @@ def open_tables(
     return TableStream(names, options, notes, monitor)
 
 
+class _GivenRow(TableFile):
+    """One row that was typed, whose cells are evidence of each other's conventions."""
+
+    def __init__(self, cells: Mapping[str, str], options: ReadOptions, notes: Notes) -> None:
+        super().__init__("the values given", options, notes)
+        self.names = list(cells)
+        self.dialect = Dialect(mark=options.decimal, sample=[[cell] for cell in cells.values()])
+        columns = {name: arrays.strings([cell]) for name, cell in cells.items()}
+        self._chunks = [Chunk(self, columns, 1, lambda _: "")]
+
+    def read(self, request: Request) -> Chunk | None:
+        return self._chunks.pop() if self._chunks else None
+
+
 def read_cells(
     cells: Mapping[str, str], expect: Mapping[str, Expect], options: ReadOptions, notes: Notes
 ) -> pa.RecordBatch:
     """Read one row of typed text by the rules for a file's cells, giving the expected columns."""
-    (chunk,) = Given(cells, options, notes).chunks(list(expect))
-    queue = PieceQueue(iter([Piece(chunk, "-", {name: name for name in expect})]))
-    ((_, batch),) = typed_batches(queue, expect, (), options, notes)
+    chunk = _GivenRow(cells, options, notes).read(Request(list(expect)))
+    assert chunk is not None
+    piece = Piece(chunk, "-", {name: name for name in expect})
+    ((_, batch),) = BatchReader(expect, (), options, notes).batches(iter([piece]))
     return batch
 
 

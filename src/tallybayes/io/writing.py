@@ -17,9 +17,9 @@ from tallybayes.data.cells import key_of
 from tallybayes.data.labels import Label, class_array
 from tallybayes.display import printable, quoted
 from tallybayes.errors import InputError
-from tallybayes.io.formats.detection import EXTENSIONS
-from tallybayes.io.formats.unpacking import suffixes
-from tallybayes.io.values.cells import as_strings, format_cell, simplified
+from tallybayes.io.formats.byte_stream import suffixes
+from tallybayes.io.formats.registry import EXTENSIONS
+from tallybayes.io.values.cell_text import as_strings, format_cell, simplified
 
 _FORMULA = r"(?s)[\t\r].*|\s*[-+=@＝＋－＠].*"
 _HARMLESS = r"\s*[-+](?:[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?%?)?\s*"
@@ -237,7 +237,7 @@ def _file_writer(file: IO[bytes], format: str, raw: bool, terminal: bool) -> Tab
     if format in ("parquet", "arrow"):
         return _ColumnarWriter(file, parquet=format == "parquet")
     if format == "xlsx":
-        from tallybayes.io.writing_xlsx import WorkbookWriter
+        from tallybayes.io.xlsx_writer import WorkbookWriter
 
         return WorkbookWriter(file)
     if format in ("json", "jsonl"):

@@ -1,1 +1,1 @@
-"""One source for each file format. A source yields cells as they were written."""
+"""A `TableFile` for each format, which gives cells as they were written."""

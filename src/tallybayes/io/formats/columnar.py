@@ -1,6 +1,7 @@
 """Parquet and Arrow files, whose columns come typed."""
 
 import contextlib
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,11 +12,11 @@ from tallybayes.data import arrays
 from tallybayes.display import printable
 from tallybayes.errors import InputError
 from tallybayes.io import limits
-from tallybayes.io.formats.unpacking import Bytes
+from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import CHUNK_ROWS, Chunk, Source, locator
-from tallybayes.io.values.cells import simplified
+from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile, locator
+from tallybayes.io.values.cell_text import simplified
 from tallybayes.notes import Notes
 
 _BATCH_BYTES = 32 * limits.MIB
@@ -30,11 +31,18 @@ def _longest_level(cells: pa.Array) -> int:
     return (pc.max(pc.binary_length(levels)).as_py() or 0) if levels.type == pa.string() else 0
 
 
-class _Columnar(Source):
-    typed = True
+class _Columnar(TableFile):
     _format: str
     _total = 0
     _done = 0
+    _chunks: Iterator[Chunk] | None = None
+
+    def read(self, request: Request) -> Chunk | None:
+        self._chunks = self._chunks or self._all_chunks(request.names)
+        return next(self._chunks, None)
+
+    @abstractmethod
+    def _all_chunks(self, names: Sequence[str]) -> Iterator[Chunk]: ...
 
     def progress(self) -> float | None:
         return self._done / self._total if self._total else None
@@ -57,11 +65,14 @@ class _Columnar(Source):
             name: i for i, name in enumerate(names) if not name.startswith("__index_level_")
         }
         self.names = list(self._positions)
+        self.dialect = Dialect(typed=True, mark=self.options.decimal)
 
     def _rows_at_once(self, row_bytes: int) -> int:
         if row_bytes > limits.ROW_BYTES:
             raise limits.row_too_long(self.label)
-        return max(1, min(CHUNK_ROWS, _BATCH_BYTES // max(row_bytes, 8 * len(self.names), 1)))
+        return max(
+            1, min(limits.CHUNK_ROWS, _BATCH_BYTES // max(row_bytes, 8 * len(self.names), 1))
+        )
 
     def _cut(self, batch: pa.RecordBatch, positions: dict[str, int]) -> Iterator[Chunk]:
         whole = {name: batch.column(position) for name, position in positions.items()}
@@ -91,7 +102,7 @@ class Parquet(_Columnar):
             self._adopt(self._file.schema_arrow)
             self._total = self._file.metadata.num_rows
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+    def _all_chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         with self._reading():
             stored = self._file.schema_arrow.names
             # Arrow selects by name, which repeats and full stops make ambiguous.
@@ -149,7 +160,7 @@ class Arrow(_Columnar):
                 self._batches = reader = pa.ipc.open_stream(file)
             self._adopt(reader.schema)
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+    def _all_chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         with self._reading():
             for batch in self._batches:
                 yield from self._cut(batch, {name: self._positions[name] for name in names})

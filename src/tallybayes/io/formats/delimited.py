@@ -5,9 +5,8 @@ Cutting the blocks here keeps memory flat, and lets one untidy block take a slow
 """
 
 import codecs
-import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice, takewhile
 
 import numpy as np
@@ -16,45 +15,52 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tallybayes.data import arrays
-from tallybayes.io import limits, source
-from tallybayes.io.formats.decoding import count_lines, text_blocks
-from tallybayes.io.formats.delimiters import find_delimiter, note_unsplit_rows
+from tallybayes.io import limits
+from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.formats.grid import Grid
-from tallybayes.io.formats.layout import LAYOUT_ROWS
-from tallybayes.io.formats.rows import usual_width
-from tallybayes.io.formats.splitting import Splitter, regular_rows_end
-from tallybayes.io.formats.unpacking import Bytes
+from tallybayes.io.formats.header import HEAD_ROWS, usual_width
+from tallybayes.io.formats.splitter import (
+    Splitter,
+    find_delimiter,
+    note_unsplit_rows,
+    regular_rows_end,
+)
+from tallybayes.io.formats.text_blocks import TextBlocks, count_lines
 from tallybayes.io.options import NO_DELIMITER, ReadOptions
-from tallybayes.io.source import Chunk
-from tallybayes.io.values import numbers
-from tallybayes.io.values.cells import MISSING_MARKERS
+from tallybayes.io.table_file import Chunk, Dialect, Request
+from tallybayes.io.values.cell_text import MISSING_MARKERS
+from tallybayes.io.values.column_types import plain_type
 from tallybayes.notes import Notes
 
 _HEAD_BYTES = 256 * 1024
 _PIECE_BYTES = 640 * 1024
 _FOOTER_LINES = 20
-_PROPOSING_ROWS = 20
+_GLANCED_ROWS = 20  # These suggest which columns to try as numbers.
 _EXCEL_HINT = re.compile(rb'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 
 class Delimited(Grid):
     """Delimited text. `likely` is the delimiter that its name suggests, if any."""
 
-    delimiter: str
-
     def __init__(self, data: Bytes, options: ReadOptions, notes: Notes, likely: str = "") -> None:
         super().__init__(data.label, options, notes)
         self._data = data
-        self._blocks = text_blocks(data, options, self.note_encoding)
+        self._text_blocks = TextBlocks(data, options, notes)
+        self._blocks = iter(self._text_blocks)
         self._next_block = next(self._blocks, None)
         self._text = b""  # What is read but not yet parsed, from the start of `_line`.
         self._line = 1
-        self._ended = False
+        self._ended = False  # Whether `_text` runs to the end of the file.
+        self._finished = False
+        self._pending: Iterator[Chunk] = iter(())
         self._rows_read = 0
-        self._read_head(likely)
+        self.dialect = self._read_head(likely)
 
     def progress(self) -> float | None:
         return self._data.progress()
+
+    def found(self) -> dict[str, str]:
+        return {"delimiter": self._delimiter, **self._text_blocks.found}
 
     def _read_more(self) -> None:
         if len(self._text) > limits.ROW_BYTES:
@@ -92,59 +98,75 @@ class Delimited(Grid):
         self._skip_lines(1)
         return hint[1].decode()
 
-    def _read_head(self, likely: str) -> None:
-        """Settle the delimiter and the layout, and move on to the first row of data."""
+    def _read_head(self, likely: str) -> Dialect:
+        """Settle the delimiter and the header, and move on to the first row of data."""
         hinted = self._skip_start()
         given = self.options.delimiter or hinted
         titled = self.options.header and self.options.skip_lines is None
         size = _HEAD_BYTES
         while True:
             text, whole = self._head(size)
-            self.delimiter = given or find_delimiter(text, likely, titled)
-            rows = list(islice(Splitter(text, self.delimiter, self._line, whole), LAYOUT_ROWS))
+            self._delimiter = given or find_delimiter(text, likely, titled)
+            rows = list(islice(Splitter(text, self._delimiter, self._line, whole), HEAD_ROWS))
             # Very long rows leave fewer to judge by.
             if whole or len(rows) >= (20 if size < 4 * limits.MIB else 1):
                 break
             if size > limits.ROW_BYTES:
                 raise limits.row_too_long(f"{self.label}, line {self._line:,}")
             size = min(size * 4, limits.ROW_BYTES + 1)
-        self.lay_out(rows)
-        self.settled.found["delimiter"] = self.delimiter
-        if not given and self.delimiter == NO_DELIMITER:
+        sample = self.find_table(rows)
+        if not given and self._delimiter == NO_DELIMITER:
             note_unsplit_rows(rows, self.label, self.notes)
-        self._parsed_width = max(self.width, usual_width(rows[self.layout.start :]))
-        above = Splitter(text, self.delimiter, self._line, whole)
-        list(islice(above, self.layout.start))  # Those rows may take more lines than one each.
+        self._parsed_width = max(self.width, usual_width(rows[self.header.start :]))
+        above = Splitter(text, self._delimiter, self._line, whole)
+        list(islice(above, self.header.start))  # Those rows may take more lines than one each.
         self._skip_lines(above.line - self._line)
+        return Dialect(
+            headerless=not self.options.header,
+            delimiter=self._delimiter,
+            mark=self.options.decimal,
+            sample=sample,
+        )
 
-    def propose_numbers(self, names: Sequence[str]) -> None:
-        # Typing a wide table's columns from their text takes four times as long as parsing it.
-        if self.mark == "," or not self.sample:
-            return
-        for name in names:
-            cells = self.sample[self.layout.positions[name]][:_PROPOSING_ROWS]
-            if kind := numbers.plain_type(cells):
-                self.plain_numbers[name] = kind
+    def plain_type(self, name: str) -> pa.DataType | None:
+        if self.dialect.mark == "," or not self.dialect.sample:
+            return None
+        return plain_type(self.dialect.sample[self.header.positions[name]][:_GLANCED_ROWS])
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+    def read(self, request: Request) -> Chunk | None:
+        while (chunk := next(self._pending, None)) is None and not self._finished:
+            self._pending = self._block_chunks(request)
+        return chunk
+
+    def _block_chunks(self, request: Request) -> Iterator[Chunk]:
+        """Yield the whole rows of the next block: as one chunk, unless they are untidy."""
         # Each column of each chunk has a fixed cost, so a wide table takes more at once.
-        enough = min(self.width // 128, 4) * source.BLOCK_BYTES
-        while True:
-            while len(self._text) < enough and not self._ended:
-                self._read_more()
-            if self._ended:
-                self._drop_footer()
-            end = regular_rows_end(self._text, self.delimiter)
-            if end is None or (self._ended and end < len(self._text)):
-                yield from self._split(names, self._text.rfind(b"\n") + 1, self._ended)
-            elif end := self._before_blank_tail(end):
-                if chunk := self._parse(names, end):
-                    yield chunk
-                else:
-                    yield from self._split(names, end, final=True)
-            if self._ended:
-                return
+        enough = min(self.width // 128, 4) * limits.BLOCK_BYTES
+        while len(self._text) < enough and not self._ended:
             self._read_more()
+        # Typing a wide table's columns from their text takes four times as long as parsing it.
+        # If all the rows that settle a type parse as numbers, there is no need.
+        if _has_undecided_numbers(request):
+            while not (self._ended or self._settles_types(count_lines(self._text))):
+                self._read_more()
+        if self._ended:
+            self._drop_footer()
+        end = regular_rows_end(self._text, self._delimiter)
+        if end is None or (self._ended and end < len(self._text)):
+            yield from self._split(request, self._text.rfind(b"\n") + 1, self._ended)
+        elif end := self._before_blank_tail(end):
+            if chunk := self._parse(request, end):
+                yield chunk
+            else:
+                yield from self._split(request, end, final=True)
+        self._finished = self._ended
+        if not self._ended:
+            self._read_more()
+
+    def _settles_types(self, rows: int) -> bool:
+        """Tell whether the present text, if it has this many rows, is a whole sample."""
+        enough_rows = rows >= limits.SAMPLE_ROWS + _GLANCED_ROWS
+        return enough_rows or len(self._text) > limits.SAMPLE_BYTES // 2
 
     def _drop_footer(self) -> None:
         """Cut totals, footnotes and the end of a Markdown block from the file's last text."""
@@ -156,7 +178,7 @@ class Delimited(Grid):
         tail = list(takewhile(lambda line: line.count(b'"') % 2 == 0, reversed(lines)))[::-1]
         text = b"".join(line + b"\n" for line in tail).decode()
         first = self._line + count_lines(self._text) - len(tail)
-        rows = list(Splitter(text, self.delimiter, first))
+        rows = list(Splitter(text, self._delimiter, first))
         if dropped := rows[len(self.without_footer(rows)) :]:
             size = sum(len(line) + 1 for line in tail[dropped[0].line - first :])
             self._text = self._text[:-size]
@@ -168,34 +190,32 @@ class Delimited(Grid):
         filled_end = len(self._text[:end].rstrip(b"\n"))
         return filled_end + 1 if filled_end else 0
 
-    def _split(self, names: Sequence[str], end: int, final: bool) -> Iterator[Chunk]:
+    def _split(self, request: Request, end: int, final: bool) -> Iterator[Chunk]:
         """Read the text up to `end` in Python."""
         text = self._text[: self._before_blank_tail(end)].decode()
-        splitter = Splitter(text, self.delimiter, self._line, final)
+        splitter = Splitter(text, self._delimiter, self._line, final)
         rows = iter(splitter)
         while some := list(islice(rows, self.rows_at_once)):
-            chunk = self.gather(some, names)
+            chunk = self.gather(some, request)
             self._rows_read += chunk.rows
             yield chunk
         self._text = self._text[len(text[: splitter.position].encode()) :]
         self._line = splitter.line
 
-    def _parse(self, names: Sequence[str], end: int) -> Chunk | None:
+    def _parse(self, request: Request, end: int) -> Chunk | None:
         """Read the text up to `end` with Arrow, unless some row needs a closer look."""
         text, line = self._text, self._line
         if self.held_blanks or text.startswith(codecs.BOM_UTF8):  # Arrow would drop that mark.
             return None
-        wanted = {self.layout.positions[name]: name for name in names}
+        wanted = {self.header.positions[name]: name for name in request.names}
         spare = [*self.unused, *range(self.width, self._parsed_width)]  # These must be empty.
         types = dict.fromkeys([*wanted, *spare] or [0], pa.string())
-        numeric = self._number_types(wanted)
-        columns = self._arrow(text, end, types | numeric) if numeric else None
-        if not columns:
-            self.plain_numbers.clear()
-            columns = self._arrow(text, end, types)
+        columns = self._with_numbers(request, end, types) or self._arrow(end, types)
         if not columns or any(len(arrays.bytes_of(columns[i])[1]) for i in spare):
             return None
-        if self._may_repeat_header(columns) or self._may_have_blank_row(columns, end):
+        if self._may_repeat_header(columns) or self._may_have_blank_row(
+            columns, end, request.aligned
+        ):
             return None
         self._text = text[end:]
         lines = count_lines(text) - self._text.count(b"\n")
@@ -206,31 +226,31 @@ class Delimited(Grid):
         def locate(row: int) -> str:
             if rows == lines:
                 return f"line {line + row:,}"
-            split = Splitter(text[:end].decode(), self.delimiter, line)
+            split = Splitter(text[:end].decode(), self._delimiter, line)
             records = (found for found in split if found.cells or len(self.names) == 1)
             return f"line {next(islice(records, row, None)).line:,}"
 
-        @functools.cache
-        def reparse() -> dict[str, pa.Array]:
-            strings = self._arrow(text, end, types) or columns
-            return {name: strings[i] for i, name in wanted.items()}
-
         cells = {name: columns[i] for i, name in wanted.items()}
-        return Chunk(self, cells, rows, locate, reparse=reparse)
+        return Chunk(self, cells, rows, locate, mark=request.mark)
 
-    def _number_types(self, wanted: dict[int, str]) -> dict[int, pa.DataType]:
-        """Give the types of the columns that Arrow may parse as numbers in the present text."""
-        allowed = self.plain_numbers
-        numeric = {i: allowed[name] for i, name in wanted.items() if name in allowed}
+    def _with_numbers(
+        self, request: Request, end: int, types: dict[int, pa.DataType]
+    ) -> dict[int, pa.Array] | None:
+        """Parse the text with the numbers that the request allows, if that is safe and works."""
+        numeric = {self.header.positions[name]: kind for name, kind in request.numbers.items()}
         # The first rows settle the types, and as numbers they would hide a code such as 007.
-        is_sampled = self._rows_read < source.SAMPLE_ROWS + _PROPOSING_ROWS
-        if numeric and is_sampled and _has_leading_zeros(self._text, self.delimiter):
-            return {}
-        return numeric
+        is_sampled = self._rows_read < limits.SAMPLE_ROWS + _GLANCED_ROWS
+        if not numeric or (is_sampled and _has_leading_zeros(self._text, self._delimiter)):
+            return None
+        columns = self._arrow(end, types | numeric, request.mark)
+        if columns and _has_undecided_numbers(request) and not (self._ended and request.last):
+            return columns if self._settles_types(len(next(iter(columns.values())))) else None
+        return columns
 
     def _arrow(
-        self, text: bytes, end: int, types: dict[int, pa.DataType]
+        self, end: int, types: dict[int, pa.DataType], mark: str = "."
     ) -> dict[int, pa.Array] | None:
+        text = self._text
         jobs = self.options.jobs
         quoting = b'"' in text  # Arrow is about 8% faster when it need not look for quotes.
         # Pieces that stay in the cache parse an eighth faster, unless quotes make them hard to cut.
@@ -244,7 +264,7 @@ class Delimited(Grid):
                     column_names=[str(i) for i in range(self._parsed_width)],
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter,
+                    delimiter=self._delimiter,
                     quote_char='"' if quoting else False,
                     newlines_in_values=quoting,
                     ignore_empty_lines=len(self.names) > 1,
@@ -254,7 +274,7 @@ class Delimited(Grid):
                     column_types={str(i): kind for i, kind in types.items()},
                     include_columns=[str(i) for i in types],
                     null_values=["", *MISSING_MARKERS],
-                    decimal_point=self.plain_mark,
+                    decimal_point=mark,
                 ),
             )
         except pa.ArrowInvalid:
@@ -263,7 +283,7 @@ class Delimited(Grid):
 
     def _may_repeat_header(self, columns: dict[int, pa.Array]) -> bool:
         """Tell whether every column has its own name among its cells."""
-        header = self.layout.header
+        header = self.header.cells
         if len(self.names) == 1 or not header:
             return False
         named = [i for i in columns if i < len(header)]
@@ -271,20 +291,24 @@ class Delimited(Grid):
         named.sort(key=lambda i: pa.types.is_string(columns[i].type))
         return all(_may_hold(columns[i], header[i]) for i in named)
 
-    def _may_have_blank_row(self, columns: dict[int, pa.Array], end: int) -> bool:
+    def _may_have_blank_row(self, columns: dict[int, pa.Array], end: int, aligned: bool) -> bool:
         """Look for a row of bare separators: in the columns first, as that is much faster."""
-        if self.layout.keeps_blank_rows:
+        if self.header.keeps_blank_rows:
             return False
         rows = len(next(iter(columns.values())))
         # When they count as records, only those that may end the file need a closer look.
-        start = max(rows - 1, 0) if self.aligned else 0
+        start = max(rows - 1, 0) if aligned else 0
         blank = np.ones(rows - start, bool)
         for cells in columns.values():
             blank &= _may_be_blank(cells.slice(start))
             if not blank.any():
                 return False
-        pattern = rb'(?m)^[ \t"%s]++$' % re.escape(self.delimiter.encode())
+        pattern = rb'(?m)^[ \t"%s]++$' % re.escape(self._delimiter.encode())
         return bool(re.compile(pattern).search(self._text, 0, end))
+
+
+def _has_undecided_numbers(request: Request) -> bool:
+    return any(name in request.undecided for name in request.numbers)
 
 
 def _may_hold(cells: pa.Array, name: str) -> bool:

@@ -1,17 +1,17 @@
 """A folder of text files, with a subfolder for each class."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from tallybayes.data import arrays
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError
-from tallybayes.io import limits, source
-from tallybayes.io.formats.decoding import NotText, text_blocks
-from tallybayes.io.formats.unpacking import Bytes, suffixes
+from tallybayes.io import limits
+from tallybayes.io.formats.byte_stream import Bytes, suffixes
+from tallybayes.io.formats.text_blocks import NotText, TextBlocks
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, Source
+from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile
 from tallybayes.notes import Notes
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
@@ -22,20 +22,20 @@ def _is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
 
 
-class Folder(Source):
+class Folder(TableFile):
     """One row a file, with columns text and label, and on request file.
 
     A folder without subfolders has no labels, which will do for predicting.
     """
 
-    typed = True
     extras = ("file",)
 
     def __init__(self, path: str, options: ReadOptions, notes: Notes) -> None:
         super().__init__(printable(path), options, notes)
         self._path = path
         self._done = 0
-        self._guesses: list[str] = []
+        self.dialect = Dialect(typed=True, mark=options.decimal)
+        self._guesses = Notes()  # Of encodings, to be told in one note.
         entries = self._entries(path)
         self._files = [
             (entry.name, file) for entry in entries if entry.is_dir() for file in self._walk(entry)
@@ -73,15 +73,12 @@ class Folder(Source):
     def progress(self) -> float | None:
         return self._done / len(self._files)
 
-    def note_encoding(self, encoding: str, message: str) -> None:
-        self._guesses.append(message)
-
     def _text(self, file: str) -> str | None:
         with ExitStack() as stack:
             data = Bytes(file, stack)
             text = b""
             try:
-                for block in text_blocks(data, self.options, self.note_encoding):
+                for block in TextBlocks(data, self.options, self._guesses):
                     if len(text := text + block) > limits.ROW_BYTES:
                         raise InputError(
                             f"{data.label} is over {limits.ROW_BYTES // limits.MIB} MiB, "
@@ -96,19 +93,20 @@ class Folder(Source):
     def _short(self, file: str) -> str:
         return os.path.relpath(file, self._path)
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        while self._done < len(self._files):
-            yield self._next_chunk(names)
-        if self._guesses:
-            message, *others = self._guesses
+    def report(self) -> None:
+        if guesses := [note.text for note in self._guesses]:
+            message, *others = guesses
             if others:
                 message += f" The same goes for {counted(len(others), 'more file')}."
             self.notes.add(message)
+        super().report()
 
-    def _next_chunk(self, names: Sequence[str]) -> Chunk:
+    def read(self, request: Request) -> Chunk | None:
+        if self._done == len(self._files):
+            return None
         rows: list[dict[str, str]] = []
         skipped, size = [], 0
-        while self._done < len(self._files) and size < 2 * source.BLOCK_BYTES:
+        while self._done < len(self._files) and size < 2 * limits.BLOCK_BYTES:
             label, file = self._files[self._done]
             self._done += 1
             if (text := self._text(file)) is None:
@@ -116,5 +114,5 @@ class Folder(Source):
             else:
                 rows.append({"text": text, "label": label, "file": self._short(file)})
                 size += len(text) + len(file)
-        columns = {name: arrays.strings([row[name] for row in rows]) for name in names}
+        columns = {name: arrays.strings([row[name] for row in rows]) for name in request.names}
         return Chunk(self, columns, len(rows), lambda row: printable(rows[row]["file"]), skipped)

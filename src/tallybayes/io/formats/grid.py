@@ -2,23 +2,28 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from tallybayes.data import arrays
 from tallybayes.display import counted
-from tallybayes.io.formats.layout import TablePosition, find_layout
-from tallybayes.io.formats.rows import Row, filled, trimmed, usual_width
-from tallybayes.io.formats.titles import TITLE_ROWS
+from tallybayes.io import limits
+from tallybayes.io.formats.header import (
+    TITLE_ROWS,
+    Header,
+    Row,
+    filled,
+    read_header,
+    trimmed,
+    usual_width,
+)
 from tallybayes.io.names import match_names
-from tallybayes.io.source import CHUNK_CELLS, Chunk, Source, locator
-from tallybayes.io.values import numbers
+from tallybayes.io.table_file import Chunk, Request, TableFile, locator
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _AMOUNT = re.compile(r"\W*\d[\d\W]*")
 
 
-class Grid(Source):
-    """A source whose rows may be blank, ragged, or the header over again.
+class Grid(TableFile):
+    """A file whose rows may be blank, ragged, or the header over again.
 
     Attributes
     ----------
@@ -32,37 +37,32 @@ class Grid(Source):
         The number of the last line, if that has no line end.
     """
 
-    layout: TablePosition
+    header: Header
     unit = "line"
     held_blanks = 0
     unended_line = 0
     _first_blank = 0
 
-    def lay_out(self, head: Sequence[Row]) -> None:
-        """Find the table among the first rows."""
-        self.layout = layout = find_layout(head, self.label, self.options, self.unit, self.notes)
-        self.names = list(layout.positions)
-        self.headerless = not self.options.header
-        used = set(layout.positions.values())
+    def find_table(self, head: Sequence[Row]) -> list[Sequence[str]]:
+        """Find the table among the first rows, and give the first cells of each column."""
+        self.header = header = read_header(head, self.label, self.options, self.unit, self.notes)
+        self.names = list(header.positions)
+        used = set(header.positions.values())
         self.width = max(used) + 1
         self.unused = [i for i in range(self.width) if i not in used]
-        body = head[layout.start :]
+        body = head[header.start :]
         self._usually_short = 1 < usual_width(body) < self.width
         self._shortest = self.width
         self._padded_rows = self._first_padded = 0
         records = (row.cells for row in body if len(row.cells) >= min(self.width, 2))
-        self.sample = list(zip(*map(self._padded, records), strict=False))
         self._last_sampled = head[-1].line
         self._top = body[:TITLE_ROWS]
-
-    @cached_property
-    def sample_mark(self) -> str | None:
-        return numbers.common_mark(self.sample)
+        return list(zip(*map(self._padded, records), strict=False))
 
     @property
     def rows_at_once(self) -> int:
         """How many rows to gather into one chunk. Each row is charged four cells for itself."""
-        return CHUNK_CELLS // (self.width + 4) + 1
+        return limits.CHUNK_CELLS // (self.width + 4) + 1
 
     def _padded(self, cells: list[str]) -> list[str]:
         return cells + [""] * (self.width - len(cells))
@@ -94,35 +94,35 @@ class Grid(Source):
         """Tell whether a row is blank, or just some words at the left of a wider table."""
         if not filled(row.cells):
             return True
-        left = row.cells[: self.layout.positions[self.names[0]] + 1]
+        left = row.cells[: self.header.positions[self.names[0]] + 1]
         alone = len(self.names) > 2 and filled(row.cells) == filled(left) == 1
         return (alone and " " in "".join(left).strip()) or self._is_summary(row.cells)
 
     def _is_summary(self, cells: list[str]) -> bool:
         """Recognise a short row such as Closing balance,120.00 under dates or numbers."""
-        if len(cells) >= self.width or not self.sample or any(map(str.isdigit, cells[0])):
+        if len(cells) >= self.width or not self.dialect.sample or any(map(str.isdigit, cells[0])):
             return False
-        figures = sum(bool(_AMOUNT.fullmatch(cell)) for cell in self.sample[0])
-        return 2 * figures > len(self.sample[0])
+        figures = sum(bool(_AMOUNT.fullmatch(cell)) for cell in self.dialect.sample[0])
+        return 2 * figures > len(self.dialect.sample[0])
 
     def _is_total(self, last: Row) -> bool:
         """Recognise a word like Total beside amounts, unless it is one of its column's values."""
         cells = [cell.strip() for cell in last.cells[: self.width]]
         word, *figures = [cell for cell in cells if cell] or [""]
-        if word.lower().rstrip(":") not in _TOTALS or not figures or not self.sample:
+        if word.lower().rstrip(":") not in _TOTALS or not figures or not self.dialect.sample:
             return False
-        column = self.sample[cells.index(word)]
+        column = self.dialect.sample[cells.index(word)]
         in_sample = last.line <= self._last_sampled and len(last.cells) > 1
         alone = len(column) > 2 and column.count(word) <= (1 if in_sample else 0)
         return alone and all(map(_AMOUNT.fullmatch, figures))
 
-    def gather(self, rows: Iterable[Row], names: Sequence[str]) -> Chunk:
+    def gather(self, rows: Iterable[Row], request: Request) -> Chunk:
         """Make a chunk of the rows that are records."""
         kept: list[list[str]] = []
         lines: list[int] = []
         skipped: list[int] = []
         for line, cells, fault in rows:
-            if self._set_aside(line, cells):
+            if self._set_aside(line, cells, request.aligned):
                 continue
             if self.held_blanks:
                 kept += [[""] * self.width] * self.held_blanks
@@ -137,8 +137,8 @@ class Grid(Source):
                 kept.append(cells or [""] * self.width)
                 lines.append(line)
         columns = {}
-        for name in names:
-            position = self.layout.positions[name]
+        for name in request.names:
+            position = self.header.positions[name]
             columns[name] = arrays.strings([cells[position] for cells in kept])
         return Chunk(self, columns, len(kept), locator(self.unit, lines), skipped)
 
@@ -153,7 +153,7 @@ class Grid(Source):
         self._padded_rows += 1
         return self._padded(cells), None
 
-    def _set_aside(self, line: int, cells: list[str]) -> bool:
+    def _set_aside(self, line: int, cells: list[str], aligned: bool) -> bool:
         """Leave out a blank row or a repeated header, and tell whether this row was one."""
         if len(self.names) == 1:
             return False
@@ -161,18 +161,18 @@ class Grid(Source):
         if not lead and not "".join(cells).strip():
             if len(cells) < self.width:
                 return True
-            if not self.layout.keeps_blank_rows:
-                self._hold_blank(line)
+            if not self.header.keeps_blank_rows:
+                self._hold_blank(line, aligned)
                 return True
-        header = self.layout.header
+        header = self.header.cells
         if header and lead == header[0] and trimmed(cells) == header:
             self.leave_out("repeated header", f"{self.unit} {line:,}")
             return True
         return False
 
-    def _hold_blank(self, line: int) -> None:
+    def _hold_blank(self, line: int, aligned: bool) -> None:
         # A sheet has no other way to leave a line blank, but text has.
-        if self.aligned and self.delimiter:
+        if aligned and self.dialect.delimiter:
             self._first_blank = self._first_blank if self.held_blanks else line
             self.held_blanks += 1
         else:

@@ -14,8 +14,8 @@ import pyarrow.json
 
 from tallybayes.data import arrays
 from tallybayes.io import limits
-from tallybayes.io.formats.decoding import count_lines
 from tallybayes.io.formats.json_scanner import JsonNumber
+from tallybayes.io.formats.text_blocks import count_lines
 
 _EXACT_FLOATS = 2**53  # Whole numbers from here on lose digits as floats.
 _CELLS_PER_BYTE = 4  # Past this, the records leave most keys out, and their table would be huge.

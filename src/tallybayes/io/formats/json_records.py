@@ -1,8 +1,7 @@
 """JSON Lines, and a JSON array of records, streamed."""
 
-import functools
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -12,19 +11,30 @@ import pyarrow as pa
 from tallybayes.data import arrays
 from tallybayes.data.names import fold
 from tallybayes.display import listing
-from tallybayes.io import limits, source
-from tallybayes.io.formats.decoding import text_blocks
+from tallybayes.io import limits
+from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.formats.json_lines import Lines, LinesParser, starts_json_lines, whole_lines
-from tallybayes.io.formats.json_scanner import JsonNumber, JsonScanner, JsonValue, too_deep
-from tallybayes.io.formats.json_wrappers import rows_within
-from tallybayes.io.formats.unpacking import Bytes
+from tallybayes.io.formats.json_scanner import (
+    JsonNumber,
+    JsonScanner,
+    JsonValue,
+    rows_within,
+    too_deep,
+)
+from tallybayes.io.formats.text_blocks import TextBlocks
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, Source, empty_file, locator
+from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile, empty_file, locator, take
 from tallybayes.io.values import numbers
-from tallybayes.io.values.cells import as_strings, format_cell
+from tallybayes.io.values.cell_text import as_strings, format_cell
 from tallybayes.notes import Notes
 
 _FLAT = {str, JsonNumber, bool, type(None)}
+_SCANNED_TYPES = {
+    pa.int64(): JsonNumber,
+    pa.float64(): JsonNumber,
+    pa.bool_(): bool,
+    pa.string(): str,
+}
 _SCANNED_ROWS = 2500  # Records that have left the cache are slow to pick from, so a chunk has few.
 _PREVIEWED_ROWS = 200  # These show Arrow the types of the keys.
 _size_of = attrgetter("size")
@@ -41,50 +51,57 @@ class _Parsed(NamedTuple):
 _Part = _Parsed | list[JsonValue]  # Consecutive records, from Arrow or from the scanner.
 
 
-class JsonRecords(Source):
+class JsonRecords(TableFile):
     """Each object is a row. The keys of nested objects are joined by full stops.
 
     Arrow reads the blocks of JSON Lines that are regular, and the scanner reads all else.
     """
-
-    sparse = True
 
     def __init__(
         self, data: Bytes, options: ReadOptions, notes: Notes, may_be_wrapped: bool
     ) -> None:
         super().__init__(data.label, options, notes)
         self._data = data
+        self._text_blocks = TextBlocks(data, options, notes)
+        self.dialect = Dialect(sparse=True, mark=options.decimal)
+        self._uniform: Collection[str] = ()  # Columns of one JSON type throughout the head.
         self._columns: dict[str, str] = {}  # Each key met, and the column that it feeds.
         self._folded: dict[str, str] = {}
         self._plain: set[str] = set()  # The keys that are their column's name.
         self._parts = self._read_parts(may_be_wrapped)
-        self._head = self._read_head()
+        self._head, self._has_more = self._read_head()
         self.names = list(dict.fromkeys(self._columns.values()))
         if not self.names:
             for part in self._head:
                 if isinstance(part, list):
-                    self._scanned_chunk(part, ())  # A bad record explains more than this would.
+                    self._scanned_chunk(part, Request(()))  # A bad record would explain more.
             raise empty_file(self.label)
 
     def progress(self) -> float | None:
         return self._data.progress()
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        while part := (self._head.popleft() if self._head else next(self._parts, None)):
-            if isinstance(part, list):
-                yield self._scanned_chunk(part, names)
-            else:
-                yield self._parsed_chunk(part, names)
-        if late := sorted(set(self._columns.values()).difference(self.names, names)):
+    def found(self) -> dict[str, str]:
+        return self._text_blocks.found
+
+    def read(self, request: Request) -> Chunk | None:
+        if request.first and (self._has_more or request.last):
+            self._uniform = {name for name in request.undecided if self._is_uniform(name)}
+        part = self._head.popleft() if self._head else next(self._parts, None)
+        if isinstance(part, _Parsed):
+            return self._parsed_chunk(part, request)
+        if part:
+            return self._scanned_chunk(part, request)
+        if late := sorted(set(self._columns.values()).difference(self.names, request.names)):
             self.notes.add(
                 f"Left out keys that first appear far down {self.label}: {listing(late)}. "
                 "To read them, give them in the first record, if only as null."
             )
+        return None
 
     # Parsing ----------------------------------------------------------------------------------
 
-    def _read_head(self) -> deque[_Part]:
-        """Read the records that name the columns."""
+    def _read_head(self) -> tuple[deque[_Part], bool]:
+        """Read the records that name the columns, and tell whether more may follow."""
         head: deque[_Part] = deque()
         rows = size = 0
         for part in self._parts:
@@ -93,12 +110,12 @@ class JsonRecords(Source):
                 rows, size = rows + len(part), size + sum(value.size for value in part)
             else:
                 rows, size = rows + part.rows, size + len(part.lines.text)
-            if rows >= source.SAMPLE_ROWS or size > source.SAMPLE_BYTES // 2:
-                break
-        return head
+            if rows >= limits.SAMPLE_ROWS or size > limits.SAMPLE_BYTES // 2:
+                return head, True
+        return head, False
 
     def _read_parts(self, may_be_wrapped: bool) -> Iterator[_Part]:
-        blocks = text_blocks(self._data, self.options, self.note_encoding)
+        blocks = iter(self._text_blocks)
         first = next(blocks, b"")
         blocks = chain([first], blocks)
         if starts_json_lines(first):
@@ -113,7 +130,7 @@ class JsonRecords(Source):
         parser = LinesParser()
         for lines in whole_lines(self.label, blocks):
             if lines.first == 1:
-                preview = list(islice(self._scan(lines), min(_PREVIEWED_ROWS, source.SAMPLE_ROWS)))
+                preview = list(islice(self._scan(lines), min(_PREVIEWED_ROWS, limits.SAMPLE_ROWS)))
                 self._records(preview)
                 parser.show(_objects(preview))
             columns = parser.parse(lines, self.options.jobs)
@@ -131,15 +148,15 @@ class JsonRecords(Source):
     def _grouped(self, values: Iterator[JsonValue]) -> Iterator[list[JsonValue]]:
         while True:
             # Keys that a record leaves out cost little, so a chunk may have more cells than usual.
-            by_width = 10 * source.CHUNK_CELLS // (len(self._columns) + 1) + 1
-            most = min(_SCANNED_ROWS, source.SAMPLE_ROWS, by_width)
-            if not (taken := source.take(values, most, _size_of, 2 * source.BLOCK_BYTES)):
+            by_width = 10 * limits.CHUNK_CELLS // (len(self._columns) + 1) + 1
+            most = min(_SCANNED_ROWS, limits.SAMPLE_ROWS, by_width)
+            if not (taken := take(values, most, _size_of, 2 * limits.BLOCK_BYTES)):
                 return
             yield taken
 
     def _unwrapped(self, values: Iterator[JsonValue]) -> Iterator[JsonValue]:
         """Open a lone object that holds the records, as in {"data": [...]}."""
-        head = source.take(values, 2, _size_of, 2 * limits.ROW_BYTES)
+        head = take(values, 2, _size_of, 2 * limits.ROW_BYTES)
         whole = head[0].content if len(head) == 1 else None
         if isinstance(whole, dict) and (found := rows_within(whole)):
             where, rows = found
@@ -149,7 +166,7 @@ class JsonRecords(Source):
 
     # Keys -------------------------------------------------------------------------------------
 
-    def _records(self, values: list[JsonValue]) -> list[JsonValue]:
+    def _records(self, values: Iterable[JsonValue]) -> list[JsonValue]:
         """Flatten the records, and put them under their columns' names."""
         return list(map(self._record, values))
 
@@ -189,27 +206,37 @@ class JsonRecords(Source):
 
     # Chunks -----------------------------------------------------------------------------------
 
-    def _parsed_chunk(self, part: _Parsed, names: Sequence[str]) -> Chunk:
-        @functools.cache
-        def reparse() -> dict[str, pa.Array]:
-            records = [self._record(value).content for value in self._scan(part.lines)]
-            return {name: _as_written([row.get(name) for row in records]) for name in names}
+    def _is_uniform(self, name: str) -> bool:
+        types: set[type] = set()
+        for part in self._head:
+            if isinstance(part, list):
+                types.update(_json_type(record.get(name)) for record in _objects(part))
+            elif (cells := part.columns.get(name)) and cells.null_count < part.rows:
+                types.add(_SCANNED_TYPES.get(cells.type, list))
+        return len(types - {type(None)}) == 1
 
+    def _wants_text(self, name: str, request: Request) -> bool:
+        return name in request.as_written or (
+            name in request.undecided and name not in self._uniform
+        )
+
+    def _parsed_chunk(self, part: _Parsed, request: Request) -> Chunk:
         def locate(row: int) -> str:
             return f"line {next(islice(self._scan(part.lines), row, None)).line:,}"
 
         columns = {}
-        for name in names:
+        for name in request.names:
             cells = part.columns.get(name)
             if cells is None or cells.null_count == part.rows:
                 cells = pa.nulls(part.rows, pa.string())
-            elif name in self.as_written and not pa.types.is_list(cells.type):
-                cells = reparse()[name] if cells.type == pa.float64() else as_strings(cells)
+            elif self._wants_text(name, request) and not pa.types.is_list(cells.type):
+                if cells.type == pa.float64():  # Only the scanner keeps the 0 of 1.50.
+                    return self._scanned_chunk(self._records(self._scan(part.lines)), request)
+                cells = as_strings(cells)
             columns[name] = cells
-        has_floats = any(cells.type == pa.float64() for cells in columns.values())
-        return Chunk(self, columns, part.rows, locate, reparse=reparse if has_floats else None)
+        return Chunk(self, columns, part.rows, locate)
 
-    def _scanned_chunk(self, values: list[JsonValue], names: Sequence[str]) -> Chunk:
+    def _scanned_chunk(self, values: list[JsonValue], request: Request) -> Chunk:
         records, skipped = [], []
         lines: list[int] = []
         for value in values:
@@ -219,27 +246,32 @@ class JsonRecords(Source):
             else:
                 records.append(value.content)
                 lines.append(value.line)
-        cells = {name: [row.get(name) for row in records] for name in names}
+        columns = {
+            name: self._column_of(name, [row.get(name) for row in records], request)
+            for name in request.names
+        }
+        return Chunk(self, columns, len(records), locator("line", lines), skipped)
 
-        @functools.cache
-        def reparse() -> dict[str, pa.Array]:
-            return {name: _as_written(cells[name]) for name in names}
-
-        columns = {name: self._column_of(name, cells[name]) for name in names}
-        return Chunk(self, columns, len(records), locator("line", lines), skipped, reparse)
-
-    def _column_of(self, name: str, values: list[Any]) -> pa.Array:
+    def _column_of(self, name: str, values: list[Any], request: Request) -> pa.Array:
         """Make a column in which no decimal mark of the file's text can change a number."""
         types = set(map(type, values)) - {type(None)}
-        if JsonNumber not in types or name in self.as_written:
+        if JsonNumber not in types or name in request.as_written:
             return _as_written(values)
-        if types == {JsonNumber} and any("." in (value or "") for value in values):
+        may_parse = types == {JsonNumber} and not self._wants_text(name, request)
+        if may_parse and any("." in (value or "") for value in values):
             floats = numbers.plain_numbers(arrays.strings(values))
             if floats is not None:
                 return floats
-        if (self.mark or self.options.remembered.of_column("decimal", name)) == ",":
+        if (self.dialect.mark or self.options.remembered.of_column("decimal", name)) == ",":
             values = [v.replace(".", ",") if type(v) is JsonNumber else v for v in values]
         return _as_written(values)
+
+
+def _json_type(value: Any) -> type:
+    """Give a value's type. A whole number that may not fit in int64 is an identifier."""
+    if type(value) is JsonNumber and len(value) >= 19 and value.removeprefix("-").isdigit():
+        return str
+    return type(value)
 
 
 def _as_written(values: list[Any]) -> pa.Array:

@@ -11,17 +11,16 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from tallybayes.display import listing, printable, quoted
 from tallybayes.errors import InputError
-from tallybayes.io import source
+from tallybayes.io import limits
+from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.formats.grid import Grid
-from tallybayes.io.formats.layout import LAYOUT_ROWS
-from tallybayes.io.formats.rows import Row
-from tallybayes.io.formats.unpacking import Bytes
+from tallybayes.io.formats.header import HEAD_ROWS, Row
 from tallybayes.io.formats.workbook_size import check_workbook
 from tallybayes.io.names import match_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk, empty_file
+from tallybayes.io.table_file import Chunk, Dialect, Request, empty_file
 from tallybayes.io.values import numbers
-from tallybayes.io.values.cells import format_cell
+from tallybayes.io.values.cell_text import format_cell
 from tallybayes.notes import Notes
 
 _MAIN_PARTS = ("workbook.xml", "workbook.bin", "content.xml")  # Of xlsx, xlsb and ods.
@@ -71,7 +70,6 @@ class Sheet(Grid):
     """A sheet, whose cells are formatted as text and then read by the rules for a CSV."""
 
     unit = "row"
-    formats_numbers = True
 
     def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
         super().__init__(data.label, options, notes)
@@ -82,14 +80,17 @@ class Sheet(Grid):
             self._last_row = sheet.end[0] + 1
             above = max(options.skip_lines or 0, self._last_row - sheet.height)
             cells = islice(enumerate(_unmerged(sheet), 1), above, None)
-            head = list(islice(cells, min(LAYOUT_ROWS, source.CHUNK_CELLS // sheet.width + 2)))
+            head = list(islice(cells, min(HEAD_ROWS, limits.CHUNK_CELLS // sheet.width + 2)))
         below_titles = (row for _, row in head[len(head) // 10 + 1 :])
         remembered = options.remembered.of_table("decimal")
-        self.mark = options.decimal or _mark_in_text(below_titles, remembered)
-        rows = (_formatted(line, row, self.mark or ".") for line, row in chain(head, cells))
+        mark = options.decimal or _mark_in_text(below_titles, remembered)
+        rows = (_formatted(line, row, mark or ".") for line, row in chain(head, cells))
         first = list(islice(rows, len(head)))
-        self.lay_out(first)
-        self._rows = chain(first[self.layout.start :], rows)
+        sample = self.find_table(first)
+        self.dialect = Dialect(
+            formats_numbers=True, headerless=not options.header, mark=mark, sample=sample
+        )
+        self._rows = chain(first[self.header.start :], rows)
         self._line = 0
 
     @contextlib.contextmanager
@@ -157,12 +158,11 @@ class Sheet(Grid):
     def progress(self) -> float | None:
         return self._line / self._last_row
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        while True:
-            with self._reading():
-                rows = list(islice(self._rows, self.rows_at_once))
-            if not rows:
-                return
-            self._line = rows[-1].line
-            ended = self._line == self._last_row
-            yield self.gather(self.without_footer(rows) if ended else rows, names)
+    def read(self, request: Request) -> Chunk | None:
+        with self._reading():
+            rows = list(islice(self._rows, self.rows_at_once))
+        if not rows:
+            return None
+        self._line = rows[-1].line
+        ended = self._line == self._last_row
+        return self.gather(self.without_footer(rows) if ended else rows, request)

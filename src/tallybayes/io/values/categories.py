@@ -13,7 +13,7 @@ from tallybayes.data.names import fold
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.display import quoted
 from tallybayes.io.values import dates
-from tallybayes.io.values.cells import MISSING_MARKERS, format_cell
+from tallybayes.io.values.cell_text import MISSING_MARKERS, format_cell
 from tallybayes.kernel import loops
 from tallybayes.notes import Notes, warn
 

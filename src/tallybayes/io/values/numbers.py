@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tallybayes.data import arrays
 from tallybayes.data.arrays import Mask
-from tallybayes.io.values.cells import MISSING_MARKERS, tidy, without_missing
+from tallybayes.io.values.cell_text import tidy, without_missing
 
 _SPACERS = " '’\u00a0\u202f\u2009"
 _CURRENCY = r"(?:(?:R|US|AU?|CA?|NZ|HK)\$|[$€£¥₹₩₽₺₪])"
@@ -33,7 +33,6 @@ def _pattern(mark: str, separator: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 # Arrow compiles a pattern at every call, which is slow for a table of thousands of columns.
 _PROOF_OF_POINT = re.compile(r"[-+]?(?:(?:0?|\d{4,})\.\d.*|\d+\.(?:\d\d?|\d{4,}))")
-_PLAIN_LIST = re.compile(r"(?:-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)? )++", re.ASCII)
 _CODE = re.compile(r"0\d[\d.]*|-?\d{19,}", re.ASCII)
 _AMBIGUOUS = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _REWRITES = (
@@ -104,19 +103,9 @@ def is_ambiguous(text: str) -> bool:
     return bool(_AMBIGUOUS.fullmatch(text))
 
 
-def plain_type(sample: Iterable[str]) -> pa.DataType | None:
-    """Give the type of cells that are plain numbers or missing, with no doubt about the mark."""
-    cells = set(sample).difference(MISSING_MARKERS, [""])
-    if not cells or not _PLAIN_LIST.fullmatch(text := " ".join(cells) + " "):
-        return None
-    if "." not in text and "e" not in text.lower():
-        return pa.int64()
-    return pa.float64() if any(map(_PROOF_OF_POINT.fullmatch, cells)) else None
-
-
-def proves_point(plain: pa.Array) -> bool:
+def proves_point(plain: Iterable[str]) -> bool:
     """Tell whether some plain number has a point that cannot be separating thousands."""
-    return any(_PROOF_OF_POINT.fullmatch(cell.as_py() or "") for cell in plain)
+    return any(map(_PROOF_OF_POINT.fullmatch, plain))
 
 
 def common_mark(columns: Iterable[Sequence[str]]) -> str | None:

@@ -10,7 +10,7 @@ from xlsxwriter.exceptions import FileCreateError
 from tallybayes.data import arrays
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
-from tallybayes.io.values.cells import as_strings, format_cell, is_word_list, simplified
+from tallybayes.io.values.cell_text import as_strings, format_cell, is_word_list, simplified
 
 # What Excel can hold.
 MOST_ROWS = 2**20

@@ -1,4 +1,7 @@
-"""Telling the type of a column of text cells from a sample of it."""
+"""The type of a column of text cells, told from a sample of it."""
+
+import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +11,7 @@ from tallybayes.data import arrays
 from tallybayes.data.arrays import Mask
 from tallybayes.data.times import is_time
 from tallybayes.io.values import dates, numbers
-from tallybayes.io.values.cells import without_missing
+from tallybayes.io.values.cell_text import MISSING_MARKERS, without_missing
 
 # Words in a column of numbers are slips only if they are rare and few, and the numbers vary.
 # Otherwise they are values, like 5more among 2, 3 and 4, or V27 among diagnosis codes.
@@ -16,6 +19,8 @@ _STRAY_SHARE = 0.05
 _STRAY_WORDS = 3
 _VARIED = 15
 _MOST_OTHERS = 0.2  # With a larger share of other values, a column is plainly one of strings.
+_PLAIN_LIST = re.compile(r"(?:-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)? )++", re.ASCII)
+_DAYS_AND_CLOCK = r"-?\d{1,8} days?,? \+?\d\d?:[0-5]\d:[0-5]\d(?:\.\d+)?"
 _DIGIT = r"(?is).*\p{Nd}.*|[-+]?inf(?:inity)?"
 
 
@@ -24,6 +29,19 @@ def booleans(cells: pa.Array) -> pa.Array:
     lower = pc.ascii_lower(cells)
     true = arrays.among(lower, ["true"])
     return arrays.from_numpy(true, true | arrays.among(lower, ["false"]))
+
+
+def plain_type(sample: Iterable[str]) -> pa.DataType | None:
+    """Give the type of cells that are plain numbers or missing, with no doubt about the mark.
+
+    This only suggests how to parse them. It is quick enough to ask of thousands of columns.
+    """
+    cells = set(sample).difference(MISSING_MARKERS, [""])
+    if not cells or not _PLAIN_LIST.fullmatch(text := " ".join(cells) + " "):
+        return None
+    if "." not in text and "e" not in text.lower():
+        return pa.int64()
+    return pa.float64() if numbers.proves_point(cells) else None
 
 
 def infer_type(sample: pa.Array) -> tuple[str, str | None]:
@@ -44,9 +62,7 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
     with_digits = arrays.matches(values, _DIGIT)
     if counts[~with_digits].sum() > _MOST_OTHERS * counts.sum():
         return "string", None
-    recognisers = {"number": _numbers, "date": _dates, "time": _times, "duration": _durations}
-    for name, recognise in recognisers.items():
-        fits = recognise(values)
+    for name, fits in _fits(values, asked=False):
         strays = counts[~fits]
         if not len(strays):
             return name, None
@@ -65,12 +81,7 @@ def infer_quantity(sample: pa.Array) -> str | None:
     cells = without_missing(sample).drop_null()
     if numbers.plain_numbers(cells) is not None:
         return "number"
-    fits = {
-        "number": numbers.number_forms(cells).numeric,
-        "date": _dates(cells),
-        "time": _times(cells),
-        "duration": arrays.present(arrays.by_value(cells, dates.durations)),
-    }
+    fits = dict(_fits(cells, asked=True))
     best = max(fits, key=lambda name: fits[name].sum())
     if fits[best].mean() >= 0.5:
         return best
@@ -85,10 +96,22 @@ def _are_words(values: pa.Array) -> Mask:
     return letters & arrays.truths(pc.ascii_is_alnum(values))
 
 
-def _numbers(values: pa.Array) -> Mask:
-    if numbers.has_codes(values):
-        return ~arrays.present(values)
-    return numbers.number_forms(values).numeric
+def _fits(values: pa.Array, asked: bool) -> Iterator[tuple[str, Mask]]:
+    """Yield each type of quantity, and which values are of it.
+
+    Unless a quantity was `asked` for, 007 is a code and a bare 10:30 is never a duration.
+    """
+    are_codes = not asked and numbers.has_codes(values)
+    yield (
+        "number",
+        np.zeros(len(values), bool) if are_codes else numbers.number_forms(values).numeric,
+    )
+    yield "date", _dates(values)
+    yield "time", _times(values)
+    if asked:
+        yield "duration", arrays.present(arrays.by_value(values, dates.durations))
+    else:
+        yield "duration", arrays.matches(values, _DAYS_AND_CLOCK)
 
 
 def _dates(values: pa.Array) -> Mask:
@@ -106,8 +129,3 @@ def _times(values: pa.Array) -> Mask:
     if not arrays.matches(values, r"\d\d?:\d\d.*").any():
         return np.zeros(len(values), bool)
     return np.array([is_time(text) for text in values.to_pylist()], bool)
-
-
-def _durations(values: pa.Array) -> Mask:
-    # A bare 10:30 is a time of day, so only this form is taken unasked.
-    return arrays.matches(values, r"-?\d{1,8} days?,? \+?\d\d?:[0-5]\d:[0-5]\d(?:\.\d+)?")

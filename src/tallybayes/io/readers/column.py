@@ -1,4 +1,4 @@
-"""Column readers, which turn the cells of any format into the type that was asked for."""
+"""The readers of a column as text or as one type, and what all column readers share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,15 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.data import arrays
+from tallybayes.data.conventions import FileConventions
 from tallybayes.data.times import parse_time
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.io import source
+from tallybayes.io import limits
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk
+from tallybayes.io.readers.column_conventions import ColumnConventions
+from tallybayes.io.table_file import Chunk, TableFile
 from tallybayes.io.values import dates
 from tallybayes.io.values.categories import Lookalikes, typed_key
-from tallybayes.io.values.cells import (
+from tallybayes.io.values.cell_text import (
     as_strings,
     is_word_list,
     rewritten,
@@ -25,8 +27,7 @@ from tallybayes.io.values.cells import (
     tidy,
     without_missing,
 )
-from tallybayes.io.values.conventions import ColumnConventions
-from tallybayes.io.values.inference import booleans, infer_quantity, infer_type
+from tallybayes.io.values.column_types import booleans, infer_quantity, infer_type
 from tallybayes.notes import Notes
 
 _TYPES = {
@@ -44,15 +45,15 @@ class UpcomingCells(Protocol):
     def ahead(self, name: str) -> Iterator[pa.Array]:
         """Yield a column from the present chunk on, as far as memory allows."""
 
-    def written(self, name: str) -> pa.Array:
-        """Give a column of the present chunk as text, if its numbers were parsed from any."""
-
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         """Yield a column from its start if the file can be read again, and else `ahead`."""
 
 
 class Reader(ABC):
-    """Reads one column throughout a stream."""
+    """Reads one column throughout a stream.
+
+    `needs_text` and `undecided` say what to request of a file: see `Request`.
+    """
 
     def __init__(
         self, name: str, options: ReadOptions, notes: Notes, lookahead: UpcomingCells
@@ -62,33 +63,46 @@ class Reader(ABC):
         self._na_values = options.na_values
         self._lookahead = lookahead
         self._current: ColumnConventions | None = None
+        self._earlier = FileConventions()
 
     @abstractmethod
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array: ...
 
     @property
-    def mark(self) -> str | None:
-        """The decimal mark of this column in the present file, once it is settled."""
-        return self._current.mark if self._current else None
+    def needs_text(self) -> bool:
+        return False
 
-    def plain_type(self, mark: str) -> pa.DataType | None:
-        """Give the type that later cells of this file may be parsed as with `mark`, if any."""
+    @property
+    def undecided(self) -> bool:
+        return False
+
+    def mark(self, file: TableFile) -> str | None:
+        """Give the decimal mark of this column in a file, once it is settled."""
+        return self._current.mark if self._current and self._current.file is file else None
+
+    def plain_type(self, file: TableFile, name: str, mark: str) -> pa.DataType | None:
+        """Give the type that a file may parse its column `name` as with `mark`, if any."""
         return None
+
+    def found(self) -> FileConventions:
+        """Give this column's decimal mark and date order, as far as its files have shown them."""
+        return self._earlier.merged(self._current.found) if self._current else self._earlier
 
     def report(self) -> None:  # noqa: B027
         """Say what could not be read."""
 
     def _conventions(self, chunk: Chunk) -> ColumnConventions:
-        if self._current is None or self._current.source is not chunk.source:
+        if self._current is None or self._current.file is not chunk.file:
+            self._earlier = self.found()
             self._current = ColumnConventions(
-                self.name, chunk.source, lambda: self._lookahead.whole_column(self.name)
+                self.name, chunk.file, lambda: self._lookahead.whole_column(self.name)
             )
         return self._current
 
     def _sample(self) -> pa.Array:
         """Take a fixed number of rows from the first value on, wherever the chunks end."""
         parts: list[pa.Array] = []
-        wanted = source.SAMPLE_ROWS
+        wanted = limits.SAMPLE_ROWS
         for cells in self._lookahead.ahead(self.name):
             cells = tidy(as_strings(simplified(cells)), self._na_values)
             if not parts:
@@ -115,13 +129,17 @@ class Reader(ABC):
 class TextReader(Reader):
     """Reads a column as strings, or as lists of words if it is split already."""
 
+    @property
+    def needs_text(self) -> bool:
+        return True
+
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         cells = simplified(cells)
         return cells if is_word_list(cells.type) else tidy(as_strings(cells), self._na_values)
 
 
 class TypedReader(Reader):
-    """Reads a column as one type, which is taken from its first values unless it is given.
+    """Reads a column as one type, which its first values settle if it is "auto" or "quantity".
 
     The types are those of `infer_type`, and also "words" for lists of words and "declared" for
     the categories of a typed file. Cells that do not fit are strays, and are read as missing.
@@ -133,7 +151,7 @@ class TypedReader(Reader):
         options: ReadOptions,
         notes: Notes,
         lookahead: UpcomingCells,
-        type: str | None,
+        type: str,
     ) -> None:
         super().__init__(name, options, notes, lookahead)
         self._type = type
@@ -142,19 +160,28 @@ class TypedReader(Reader):
         self._first_stray = ""
         self._lookalikes = Lookalikes(name, notes=notes)
 
+    @property
+    def needs_text(self) -> bool:
+        return not self.undecided and self._type not in ("number", "boolean")
+
+    @property
+    def undecided(self) -> bool:
+        return self._type in ("auto", "quantity")
+
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         declared = pa.types.is_dictionary(cells.type)
         cells = simplified(cells)
         if pa.types.is_string(cells.type):
             cells = tidy(cells, self._na_values)
-        if self._type is None:
+        if self.undecided:
             if cells.null_count == len(cells):
                 return pa.nulls(len(cells))
-            self._type = self._infer(cells, chunk, declared)
+            if self._type == "quantity":
+                self._type = self._infer_quantity(cells, chunk)
+            else:
+                self._type = "declared" if declared else self._infer(cells, chunk)
         if self._type == "number":
             return self._numbers(cells, chunk)
-        if chunk.reparse and cells.type in (pa.float64(), pa.int64()):
-            cells = tidy(as_strings(self._lookahead.written(self.name)), self._na_values)
         if self._type == "time":
             return self._parse(cells, chunk)
         if self._type in ("string", "declared"):
@@ -163,15 +190,13 @@ class TypedReader(Reader):
             return cells.dictionary_encode() if self._type == "declared" else cells
         return cells if cells.type == _TYPES[self._type] else self._parse(cells, chunk)
 
-    def _infer(self, cells: pa.Array, chunk: Chunk, declared: bool) -> str:
-        if declared:
-            return "declared"
-        if chunk.source.typed or not self._has_text(cells):
+    def _infer(self, cells: pa.Array, chunk: Chunk) -> str:
+        if chunk.file.dialect.typed or not pa.types.is_string(cells.type):
             return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
         kind, stray = infer_type(self._sample())
         if stray is not None:
             found = arrays.among(as_strings(cells), [stray])
-            place = chunk.place(arrays.first(found)) if found.any() else chunk.source.label
+            place = chunk.place(arrays.first(found)) if found.any() else chunk.file.label
             self._notes.add(
                 f"Column {quoted(self.name)} is mostly numbers or dates, but was read as strings "
                 f"because of values like {quoted(stray)} in {place}. "
@@ -179,28 +204,29 @@ class TypedReader(Reader):
             )
         return kind
 
-    def _has_text(self, cells: pa.Array) -> bool:
-        """Tell whether the sample has text to type. Parsed numbers may have some below them."""
-        if pa.types.is_string(cells.type):
-            return True
-        if is_word_list(cells.type):
-            return False
-        rows = 0
-        for later in self._lookahead.ahead(self.name):
-            if later.type not in (cells.type, pa.float64()) and later.null_count < len(later):
-                return True
-            rows += len(later)
-            if rows >= source.SAMPLE_ROWS:
-                break
-        return False
+    def _infer_quantity(self, cells: pa.Array, chunk: Chunk) -> str:
+        if cells.type in (dates.TIMESTAMP, dates.DURATION):
+            return "date" if cells.type == dates.TIMESTAMP else "duration"
+        if cells.type in (pa.float64(), pa.int64()):
+            return "number"
+        sample = self._sample()
+        if kind := infer_quantity(sample):
+            return kind
+        values = sample.unique().drop_null().to_pylist()
+        raise InputError(
+            f"Column {quoted(self.name)} of {chunk.file.label} is to be numeric, but most of its "
+            f"values are not numbers or dates: it holds {listing(values, 4)}.",
+            "Give it another kind, or name its missing values with na_values=.",
+            "Give it another --kind, or name its missing values with --na-values.",
+        )
 
     def _numbers(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         if pa.types.is_boolean(cells.type):
             cells = cells.cast(pa.int64())
         elif cells.type not in (pa.int64(), pa.float64()):
             cells = self._parse(cells, chunk)
-        elif chunk.source.delimiter:
-            self._conventions(chunk).take_parsed(cells)
+        elif chunk.mark:
+            self._conventions(chunk).take_parsed(cells, chunk.mark)
         self._floating |= pa.types.is_float64(cells.type)
         if self._floating and pa.types.is_int64(cells.type):
             cells = cells.cast(pa.float64(), safe=False)
@@ -231,11 +257,15 @@ class TypedReader(Reader):
             self._strays += strays
         return values
 
-    def plain_type(self, mark: str) -> pa.DataType | None:
-        if self._type != "number" or self._current is None or self.mark not in (None, mark):
+    def plain_type(self, file: TableFile, name: str, mark: str) -> pa.DataType | None:
+        if self._type != "number" and not self.undecided:
+            return None
+        if self._current is None or self._current.file is not file:
+            return file.plain_type(name) if mark == "." else None
+        if self._current.mark not in (None, mark):
             return None
         # A mark that would need settling fails as int64.
-        return pa.float64() if self.mark and self._floating else pa.int64()
+        return pa.float64() if self._current.mark and self._floating else pa.int64()
 
     def report(self) -> None:
         if self._strays:
@@ -245,23 +275,3 @@ class TypedReader(Reader):
                 f"{counted(self._strays, 'other value was', 'other values were')} "
                 f"read as missing: {which}{self._first_stray}."
             )
-
-
-class QuantityReader(TypedReader):
-    """Reads a column that the user has called numeric, as whichever quantity fits."""
-
-    def _infer(self, cells: pa.Array, chunk: Chunk, declared: bool) -> str:
-        if cells.type in (dates.TIMESTAMP, dates.DURATION):
-            return "date" if cells.type == dates.TIMESTAMP else "duration"
-        if cells.type in (pa.float64(), pa.int64()) and not self._has_text(cells):
-            return "number"
-        sample = self._sample()
-        if kind := infer_quantity(sample):
-            return kind
-        values = sample.unique().drop_null().to_pylist()
-        raise InputError(
-            f"Column {quoted(self.name)} of {chunk.source.label} is to be numeric, but most of its "
-            f"values are not numbers or dates: it holds {listing(values, 4)}.",
-            "Give it another kind, or name its missing values with na_values=.",
-            "Give it another --kind, or name its missing values with --na-values.",
-        )

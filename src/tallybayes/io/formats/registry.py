@@ -1,13 +1,13 @@
-"""Choosing the source that reads a path, by its content first and then by its name."""
+"""The formats, and which of them reads a path: by its content first, and then by its name."""
 
 import os
 import re
 from contextlib import ExitStack
 
 from tallybayes.errors import InputError
-from tallybayes.io.formats.unpacking import Bytes, suffixes
+from tallybayes.io.formats.byte_stream import Bytes, suffixes
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Source, empty_file
+from tallybayes.io.table_file import TableFile, empty_file
 from tallybayes.notes import Notes
 
 _SIGNATURES = {
@@ -52,7 +52,7 @@ def _detect(data: Bytes) -> str:
     return "csv" if named == "xlsx" else named  # Many an export is CSV in all but name.
 
 
-def open_source(path: str, options: ReadOptions, notes: Notes, stack: ExitStack) -> Source:
+def open_file(path: str, options: ReadOptions, notes: Notes, stack: ExitStack) -> TableFile:
     """Open a file or folder and read its header. Each format is imported when it is met."""
     if path != "-" and os.path.isdir(path):
         from tallybayes.io.formats.folder import Folder

@@ -7,7 +7,8 @@ from tallybayes.data import arrays
 from tallybayes.data.names import fold
 from tallybayes.display import quoted
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Chunk
+from tallybayes.io.readers.column import Reader, UpcomingCells
+from tallybayes.io.table_file import Chunk
 from tallybayes.io.values import dates, numbers
 from tallybayes.io.values.categories import (
     WATCHED_ROWS,
@@ -18,7 +19,7 @@ from tallybayes.io.values.categories import (
     new_key,
     typed_key,
 )
-from tallybayes.io.values.cells import (
+from tallybayes.io.values.cell_text import (
     as_strings,
     format_cell,
     rewritten,
@@ -26,7 +27,6 @@ from tallybayes.io.values.cells import (
     tidy,
     without_missing,
 )
-from tallybayes.io.values.readers import Reader, UpcomingCells
 from tallybayes.notes import Notes
 
 
@@ -43,11 +43,11 @@ class CategoryReader(Reader):
         self._lookalikes = Lookalikes(name, notes=notes)
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
-        self._mark = self._mark or chunk.source.mark
+        self._mark = self._mark or chunk.file.dialect.mark
         cells = tidy(self._written(cells), self._na_values)
         if cells.null_count == len(cells):
             return cells
-        if not chunk.source.typed and self._is_typed(chunk):
+        if not chunk.file.dialect.typed and self._is_typed(chunk):
             if self._has_codes:
                 cells = without_missing(cells)
             else:
@@ -66,8 +66,8 @@ class CategoryReader(Reader):
         if self._typed is None:
             distinct = without_missing(self._sample()).unique().drop_null()
             values = distinct.to_pylist()
-            if not self._mark and chunk.source.delimiter != "," and "," in "".join(values):
-                self._mark = numbers.number_forms(distinct).mark() or chunk.source.sample_mark
+            if not self._mark and chunk.file.dialect.delimiter != "," and "," in "".join(values):
+                self._mark = numbers.number_forms(distinct).mark() or chunk.file.dialect.sample_mark
             self._typed = bool(values) and all(typed_key(value, self._mark) for value in values)
             self._has_codes = self._typed and self._finds_codes(values)
         return self._typed
@@ -113,7 +113,7 @@ class MatchingReader(CategoryReader):
         trimmed = tidy(written, self._na_values)
         known = self._known.holds(written)
         wanted = arrays.present(trimmed)
-        if chunk.source.typed and not self._na_values:
+        if chunk.file.dialect.typed and not self._na_values:
             wanted = wanted | known  # Here an empty string is not a missing value.
         # What is known stays as written, lest trimming turn " a" into an equally known "a".
         cells = arrays.only(written, wanted)
@@ -124,14 +124,14 @@ class MatchingReader(CategoryReader):
 
     def _matched(self, unknown: pa.Array, column: pa.Array, chunk: Chunk) -> pa.Array:
         """Give the keys of the cells of `column` that the model does not know as written."""
-        known, mark = self._known, chunk.source.mark
+        known, mark = self._known, chunk.file.dialect.mark
         if known.dated:
             values = column.unique().drop_null().to_pylist()
             order = self._conventions(chunk).date_order(values, column, chunk)
             unknown = rewritten(
                 unknown, lambda text: format_cell(dates.parse_date(text, order)) or text
             )
-        if self._seeks_codes and not chunk.source.typed:
+        if self._seeks_codes and not chunk.file.dialect.typed:
             # A new class 1.10 must not be learnt as the known class 1.1.
             self._seeks_codes = False
             values = column.unique().drop_null().to_pylist()

@@ -1,4 +1,4 @@
-"""Settling a column's decimal mark and its order of day and month, by evidence or by asking."""
+"""A column's decimal mark and its order of day and month, settled by evidence or by asking."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.data import arrays
-from tallybayes.data.conventions import Convention
+from tallybayes.data.conventions import Convention, FileConventions
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.io.options import NO_DELIMITER
-from tallybayes.io.source import Chunk, Source
+from tallybayes.io.table_file import Chunk, TableFile
 from tallybayes.io.values import dates, numbers
-from tallybayes.io.values.cells import tidy
+from tallybayes.io.values.cell_text import tidy
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -27,10 +27,12 @@ class ColumnConventions:
     """
 
     def __init__(
-        self, name: str, source: Source, whole_column: Callable[[], Iterator[pa.Array]]
+        self, name: str, file: TableFile, whole_column: Callable[[], Iterator[pa.Array]]
     ) -> None:
-        self.source = source
-        self.mark = source.mark
+        self.file = file
+        self.mark = file.dialect.mark
+        self.found = FileConventions()  # What is certain enough for a model to remember.
+        self._dialect = file.dialect
         self._name = name
         self._whole_column = whole_column
         self._assumed_mark = False  # Nothing in this file proves it, so a later cell may refute it.
@@ -42,21 +44,21 @@ class ColumnConventions:
         """Give int64 or float64, null where a cell is not a number."""
         values = self._numbers(cells, chunk)
         # JSON and workbooks store numbers with a point, however their authors write them.
-        is_evidence = self.source.delimiter or self.source.mark or self.mark == ","
+        is_evidence = self._dialect.delimiter or self._dialect.mark or self.mark == ","
         if self.mark and is_evidence and not self._assumed_mark:
-            self.source.settled.decimal[self._name] = self.mark
+            self.found.decimal[self._name] = self.mark
         return values
 
-    def take_parsed(self, values: pa.Array) -> None:
-        """Note the mark of numbers that the source has parsed itself."""
+    def take_parsed(self, values: pa.Array, mark: str) -> None:
+        """Note the mark of numbers that came parsed from the file's text."""
         if self.mark is None and values.type == pa.float64():
-            self.mark = self.source.settled.decimal[self._name] = self.source.plain_mark
+            self.mark = self.found.decimal[self._name] = mark
 
     def _numbers(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         if (plain := self._plain(cells)) is not None:
             return plain
         found = numbers.number_forms(cells)
-        if given := self.source.options.decimal:
+        if given := self.file.options.decimal:
             return arrays.only(found.values(given), found.point if given == "." else found.comma)
         proven = found.mark()
         if self._assumed_mark and proven not in (None, self.mark):
@@ -76,7 +78,7 @@ class ColumnConventions:
             return numbers.plain_numbers(pc.replace_substring(cells, ",", "."))
         plain = numbers.plain_numbers(cells)
         if plain is not None and has_point and self.mark is None:
-            if not numbers.proves_point(cells.slice(0, 1000)):
+            if not numbers.proves_point(cell.as_py() or "" for cell in cells.slice(0, 1000)):
                 return None
             self.mark = "."
         return plain
@@ -85,9 +87,9 @@ class ColumnConventions:
         self, found: numbers.NumberForms, cells: pa.Array, row: int, chunk: Chunk
     ) -> str:
         """Choose the mark for a cell such as 1.234, at `row`, when no cell at hand proves it."""
-        delimiter, beside = self.source.delimiter, self.source.sample_mark
+        delimiter, beside = self._dialect.delimiter, self._dialect.sample_mark
         has_comma = found.doubtful(",").any()
-        remembered = None if self.source.formats_numbers else self._remembered("decimal")
+        remembered = None if self._dialect.formats_numbers else self._remembered("decimal")
         if not has_comma and delimiter != ";" and "," not in (beside, remembered):
             self._assumed_mark = not beside
             return "."
@@ -97,7 +99,7 @@ class ColumnConventions:
         if mark := self._indirect_evidence("decimal", beside, remembered):
             self._assumed_mark = not beside
             if remembered and (mark != remembered or (not beside and self._has_new_delimiter())):
-                self.source.notes.add(
+                self.file.notes.add(
                     f"{self._holds(cells, row, chunk)}, which was read with a decimal "
                     f"{_MARK_NAMES[mark]}, but this file is not written as the training files "
                     "were. If that is wrong, name the decimal mark (--decimal)."
@@ -105,25 +107,25 @@ class ColumnConventions:
             return mark
         if delimiter != ",":
             raise self._doubtful_number(cells, row, chunk)
-        self.source.notes.add(
+        self.file.notes.add(
             f"{self._holds(cells, row, chunk)}, whose comma was taken to separate thousands. "
             "If it is a decimal comma, say so (--decimal comma)."
         )
         return "."
 
     def _remembered(self, convention: Convention) -> str | None:
-        return self.source.options.remembered.of_column(convention, self._name)
+        return self.file.options.remembered.of_column(convention, self._name)
 
     def _indirect_evidence(
         self, convention: Convention, beside: str | None, remembered: str | None
     ) -> str | None:
         """Trust the columns beside this one first, unless in training they differed from it."""
-        if remembered and self.source.options.remembered.of_table(convention) is None:
+        if remembered and self.file.options.remembered.of_table(convention) is None:
             return remembered
         return beside or remembered
 
     def _has_new_delimiter(self) -> bool:
-        delimiters = {self.source.delimiter, self.source.options.remembered.found.get("delimiter")}
+        delimiters = {self._dialect.delimiter, self.file.options.remembered.found.get("delimiter")}
         return len(delimiters - {None, NO_DELIMITER}) > 1
 
     def _doubtful_number(self, cells: pa.Array, row: int, chunk: Chunk) -> InputError:
@@ -153,17 +155,17 @@ class ColumnConventions:
         moment = dates.parse_serial(text)
         if moment and not self._met_serial:
             self._met_serial = True
-            self.source.notes.add(
-                f"In {self.source.label}, column {quoted(self._name)} has numbers for dates, which "
+            self.file.notes.add(
+                f"In {self.file.label}, column {quoted(self._name)} has numbers for dates, which "
                 f"were read as a spreadsheet counts days: {text} is {moment.date()}."
             )
         return moment
 
     def date_order(self, values: list[str], cells: pa.Array, chunk: Chunk) -> str:
         """Give the order in which to read `values`, which are among `cells`."""
-        order = self.source.options.date_order or self._settle_order(values, cells, chunk)
+        order = self.file.options.date_order or self._settle_order(values, cells, chunk)
         if order:
-            self.source.settled.date_order[self._name] = order
+            self.found.date_order[self._name] = order
         return order or "dmy"
 
     def _settle_order(self, values: list[str], cells: pa.Array, chunk: Chunk) -> str | None:
@@ -192,21 +194,21 @@ class ColumnConventions:
         """Take the order that the cells prove, unless that contradicts how others were read."""
         if len(self._proofs) > 1:
             raise _no_order(
-                f"In {self.source.label}, column {quoted(self._name)} has the day first in "
+                f"In {self.file.label}, column {quoted(self._name)} has the day first in "
                 f"{quoted(self._proofs['dmy'])} but the month first in "
                 f"{quoted(self._proofs['mdy'])}."
             )
         for order, proof in self._proofs.items():
             if self._order not in (None, order):
                 raise _no_order(
-                    f"In {self.source.label}, column {quoted(self._name)} has {quoted(proof)}, "
+                    f"In {self.file.label}, column {quoted(self._name)} has {quoted(proof)}, "
                     f"but its earlier dates were read in the order {self._order}."
                 )
             self._order = order
 
     def _order_from_elsewhere(self, doubtful: str, cells: pa.Array, chunk: Chunk) -> str:
         proofs = dates.proofs_of_order(
-            cell.strip() for column in self.source.sample for cell in set(column)
+            cell.strip() for column in self._dialect.sample for cell in set(column)
         )
         beside = next(iter(proofs)) if len(proofs) == 1 else None
         order = self._indirect_evidence("date_order", beside, self._remembered("date_order"))
@@ -219,7 +221,7 @@ class ColumnConventions:
         return order
 
     def _tidy_column(self) -> Iterator[pa.Array]:
-        return (tidy(cells, self.source.options.na_values) for cells in self._whole_column())
+        return (tidy(cells, self.file.options.na_values) for cells in self._whole_column())
 
     def _holds(self, cells: pa.Array, row: int, chunk: Chunk) -> str:
         return (
