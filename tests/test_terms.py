@@ -35,7 +35,7 @@ def three_axes(monkeypatch):
     kinds = {"a": "categorical", "b": "categorical", "n": "numeric"}
     plain = NaiveBayes(kinds=kinds).fit(X, Y)
     model = NaiveBayes(kinds=kinds, pairs=[("a", "b")]).fit(X, Y)
-    a, b = (plain._model.scorer.describe(name).axes[0] for name in "ab")
+    a, b = (plain._model.scorer.describe_column(name).axes[0] for name in "ab")
     assert (a.labels(), b.labels()) == (["x", "y"], ["p", "q", "r"])
     logs = np.random.default_rng(0).normal(size=(4, 5, 4, 2))
     axes = a, b, Intervals("n", "number", np.array([2.5]))

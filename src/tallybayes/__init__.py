@@ -20,7 +20,7 @@ _HOMES = {
     "Text": "kinds.text.options",
     "UnseenValueWarning": "errors",
     "drift": "evaluation.drift",
-    "evaluate": "evaluation.testing",
+    "evaluate": "evaluation.assessment",
     "load": "estimators.stored",
     "merge": "estimators.stored",
     "read_table": "io",
@@ -52,9 +52,9 @@ if TYPE_CHECKING:
     from tallybayes.estimators.plain import NaiveBayes
     from tallybayes.estimators.product import ProductClassifier
     from tallybayes.estimators.stored import load, merge
+    from tallybayes.evaluation.assessment import evaluate
     from tallybayes.evaluation.drift import drift
     from tallybayes.evaluation.suspects import suspects
-    from tallybayes.evaluation.testing import evaluate
     from tallybayes.io import read_table
     from tallybayes.kinds.numeric.options import Numeric
     from tallybayes.kinds.pairs.options import Pair

@@ -1,9 +1,5 @@
 """What users are told when something is wrong, or worth knowing."""
 
-import os
-import sys
-import warnings
-
 
 class InputError(ValueError):
     """A mistake that the user can correct.
@@ -34,12 +30,3 @@ class TallybayesWarning(UserWarning):
 
 class UnseenValueWarning(TallybayesWarning):
     """A categorical value that training never saw was skipped."""
-
-
-def note(message: str, category: type[Warning] = TallybayesWarning) -> None:
-    """Warn, pointing at the caller's own line however deep the package is."""
-    package = os.path.dirname(__file__) + os.sep
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
-from tallybayes.evaluation.folds import Folds
+from tallybayes.data.folds import Folds
 from tallybayes.evaluation.metrics import Scorecard, calibration_error
 from tests.support import WEATHER
 from tests.training.tables import mixed, noise

@@ -9,9 +9,8 @@ from sklearn import metrics
 from sklearn.model_selection import LeaveOneGroupOut, TimeSeriesSplit, cross_val_predict
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
-from tallybayes.evaluation.groups import GroupFolds
+from tallybayes.data.folds import GroupFolds, Periods
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
-from tallybayes.evaluation.periods import Periods
 from tests.training.tables import mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
@@ -132,7 +131,7 @@ def test_a_month_is_never_parted_and_undated_rows_are_left_out():
 
 
 def test_periods_stay_even_when_times_are_too_many_to_keep(monkeypatch):
-    monkeypatch.setattr("tallybayes.evaluation.periods._MOST_TIMES", 1000)
+    monkeypatch.setattr("tallybayes.data.folds._MOST_TIMES", 1000)
     times, periods = np.random.default_rng(0).exponential(size=30_000), Periods()
     for piece in np.split(times, 30):
         periods.count(piece)

@@ -64,9 +64,7 @@ def test_learning_row_by_row(rows, parameters, names):
         assert_row_equals_batch(model, row, fit(rows[:n], **parameters))
         model.learn_one(row, label)
     whole = fit(rows, **parameters)
-    assert (
-        model._model.tally.parts["value"].content() == whole._model.tally.parts["value"].content()
-    )
+    assert model._model.tally.of("value").content() == whole._model.tally.of("value").content()
     assert_row_equals_batch(model, rows[0][0], whole)
 
 

@@ -9,7 +9,7 @@ import click
 
 from tallybayes.cli import app
 from tallybayes.cli.commands.mail.parser import build_parser
-from tallybayes.cli.reading import reading_options
+from tallybayes.cli.file_options import reading_options
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "commands.md"

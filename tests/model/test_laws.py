@@ -204,7 +204,7 @@ def test_a_grid_that_must_coarsen_still_merges_exactly(draw):
     shards = map(NaiveBayes.fit, iter(NaiveBayes, None), np.split(X, cuts), np.split(y, cuts))
     assert merge(*shards)._model.tally == whole._model.tally
     assert NaiveBayes().fit(X[::-1], y[::-1])._model.tally == whole._model.tally
-    assert 512 <= len(whole._model.tally.parts[0].cells) <= 1024
+    assert 512 <= len(whole._model.tally.of(0).cells) <= 1024
 
 
 def test_unlearning_everything_leaves_a_model_that_can_learn_again(T):

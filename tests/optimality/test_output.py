@@ -13,7 +13,7 @@ from benchmarks.coverage import concept
 from tallybayes import NaiveBayes
 from tallybayes.cli.commands import audit as audit_command
 from tallybayes.errors import InputError
-from tallybayes.optimality import Audit, audit, audit_distribution, wording
+from tallybayes.optimality import Audit, audit, audit_distribution, sentences
 from tests.support import WEATHER, run
 
 
@@ -113,7 +113,7 @@ def test_an_undecided_audit_leads_with_the_challenger(result, gain, interval, se
         challenger_gain=gain,
         challenger_gain_interval=interval,
     )
-    assert wording.answers(undecided)[wording.ACCURACY].startswith(sentence)
+    assert sentences.answers(undecided)[sentences.ACCURACY].startswith(sentence)
 
 
 def test_users_text_stays_text(table):

@@ -103,6 +103,12 @@ def test_the_manuals_example(spark, tmp_path, monkeypatch):
 
 
 class TestFit:
+    def test_labels_that_combine_tags_get_the_note_that_they_get_on_one_machine(self, spark):
+        tags = [f"{a};{b}" for a in "abcde" for b in "abcde" if a < b]
+        table = pa.table({"x": ["u", "v"] * 10, "y": tags * 2})
+        with pytest.warns(TallybayesWarning, match="combinations of 5 tags"):
+            fit(NaiveBayes(), spread(spark, table), "y")
+
     @pytest.mark.parametrize("layout", ["one", "even", "skewed", "by class"])
     def test_the_tally_is_one_machines_at_any_partitioning(self, spark, layout):
         table = labelled(3000)  # More numbers than a grid has cells, so it coarsens.

@@ -36,7 +36,7 @@ def by_formula(X, weights, **settings):
     model, held = held_out(X, weights, **settings)
     left_out = HeldOutTerms(model.tally, model.settings, held)
     terms = [left_out.margins(name, model.settings) for name in model.settings.scored]
-    terms += [left_out.pair_margins(pair.counting, model.settings) for pair in model.settings.pairs]
+    terms += [left_out.pair_margins(pair.key, model.settings) for pair in model.settings.pairs]
     return sum(term.dense() for term in terms)
 
 

@@ -13,7 +13,13 @@ from tallybayes.data.replay import rereadable
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.splits import (
+from tallybayes.evaluation.trial import Trial
+from tallybayes.notes import Notes
+from tallybayes.training import LocalSource, Parameters, PlainParameters, train
+from tallybayes.training.copies import copied_columns
+from tallybayes.training.parameters import no_rows
+from tallybayes.training.sample import seed_of
+from tallybayes.training.splits import (
     CopySplit,
     FoldRows,
     FoldSplit,
@@ -22,12 +28,6 @@ from tallybayes.evaluation.splits import (
     RowValues,
     TimeSplit,
 )
-from tallybayes.evaluation.trial import Trial
-from tallybayes.notes import Notes
-from tallybayes.training import LocalSource, Parameters, PlainParameters, train
-from tallybayes.training.copies import copied_columns
-from tallybayes.training.parameters import no_rows
-from tallybayes.training.sample import seed_of
 from tallybayes.validation import check_number
 
 FOLDS = 5

@@ -46,8 +46,13 @@ class Curve:
         """The chance that a positive row ranks above a negative one, with ties counting half."""
         if not (self.negatives.any() and self.positives.any()):
             return None
-        above = np.cumsum(self.positives) - self.positives / 2
-        return float(above / self.positives.sum() @ self.negatives / self.negatives.sum())
+        return float(_share_above(self.positives) @ self.negatives / self.negatives.sum())
+
+    def placements(self, probabilities: Floats, positive: Array) -> Floats:
+        """For each ranked row, the share of the other side that it is rightly ordered against."""
+        levels = np.searchsorted(-self.lows, -probabilities)
+        beaten = 1 - _share_above(self.negatives)
+        return np.where(positive, beaten[levels], _share_above(self.positives)[levels])
 
     def average_precision(self) -> float:
         """The precision at each positive row's level, averaged over those rows."""
@@ -65,6 +70,19 @@ class Curve:
             if rounded > highest_out:
                 return rounded
         return lowest_in
+
+
+def _share_above(rows: Floats) -> Floats:
+    """The share of some rows that lie above each level, with those at it counting half."""
+    shares: Floats = (np.cumsum(rows) - rows / 2) / rows.sum()
+    return shares
+
+
+def curve_of(probabilities: Floats, positive: Array) -> Curve:
+    """The exact curve of some unweighted rows in memory."""
+    ranking = Ranking()
+    ranking.add(probabilities, positive, np.ones(len(positive)))
+    return ranking.pool(coarse=False)
 
 
 def first_reaching(rising: Floats, shares: Sequence[float] | Floats) -> list[int]:

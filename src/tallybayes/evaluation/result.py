@@ -98,7 +98,7 @@ class Evaluation(Metrics, Result):
         """A table of each class's rows, precision, recall and F1."""
         import pyarrow as pa
 
-        from tallybayes.io.writing import label_array
+        from tallybayes.io.table_writers import label_array
 
         scores = np.array(self._by_class(), np.float64).T
         columns = [label_array(self.classes), *map(arrays.from_numpy, scores)]

@@ -184,7 +184,7 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
 
 def _check_learnt(model: Model, batch: Batch) -> None:
     given = Tally()
-    given.count(batch, model.settings.plan)
+    given.count(batch, model.settings.parts)
     if not model.tally.includes(given):
         raise InputError(
             "The model has not learnt all these rows with these labels and weights, so it cannot "

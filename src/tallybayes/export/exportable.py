@@ -22,7 +22,7 @@ def exported_shapes(model: Model, target: str) -> list[Exportable]:
     """
     scorer = model.scorer
     shapes, texts = [], []
-    for key in scorer.plan:
+    for key in scorer.parts:
         if not scorer.weight(key):
             continue
         shape = scorer.describe(key)

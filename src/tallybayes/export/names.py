@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tallybayes.data.cells import key_of
 from tallybayes.data.labels import Label
 from tallybayes.display import quoted
-from tallybayes.errors import note
+from tallybayes.notes import Notes
 
 _MOST_SHOWN = 5  # Changes of name that a note lists.
 
@@ -62,25 +62,29 @@ class NameRules:
 
 
 def output_names(
-    kept: Iterable[str],
-    classes: Sequence[Label],
-    extra: Sequence[str] = (),
-    rules: NameRules | None = None,
+    kept: Iterable[str], classes: Sequence[Label], extra: Sequence[str] = ()
 ) -> list[str]:
     """Name the input columns that are kept, the prediction, each probability, and the `extra`.
 
     A kept column that has the name of a result gets the prefix ``input_``. A file takes any name,
-    and tells ``Prediction`` from ``prediction``. For a database, give its `rules`.
+    and tells ``Prediction`` from ``prediction``.
 
     >>> output_names(["Prediction", "reason_1"], [False, True], ["reason_1"])
     ['Prediction', 'input_reason_1', 'prediction', 'p_false', 'p_true', 'reason_1']
-    >>> output_names(["Prediction"], ["a"], rules=NameRules())
-    ['input_Prediction', 'prediction', 'p_a']
     """
     results = ["prediction", *(f"p_{key_of(label)}" for label in classes), *extra]
-    if rules is None:
-        return [*_prefixed(list(kept), results, str), *results]
-    results = _legal_and_distinct(results, rules)
+    return [*_prefixed(list(kept), results, str), *results]
+
+
+def database_names(
+    kept: Iterable[str], classes: Sequence[Label], rules: NameRules, notes: Notes
+) -> list[str]:
+    """The same, under a database's rules for names.
+
+    >>> database_names(["Prediction"], ["a"], NameRules(), Notes())
+    ['input_Prediction', 'prediction', 'p_a']
+    """
+    results = _legal_and_distinct(output_names([], classes), rules, notes)
     return [*map(rules.legal, _prefixed(list(kept), results, lower_case)), *results]
 
 
@@ -98,7 +102,7 @@ def _prefixed(kept: list[str], results: list[str], fold: Callable[[str], str]) -
     return names
 
 
-def _legal_and_distinct(names: list[str], rules: NameRules) -> list[str]:
+def _legal_and_distinct(names: list[str], rules: NameRules, notes: Notes) -> list[str]:
     """Make the names legal and distinct, changing as few as will do, and say which changed."""
     owners: dict[str, int] = {}  # A name that is legal already has the first claim.
     for i, name in enumerate(names):
@@ -117,5 +121,5 @@ def _legal_and_distinct(names: list[str], rules: NameRules) -> list[str]:
     if changes:
         if len(changes) > _MOST_SHOWN:
             changes[_MOST_SHOWN:] = [f"and {len(changes) - _MOST_SHOWN} more"]
-        note(f"To keep the columns' names legal and distinct, {'; '.join(changes)}.")
+        notes.add(f"To keep the columns' names legal and distinct, {'; '.join(changes)}.")
     return legal_names

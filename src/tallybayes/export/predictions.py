@@ -12,7 +12,7 @@ from tallybayes.data.frames import frames_of
 from tallybayes.data.labels import Label
 from tallybayes.export.names import output_names
 from tallybayes.inspection.reasons import reasons
-from tallybayes.io.writing import label_array
+from tallybayes.io.table_writers import label_array
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
 from tallybayes.model.remarks import Remarks

@@ -8,11 +8,9 @@ import numpy as np
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.kinds.base import View
-from tallybayes.kinds.pairs.options import Pair
+from tallybayes.kinds.base import Key
 from tallybayes.model.model import Model
 from tallybayes.model.remarks import Remarks
-from tallybayes.model.tally import columns_of
 from tallybayes.notes import Notes, warn
 
 
@@ -51,18 +49,18 @@ class Contributions:
 
 def contributions(model: Model, X: Any) -> Contributions:
     scorer, remarks = model.scorer, Remarks(Notes(warn))
-    keys = [*model.layout.names, *(key for key in scorer.plan if isinstance(key, Pair))]
+    keys = [*map(Key.of, model.layout.names), *(k for k in scorer.parts if len(k.columns) > 1)]
     indices = {key: i for i, key in enumerate(keys)}
     blocks = [np.zeros((len(keys), 0, len(model.classes)))]
     for batch in model.batches(X, remarks.notes):
         blocks.append(np.zeros((len(keys), len(batch), len(model.classes))))
-        for key in scorer.plan:
-            scores = blocks[-1][indices[key.column if isinstance(key, View) else key]]
-            remarks.skip(key, scorer.add_term(key, scores, batch))
+        for key in scorer.parts:
+            scores = blocks[-1][indices[key if key in indices else Key.of(key.column)]]
+            remarks.skip(key.column, scorer.add_term(key, scores, batch))
     remarks.report()
     return Contributions(
         np.concatenate(blocks, axis=1).transpose(1, 0, 2),
-        [columns_of(key) if isinstance(key, Pair) else key for key in keys],
+        [key.subject for key in keys],
         list(model.classes),
         scorer.start.copy(),
     )

@@ -16,12 +16,10 @@ from tallybayes.formulas import map_class
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
 from tallybayes.inspection.tables import why_unused
 from tallybayes.inspection.value_labels import column_labels, readable_combinations
-from tallybayes.kinds.base import Factor, Fractions, Skip, View
+from tallybayes.kinds.base import Factor, Fractions, Key, Skip
 from tallybayes.kinds.estimates import fractions
-from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.model.tally import columns_of
 from tallybayes.notes import Notes, warn
 from tallybayes.terms import Lookup, Tokens
 
@@ -32,7 +30,8 @@ _WORKED_TERMS = 10  # With more, the product does not fit on a line.
 _WORKED_CLASSES = 3  # With more, only the predicted class's m-estimates are written out.
 _NO_EFFECT = 1e-3  # Factors that differ less than this move no probability by 0.0003.
 _LARGEST_LOG = 709  # The exponential of anything more overflows.
-_DATE_VIEWS = {View(None, name).title for name in CYCLES}
+_NO_COLUMN = Key.of(None)  # For the prior and the class bias.
+_DATE_VIEWS = {Key((), name).title for name in CYCLES}
 
 
 @dataclass(frozen=True)
@@ -244,24 +243,23 @@ def _from_log(log: float) -> str:
     return f"{mantissa}e{int(exponent) + int(carry):+03d}"
 
 
-def _term(classes: list[Label], key: Name, factor: Factor) -> Term:
+def _term(classes: list[Label], key: Key, factor: Factor) -> Term:
     def by_class(values: list[Any] | None) -> Any:
         return None if values is None else dict(zip(classes, values, strict=True))
 
     written = factor.fractions or Fractions(None, None)
-    columns = columns_of(key)
     return Term(
-        columns if isinstance(key, Pair) else columns[0],
+        key.subject,
         factor.value,
         by_class(factor.logs.tolist()),
         by_class(written.ratios),
         factor.times,
         by_class(written.estimates),
-        key.title if isinstance(key, View) else None,
+        key.title,
     )
 
 
-def _items(scorer: Scorer, key: Name, row: Batch) -> Iterator[Factor | Skip]:
+def _items(scorer: Scorer, key: Key, row: Batch) -> Iterator[Factor | Skip]:
     """What one term makes of a row."""
     if scorer.weight(key) and scorer.unknown_rows(key, row) is not None:
         yield Skip(None, "not given")
@@ -271,7 +269,7 @@ def _items(scorer: Scorer, key: Name, row: Batch) -> Iterator[Factor | Skip]:
             yield Skip(item.value, "its weight is zero")
         elif isinstance(item, Skip):
             yield item
-        elif isinstance(key, Pair) and isinstance(table := scorer.describe(key), Lookup):
+        elif key.is_pair and isinstance(table := scorer.describe(key), Lookup):
             (value,) = readable_combinations(scorer, table, [item.value])
             yield replace(item, value=value)
         else:
@@ -283,29 +281,29 @@ def _itemised(model: Model, row: Batch) -> tuple[list[Term], list[Skipped]]:
     scorer = model.scorer
     terms, skipped = [], []
     acting: set[Name] = set()  # Through a view or a pair, whatever their own terms do.
-    for key in scorer.plan:
+    for key in scorer.parts:
         for item in _items(scorer, key, row):
             if isinstance(item, Factor):
                 terms.append(_term(model.classes, key, item))
-                if isinstance(key, View):
+                if key.view:
                     acting.add(key.column)
-                elif isinstance(key, Pair):
-                    acting.update(name for name in columns_of(key) if not scorer.weight(name))
-            elif not isinstance(key, Pair | View):  # The column itself reports it.
-                skipped.append(Skipped(key, item.value, item.reason))
+                elif key.is_pair:
+                    acting.update(name for name in key.columns if not scorer.weight(Key.of(name)))
+            elif key.is_own:  # Its views and pairs would only say the same.
+                skipped.append(Skipped(key.column, item.value, item.reason))
     skipped = [item for item in skipped if item.column not in acting]
     for name in model.layout.names:
-        if name not in scorer.plan:
+        if Key.of(name) not in scorer.parts:
             skipped.append(Skipped(name, None, f"not used: {why_unused(model, name)}"))
     if scorer.bias.any():
-        terms.append(_term(model.classes, None, Factor("class bias", scorer.bias)))
+        terms.append(_term(model.classes, _NO_COLUMN, Factor("class bias", scorer.bias)))
     return terms, skipped
 
 
 def _prior(model: Model) -> Term:
     scorer, counts = model.scorer, model.scorer.prior_counts
     shares = fractions(counts, np.full(len(counts), counts.sum()), 0, 0)
-    return _term(model.classes, None, Factor("prior", scorer.start - scorer.bias, shares))
+    return _term(model.classes, _NO_COLUMN, Factor("prior", scorer.start - scorer.bias, shares))
 
 
 def explain(model: Model, row: Any) -> Explanation:
@@ -330,7 +328,7 @@ def explain(model: Model, row: Any) -> Explanation:
 def _has_ngrams(model: Model) -> bool:
     """Whether any text is scored by more than its words."""
     for name in model.settings.reading("text"):
-        shape = model.scorer.describe(name)
+        shape = model.scorer.describe_column(name)
         if isinstance(shape, Tokens) and shape.tokenising and len(shape.tokenising.families) > 1:
             return True
     return False

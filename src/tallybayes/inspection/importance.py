@@ -16,6 +16,7 @@ from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.inspection.odds import probabilities_alone
 from tallybayes.inspection.profiles import training_terms
+from tallybayes.kinds.base import Key
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Intervals, Lookup, Shape, Tokens, is_joint
@@ -34,10 +35,10 @@ def importances(model: Model) -> Floats:
     return moves / (moves.sum() or 1)
 
 
-def term_importances(scorer: Scorer) -> dict[Name, float]:
+def term_importances(scorer: Scorer) -> dict[Key, float]:
     """For each term, the mean distance that it alone moves the baseline probabilities."""
-    shapes = {key: scorer.describe(key) for key in scorer.plan}
-    moves: dict[Name, float] = {}
+    shapes = {key: scorer.describe(key) for key in scorer.parts}
+    moves: dict[Key, float] = {}
     strongest_of_column: dict[Name, float] = {}
     for key, shape in shapes.items():
         if not is_joint(shape):
@@ -50,18 +51,17 @@ def term_importances(scorer: Scorer) -> dict[Name, float]:
     return {key: moves[key] if moves[key] > _ROUNDING else 0.0 for key in shapes}
 
 
-def column_importances(model: Model, by_term: dict[Name, float]) -> dict[Name, float]:
+def column_importances(model: Model, by_term: dict[Key, float]) -> dict[Name, float]:
     """Share each term's importance equally among the columns that it reads."""
     by_column = dict.fromkeys(model.layout.names, 0.0)
     for key, importance in by_term.items():
-        columns = model.scorer.describe(key).columns
-        for name in columns:
-            by_column[name] += importance / len(columns)
+        for name in key.columns:
+            by_column[name] += importance / len(key.columns)
     return by_column
 
 
 def _word_importances(scorer: Scorer) -> Floats:
-    (key,) = scorer.plan
+    (key,) = scorer.parts
     shape = scorer.describe(key)
     assert isinstance(shape, Tokens)
     moves = np.zeros(shape.counts.n)
@@ -92,7 +92,7 @@ def _added_by_pair(scorer: Scorer, table: Lookup, strongest_of_column: dict[Name
     for i, name in enumerate(table.columns):
         # The columns' own terms are on finer bins, so the table's margins stand in for them.
         margin = counts.sum(axis=dimensions[:i] + dimensions[i + 1 :], keepdims=True) + 0.5
-        apart = apart + scorer.weight(name) * np.log(margin / margin.sum(axis=dimensions))
+        apart = apart + scorer.weight(Key.of(name)) * np.log(margin / margin.sum(axis=dimensions))
     together = apart + table.logs[taking_part]
     rows = counts.sum(axis=-1).ravel()
     before = float(rows @ _distances(scorer.start, apart.reshape(-1, n_classes)))

@@ -44,9 +44,9 @@ def reasons(model: Model, X: Any, chosen: Array, k: int) -> list[list[str | None
     """
     scorer = model.scorer
     found = np.full((k, len(chosen)), None, object)
-    if not scorer.plan or len(model.classes) < 2:
+    if not scorer.parts or len(model.classes) < 2:
         return list(found.tolist())
-    shapes = [scorer.describe(key) for key in scorer.plan]
+    shapes = [scorer.describe(key) for key in scorer.parts]
     has_text = any(isinstance(shape, Tokens) for shape in shapes)
     most_rows = _TEXT_ROWS if has_text else max(1, _CANDIDATES // len(shapes))
     for whole in model.batches(X, Notes()):
@@ -96,7 +96,7 @@ def _competitors(scorer: Scorer, batch: Batch, ours: Array) -> Array:
 def _candidates(
     scorer: Scorer, batch: Batch, credits: dict[int, Credits], ours: Array, competitors: Array
 ) -> Iterator[_Candidates]:
-    for term, key in enumerate(scorer.plan):
+    for term, key in enumerate(scorer.parts):
         if term in credits and isinstance(shape := scorer.describe(key), Tokens):
             rows, words = credits[term].rows, np.arange(len(credits[term].rows))
             strengths = _word_strengths(shape, credits[term], ours, competitors)

@@ -18,7 +18,7 @@ from tallybayes.inspection.value_labels import (
     readable_combinations,
     span,
 )
-from tallybayes.kinds.base import Kind, Summary, View
+from tallybayes.kinds.base import Key, Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
@@ -224,7 +224,7 @@ def _readable_bins(every_bin: Summary, axis: Intervals, most: int) -> Summary:
     return Summary.of_bins(counts, probabilities, len(names), most, name_rows, every_bin.notes)
 
 
-def _readable(scorer: Scorer, key: Name, summary: Summary, most_bins: int | None) -> Summary | None:
+def _readable(scorer: Scorer, key: Key, summary: Summary, most_bins: int | None) -> Summary | None:
     """A term's table as it is printed, if that differs from its summary."""
     shape = scorer.describe(key)
     if isinstance(shape, Lookup) and is_joint(shape):
@@ -260,7 +260,7 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
     most_bins = None if limit is None else min(limit, printed_bins)
     why_added = "it was given" if model.tuning is None else "it improves the predictions"
 
-    def table(key: Name, empty: ColumnTable) -> ColumnTable:
+    def table(key: Key, empty: ColumnTable) -> ColumnTable:
         summary, shape = scorer.terms(key).summary(limit), scorer.describe(key)
         if len(summary.values) < summary.n_values and not intervals_of(shape):
             cut = f"the commonest {len(summary.values):,} of {summary.n_values:,}"
@@ -271,15 +271,16 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
         return replace(_filled(empty, summary, classes), _printed=printed)
 
     def column_table(name: Name, kind: Kind) -> ColumnTable:
-        if name not in scorer.plan:
+        if Key.of(name) not in scorer.parts:
             return ColumnTable(name, kind.name, why_unused(model, name))
-        return table(name, ColumnTable(name, kind.name, model.reasons[name], kind.options))
+        empty = ColumnTable(name, kind.name, model.reasons[name], kind.options)
+        return table(Key.of(name), empty)
 
     def view_table(view: View) -> ColumnTable:
-        return table(view.counting, ColumnTable(view.column, view.title, why_added))
+        return table(view.key, ColumnTable(view.column, str(view.key.title), why_added))
 
     def pair_table(pair: Pair) -> ColumnTable:
-        return table(pair.counting, ColumnTable((pair.first, pair.second), "pair", why_added))
+        return table(pair.key, ColumnTable((pair.first, pair.second), "pair", why_added))
 
     parameters = settings.parameters()
     return Tables(

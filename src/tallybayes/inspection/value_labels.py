@@ -10,9 +10,8 @@ from tallybayes.data.cells import format_number
 from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.display import distinct_labels
-from tallybayes.kinds.base import View
+from tallybayes.kinds.base import Key
 from tallybayes.model.scorer import Scorer
-from tallybayes.model.tally import columns_of
 from tallybayes.terms import Axis, Categories, Lookup, intervals_of
 
 MISSING_LABEL = "(blank)"
@@ -26,17 +25,17 @@ def column_labels(groups: Iterable[tuple[Name, ...]], limit: int) -> dict[Name, 
     return dict(zip(names, distinct_labels(names, limit), strict=True))
 
 
-def title(key: Name, labels: dict[Name, str], joiner: str = " and ") -> str:
+def title(key: Key, labels: dict[Name, str], joiner: str = " and ") -> str:
     """Name a term by the `labels` of its columns, and by its view if it is one."""
-    names = joiner.join(labels[name] for name in columns_of(key))
-    return f"{names} ({key.title})" if isinstance(key, View) else names
+    names = joiner.join(labels[name] for name in key.columns)
+    return f"{names} ({key.title})" if key.view else names
 
 
 def axis_labels(scorer: Scorer, axis: Axis) -> list[str]:
     """Name the categories or ranges along one side of a pair."""
     if isinstance(axis, Categories):
         return axis.labels()
-    own = intervals_of(scorer.describe(axis.column))
+    own = intervals_of(scorer.describe_column(axis.column))
     points = np.empty(0) if own is None else own.points
     return range_labels(axis.edges, axis.unit, points)
 

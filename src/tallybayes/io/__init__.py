@@ -6,7 +6,7 @@ their meaning, the same for every format, and `TableStream` joins the two.
 
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream, open_tables, read_cells, read_table
-from tallybayes.io.writing import table_writer
+from tallybayes.io.table_writers import table_writer
 
 __all__ = [
     "Expect",

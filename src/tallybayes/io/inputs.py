@@ -21,8 +21,9 @@ from tallybayes.errors import InputError
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
 from tallybayes.io.values.categories import WATCHED_ROWS, Lookalikes
-from tallybayes.kinds.base import Counts, Kind
+from tallybayes.kinds.base import Counts, Key, Kind
 from tallybayes.model import Model
+from tallybayes.notes import Notes
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Not 007, which is a code.
 
@@ -63,7 +64,7 @@ def expectations(model: Model, names: Iterable[Name]) -> dict[str, Expect]:
     kinds, parts, every = model.settings.kinds, model.tally.parts, model.layout.names
     positions = {name: (i, len(every)) for i, name in enumerate(every)}
     return {
-        str(name): replace(_expect(kinds[name], parts.get(name)), position=positions[name])
+        str(name): replace(_expect(kinds[name], parts.get(Key.of(name))), position=positions[name])
         for name in names
     }
 
@@ -131,16 +132,16 @@ def check_not_features(features: Iterable[str], target: str, weight: str | None)
             )
 
 
-def note_lookalikes(model: Model) -> None:
+def note_lookalikes(model: Model, notes: Notes) -> None:
     """Report values that differ only in form. The readers watch just a file's first rows."""
     columns: dict[Any, Sequence[str | None]] = {
-        name: keys_of(counts.categories)
-        for name, counts in model.tally.parts.items()
-        if counts.categories is not None and len(counts.categories) <= WATCHED_ROWS
+        key.column: keys_of(counts.categories)
+        for key, counts in model.tally.parts.items()
+        if key.is_own and counts.categories is not None and len(counts.categories) <= WATCHED_ROWS
     }
     columns[model.target] = [key_of(label) for label in model.classes]
     for name, values in columns.items():
-        Lookalikes(str(name), WATCHED_ROWS).watch(arrays.strings(values))
+        Lookalikes(str(name), notes, WATCHED_ROWS).watch(arrays.strings(values))
 
 
 class _FileExamples(FrameExamples):

@@ -5,7 +5,7 @@ Nothing here imports numpy, so that filtering one message starts quickly.
 
 import os
 
-from tallybayes.errors import note
+from tallybayes.errors import TallybayesWarning
 from tallybayes.kernel import alphabet
 from tallybayes.kernel.codes import MISSING, UNSEEN
 
@@ -18,11 +18,15 @@ else:
 
         loops.set_alphabet(alphabet.describe, alphabet.describe_for_views, alphabet.fold)
     except ImportError:
+        import warnings
+
         from tallybayes.kernel import twin as loops
 
-        note(
+        warnings.warn(
             "tallybayes was installed without its compiled kernel, so it is much slower. "
-            "Install a C compiler and reinstall, or set TALLYBAYES_KERNEL=python to hide this."
+            "Install a C compiler and reinstall, or set TALLYBAYES_KERNEL=python to hide this.",
+            TallybayesWarning,
+            stacklevel=2,
         )
 
 KERNEL = "python" if loops.__name__.endswith("twin") else "compiled"

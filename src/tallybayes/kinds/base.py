@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,50 @@ from tallybayes.terms import Shape
 State = dict[str, Any]  # Arrays and JSON values, for the model file.
 
 
+class Key(NamedTuple):
+    """Names one term of the score, and the counts that it is read from.
+
+    A column's own term has just that one of `columns`. A view has its option's name too. A pair has
+    two columns, and the `edges` of their bins.
+    """
+
+    columns: tuple[Name, ...]
+    view: str | None = None
+    edges: tuple[tuple[float, ...] | None, ...] = ()
+
+    @classmethod
+    def of(cls, column: Name) -> "Key":
+        """The key of a column's own term."""
+        return cls((column,))
+
+    @property
+    def column(self) -> Name:
+        """The column, or the first of several."""
+        return self.columns[0]
+
+    @property
+    def is_pair(self) -> bool:
+        return bool(self.edges)
+
+    @property
+    def is_own(self) -> bool:
+        return not (self.view or self.is_pair)
+
+    @property
+    def subject(self) -> Name:
+        """What results call its columns: a name, or a tuple of several."""
+        return self.columns if len(self.columns) > 1 else self.column
+
+    @property
+    def title(self) -> str | None:
+        """Its view in words, if it is one."""
+        return self.view.replace("_", " ") if self.view else None
+
+    def __str__(self) -> str:
+        names = " × ".join(map(str, self.columns))
+        return f"{names} ({self.title})" if self.view else names
+
+
 @dataclass(frozen=True)
 class View:
     """A further term for a column, seen in another way. `name` is the option that asks for it."""
@@ -28,16 +72,8 @@ class View:
     weight: float = 1.0
 
     @property
-    def counting(self) -> Self:
-        """This view without its weight, which is its key in a plan."""
-        return replace(self, weight=1.0)
-
-    @property
-    def title(self) -> str:
-        return self.name.replace("_", " ")
-
-    def __str__(self) -> str:
-        return f"{self.column} ({self.title})"
+    def key(self) -> Key:
+        return Key((self.column,), self.name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -186,7 +222,7 @@ class Counts(ABC):
 
     @abstractmethod
     def __init__(self, name: Name, kind: Any, n_classes: int) -> None:
-        """Start with nothing counted."""
+        """Start with nothing counted. `name` is the column, or the first of a pair."""
 
     @property
     def categories(self) -> Vocabulary | None:

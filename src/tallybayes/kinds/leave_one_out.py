@@ -14,6 +14,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats, Ids, factorise
+from tallybayes.data.folds import deal
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Counts, Scoring, Terms, View
 from tallybayes.kinds.count_arrays import remainder
@@ -142,12 +143,6 @@ class HeldOut:
         batch, classes, indices = self.batch.take(rows), self.classes[rows], self.indices[rows]
         return dataclasses.replace(self, batch=batch, classes=classes, indices=indices)
 
-    def folds(self, n_folds: int) -> Array:
-        """A fold for each row, such that every class is spread evenly."""
-        folds = np.empty(len(self), np.intp)
-        folds[np.argsort(self.classes, kind="stable")] = np.arange(len(self)) % n_folds
-        return folds
-
     def groups(self, values: Array, n_values: int) -> RowGroups:
         """Group the rows by a value that is at least 0 and below `n_values`."""
         strata, n_strata = self._strata
@@ -226,7 +221,7 @@ class ByFolds(LeaveOneOut):
 
     def margins(self, scoring: Scoring) -> Margins:
         held = self.held
-        folds = held.folds(_FOLDS)
+        folds = deal(held.classes, _FOLDS)
         logs = np.zeros((len(held), held.n_classes))
         for fold in range(min(_FOLDS, len(held))):
             rows = np.flatnonzero(folds == fold)

@@ -1,6 +1,6 @@
 """The kinds that there are. A new one needs its own file, and one line here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from tallybayes.data.frames import Name
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds import categorical
-from tallybayes.kinds.base import Counts, Kind, Scoring, Terms, View
+from tallybayes.kinds.base import Counts, Key, Kind, Scoring, Terms, View
 from tallybayes.kinds.categorical import Categorical, CategoricalCounts, CategoricalTerms
 from tallybayes.kinds.gaussian import Gaussian, GaussianCounts, GaussianLeaveOneOut, GaussianTerms
 from tallybayes.kinds.leave_one_out import ByFolds, FitTerms, HeldOut, LeaveOneOut
@@ -36,6 +36,7 @@ from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.token_terms import TextTerms
 from tallybayes.kinds.unused import Ignore, Undecided
 
+Parts = Mapping[Key, Kind | View | Pair]  # What is counted, and with which options.
 ChooseCounting = Callable[[Name, Batch, Ids, HeldOut, FitTerms], LeaveOneOut]
 
 

@@ -212,15 +212,16 @@ def _textbook_outcome(folds: list[list[Example]], notes: Notes) -> Outcome | Non
 
 def _textbook_log_odds(learnt: list[Example], held_out: list[Example]) -> list[float]:
     """Give log-odds, since this classifier's probabilities round to 0 and 1 and would tie."""
-    from tallybayes.data.batches import Examples
+    from tallybayes.data.examples import FrameExamples
     from tallybayes.kinds.registry import as_kind
-    from tallybayes.model import Model
+    from tallybayes.model.remarks import Remarks
     from tallybayes.model.scorer import Scorer
+    from tallybayes.training import LocalSource, PlainParameters, train
 
+    texts, is_spam = [e.text for e in learnt], [int(e.label == "spam") for e in learnt]
     kind = as_kind("text", min_count=3, drop_top=100)
-    training = Examples([e.text for e in learnt], [int(e.label == "spam") for e in learnt])
-    model = Model.blank(training, priors="words", kinds=kind)
-    model.learn(training)
-    logs = model.score([e.text for e in held_out], Scorer.joint)
+    parameters = PlainParameters(priors="words", kinds=kind)
+    model = train(LocalSource(FrameExamples(texts, is_spam, None, Notes())), parameters, Notes())
+    logs = model.score([e.text for e in held_out], Remarks(), Scorer.joint)
     log_odds: list[float] = (logs[:, 1] - logs[:, 0]).tolist()
     return log_odds

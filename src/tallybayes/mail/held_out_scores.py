@@ -58,12 +58,10 @@ class HeldOutScores(NamedTuple):
         # A run on an IMAP account tunes without this, and so does without NumPy.
         import numpy as np
 
-        from tallybayes.evaluation.ranking import Ranking
+        from tallybayes.evaluation.ranking import curve_of
 
         scores = np.array([*self.spam, *self.ham])
-        ranking = Ranking()
-        ranking.add(scores, np.arange(len(scores)) < len(self.spam), np.ones(len(scores)))
-        auc = ranking.pool(coarse=False).auc()
+        auc = curve_of(scores, np.arange(len(scores)) < len(self.spam)).auc()
         assert auc is not None  # Callers have refused mail of one kind.
         return auc
 

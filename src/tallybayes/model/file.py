@@ -100,7 +100,7 @@ def dumps(model: Model) -> bytes:
         "reasons": model.reasons,
         "classes": model.classes,
         "class_counts": model.tally.class_counts,
-        "parts": model.tally.states(model.settings.plan),
+        "parts": model.tally.states(model.settings.parts),
     }
     text = json.dumps(_encode(content, arrays), separators=(",", ":")).encode()
     pieces: list[bytes | bytearray] = [struct.pack("<Q", len(text)), text, arrays]
@@ -176,7 +176,7 @@ def _build(content: dict[str, Any]) -> Model:
     settings = Settings.parse(layout, **content["parameters"])
     settings.check_classes(content["classes"])
     tally = Tally.restored(
-        content["classes"], content["class_counts"], settings.plan, content["parts"]
+        content["classes"], content["class_counts"], settings.parts, content["parts"]
     )
     reasons = {name: str(content["reasons"][name]) for name in layout.names}
     files = [str(fingerprint) for fingerprint in content.get("files", [])]

@@ -52,7 +52,7 @@ def _check_count_alike(plan: Plan, other_plan: Plan, refusal: str) -> None:
                 f"column {quoted(name)} is {quoted(other.shorthand)} against "
                 f"{quoted(first.shorthand)}"
             )
-    if pairs := {pair.counting for pair in ours.pairs} ^ {pair.counting for pair in theirs.pairs}:
+    if pairs := {pair.key for pair in ours.pairs} ^ {pair.key for pair in theirs.pairs}:
         differences.append(
             f"{counted(len(pairs), 'pair')} differ: {listing(sorted(map(str, pairs)), 3)}"
         )

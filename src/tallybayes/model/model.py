@@ -16,6 +16,7 @@ from tallybayes.data.frames import Name, frames_of
 from tallybayes.data.labels import Label, union
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.kinds.base import Key
 from tallybayes.model import single_rows
 from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
@@ -84,7 +85,7 @@ class Model:
         settings.check_classes(union(self.classes, other.classes))
         other.check_values(settings)
         self._forget_tables()
-        self.tally.add(other.tally, settings.plan)
+        self.tally.add(other.tally, settings.parts)
         self.plan = other.plan
 
     def subtract(self, other: "Model") -> None:
@@ -129,7 +130,7 @@ class Model:
 
     def adopt(self, plan: Plan) -> None:
         """Take a plan that needs no new counts, and drop the counts that it does not use."""
-        self.plan, used = plan, plan.settings.plan
+        self.plan, used = plan, plan.settings.parts
         self.tally.parts = {key: part for key, part in self.tally.parts.items() if key in used}
         self._forget_tables()
 
@@ -139,9 +140,9 @@ class Model:
     def check_values(self, settings: Settings) -> None:
         """Refuse counted values for which a given p leaves no probability."""
         for name in settings.given_p:
-            if name in self.tally.parts:
-                scoring = settings.scoring(name, settings.kinds[name], self.tally.class_counts)
-                self.tally.parts[name].check_values(scoring)
+            if (key := Key.of(name)) in self.tally.parts:
+                scoring = settings.scoring(key, settings.kinds[name], self.tally.class_counts)
+                self.tally.parts[key].check_values(scoring)
 
     # Scoring ----------------------------------------------------------------------------------
 

@@ -51,7 +51,7 @@ class Remarks:
             blank, absent = ~column.present(), column.absent()
             if absent is not None and settings.absent_is_unknown:
                 blank &= ~absent
-            in_training = 1 - tally.parts[name].observed.sum() / tally.class_counts.sum()
+            in_training = 1 - tally.of(name).observed.sum() / tally.class_counts.sum()
             excess = blank.mean() - (_BLANK_MARGIN + _BLANK_RATIO * in_training)
             self._excess_blanks[name] = self._excess_blanks.get(name, 0) + excess * len(batch)
 

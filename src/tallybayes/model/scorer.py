@@ -10,11 +10,11 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import by_class
 from tallybayes.kernel import loops
-from tallybayes.kinds.base import Scoring, Terms
-from tallybayes.kinds.registry import definition_of
+from tallybayes.kinds.base import Key, Scoring, Terms
+from tallybayes.kinds.registry import Parts, definition_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.settings import Settings
-from tallybayes.model.tally import Parts, Tally, columns_of
+from tallybayes.model.tally import Tally
 from tallybayes.terms import Shape, Tokens
 
 
@@ -24,31 +24,34 @@ class Scorer:
     def __init__(self, tally: Tally, settings: Settings) -> None:
         self.tally = tally
         self.settings = settings
-        self._terms: dict[Name, Terms] = {}
-        self._weights: dict[Name, float] = {}
+        self._terms: dict[Key, Terms] = {}
+        self._weights: dict[Key, float] = {}
 
     @cached_property
-    def plan(self) -> Parts:
-        return self.settings.plan
+    def parts(self) -> Parts:
+        return self.settings.parts
 
-    def terms(self, name: Name) -> Terms:
-        """The terms of a column, or of a pair by its key in the plan."""
-        if name not in self._terms:
-            terms = definition_of(self.plan[name]).terms
-            self._terms[name] = terms(self.tally.parts[name], self.scoring(name))
-        return self._terms[name]
+    def terms(self, key: Key) -> Terms:
+        """The fitted term of a column, a view or a pair."""
+        if key not in self._terms:
+            terms = definition_of(self.parts[key]).terms
+            self._terms[key] = terms(self.tally.parts[key], self.scoring(key))
+        return self._terms[key]
 
-    def describe(self, name: Name) -> Shape:
+    def describe(self, key: Key) -> Shape:
         """The shape of that term, for everything that shows or exports it."""
-        return self.terms(name).describe()
+        return self.terms(key).describe()
 
-    def scoring(self, name: Name) -> Scoring:
-        return self.settings.scoring(name, self.plan[name], self.tally.class_counts)
+    def describe_column(self, name: Name) -> Shape:
+        return self.describe(Key.of(name))
 
-    def weight(self, name: Name) -> float:
-        if name not in self._weights:
-            self._weights[name] = self.scoring(name).weight
-        return self._weights[name]
+    def scoring(self, key: Key) -> Scoring:
+        return self.settings.scoring(key, self.parts[key], self.tally.class_counts)
+
+    def weight(self, key: Key) -> float:
+        if key not in self._weights:
+            self._weights[key] = self.scoring(key).weight
+        return self._weights[key]
 
     @property
     def prior_counts(self) -> Floats:
@@ -60,7 +63,7 @@ class Scorer:
             return np.ones(len(rows))
         if isinstance(priors, str):
             shares = np.zeros(len(rows))
-            for shape in map(self.describe, self.settings.reading("text")):
+            for shape in map(self.describe_column, self.settings.reading("text")):
                 assert isinstance(shape, Tokens)
                 shares += shape.totals
         else:
@@ -87,27 +90,27 @@ class Scorer:
         remarks = Remarks()
         # Broadcasting a short row takes twice as long.
         scores[:] = self.start[None].repeat(len(scores), axis=0)
-        for name in self.plan:
-            remarks.skip(name, self.add_term(name, scores, batch))
+        for key in self.parts:
+            remarks.skip(key.column, self.add_term(key, scores, batch))
         return remarks
 
-    def add_term(self, name: Name, scores: Floats, batch: Batch) -> list[str]:
+    def add_term(self, key: Key, scores: Floats, batch: Batch) -> list[str]:
         """Add one term to each row's scores, and name any unseen values that it skipped."""
-        if not self.weight(name):  # The batch need not have its columns.
+        if not self.weight(key):  # The batch need not have its columns.
             return []
-        unknown = self.unknown_rows(name, batch)
+        unknown = self.unknown_rows(key, batch)
         if unknown is None:
-            return self.terms(name).add_to(scores, batch)
+            return self.terms(key).add_to(scores, batch)
         before = scores[unknown]
-        unseen = self.terms(name).add_to(scores, batch)
+        unseen = self.terms(key).add_to(scores, batch)
         scores[unknown] = before
         return unseen
 
-    def unknown_rows(self, name: Name, batch: Batch) -> Array | None:
+    def unknown_rows(self, key: Key, batch: Batch) -> Array | None:
         """Which rows leave out a column of this term, if it would otherwise count as blank."""
         if not (self.settings.missing_is_value and self.settings.absent_is_unknown):
             return None
-        masks = [batch.columns[column].absent() for column in columns_of(name)]
+        masks = [batch.columns[column].absent() for column in key.columns]
         found = [mask for mask in masks if mask is not None]
         return np.logical_or.reduce(found) if found else None
 

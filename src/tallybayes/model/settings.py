@@ -15,11 +15,11 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, by_class
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.kinds.base import Kind, Scoring, View
+from tallybayes.kinds.base import Key, Kind, Scoring, View
 from tallybayes.kinds.defaults import kind_of_form
 from tallybayes.kinds.pairs.edges import is_ready
 from tallybayes.kinds.pairs.options import Pair
-from tallybayes.kinds.registry import as_kind
+from tallybayes.kinds.registry import Parts, as_kind
 from tallybayes.validation import check_choice, check_number, check_total
 
 MISSING_CHOICES = ("ignore", "blank", "value")
@@ -106,13 +106,13 @@ class Settings:
         }
 
     @property
-    def plan(self) -> dict[Name, Kind | View | Pair]:
-        """What is counted and scored: the columns by name, each with its views, then the pairs."""
-        plan: dict[Name, Kind | View | Pair] = {}
+    def parts(self) -> Parts:
+        """What is counted and scored: the columns, each with its views, and then the pairs."""
+        parts: dict[Key, Kind | View | Pair] = {}
         for name in self.scored:
-            plan[name] = self.kinds[name]
-            plan |= {view.counting: view for view in self.kinds[name].views_of(name)}
-        return plan | {pair.counting: pair for pair in self.pairs}
+            parts[Key.of(name)] = self.kinds[name]
+            parts |= {view.key: view for view in self.kinds[name].views_of(name)}
+        return parts | {pair.key: pair for pair in self.pairs}
 
     @property
     def views(self) -> list[View]:
@@ -176,18 +176,16 @@ class Settings:
         """The columns for which the user gave p value by value."""
         return {} if isinstance(self.p, str) else self.p
 
-    def scoring(self, name: Name, kind: Kind | View | Pair, class_counts: Floats) -> Scoring:
-        """The settings for one entry of the plan."""
-        p = self.p if isinstance(self.p, str) else self.p.get(name, "uniform")
-        if isinstance(kind, View):  # The column's own term is the one that scores a missing value.
-            return Scoring(kind, self.m, p, False, kind.weight, class_counts)
-        if isinstance(kind, Pair):
-            directions = tuple(self.kinds[column].direction for column, _ in kind.sides)
-            return Scoring(
-                kind, self.m, p, self.missing_is_value, kind.weight, class_counts, directions
-            )
-        weight = self.column_weights.get(name, 1.0)
-        return Scoring(kind, self.m, p, self.missing_is_value, weight, class_counts)
+    def scoring(self, key: Key, part: Any, class_counts: Floats) -> Scoring:
+        """The settings for one term, whose `part` is a kind, a view or a pair."""
+        p: str | Mapping[str, float] = self.p if isinstance(self.p, str) else "uniform"
+        if key.is_own:
+            p = self.given_p.get(key.column, p)
+        weight = self.column_weights.get(key.column, 1.0) if key.is_own else part.weight
+        # A missing value is scored by its column's own term, and not again by each view.
+        missing_is_value = self.missing_is_value and not key.view
+        directions = tuple(self.kinds[name].direction for name in key.columns if key.is_pair)
+        return Scoring(part, self.m, p, missing_is_value, weight, class_counts, directions)
 
     def deciding(self, kinds: Mapping[Name, Kind]) -> "Settings":
         return replace(self, kinds={**self.kinds, **kinds}) if kinds else self
@@ -223,7 +221,7 @@ class Settings:
                     f"p lists values for column {quoted(name)}, which is {self.kinds[name].name}.",
                     f"Pass kinds={{{name!r}: 'categorical'}}, or leave it out of p.",
                 )
-        if len({pair.counting for pair in self.pairs}) < len(self.pairs):
+        if len({pair.key for pair in self.pairs}) < len(self.pairs):
             raise InputError("The same pair is listed twice.", "List it once.")
 
 

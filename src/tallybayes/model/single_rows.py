@@ -10,11 +10,12 @@ from tallybayes.data.labels import Label
 from tallybayes.display import counted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.settings import Settings
-from tallybayes.model.tally import Tally, columns_of
+from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, Show
 
 Row = dict[Any, Any]
@@ -64,9 +65,8 @@ def as_batch(row: Any, layout: Layout, settings: Settings, notes: Notes) -> Batc
     return Batch(cells_batch({}, settings.scored).columns | given, range(1))
 
 
-def cells_batch(row: Row, parts: Iterable[Name]) -> Batch:
-    """A batch of one row, with the cells that these columns and pairs read."""
-    names = [name for part in parts for name in columns_of(part)]
+def cells_batch(row: Row, names: Iterable[Name]) -> Batch:
+    """A batch of one row, with these columns."""
     return Batch({name: OmittedColumn.of([row], name) for name in names}, range(1))
 
 
@@ -86,19 +86,20 @@ class Shortcut:
 
     def __init__(self, scorer: Scorer, layout: Layout) -> None:
         classes, settings = scorer.tally.classes, scorer.settings
-        self._layout, self._plan = layout, scorer.plan
+        self._layout, self._parts = layout, scorer.parts
+        self._scored = dict.fromkeys(settings.scored).keys()
         self._kernel = loops.RowPlan(tuple(classes))
-        tabulated = [name for name in self._plan if not self._join_counts(scorer, name)]
-        self._others = [name for name in tabulated if not scorer.terms(name).join(self._kernel)]
+        tabulated = [key for key in self._parts if not self._join_counts(scorer, key)]
+        self._others = [key for key in tabulated if not scorer.terms(key).join(self._kernel)]
         self._counts_all = not tabulated and not settings.undecided
         self._numeric = settings.reading("quantity")
         self._skips_absent = settings.absent_is_unknown
         self._indices = {(type(label), label): c for c, label in enumerate(classes)}
 
-    def _join_counts(self, scorer: Scorer, name: Name) -> bool:
-        kind, tally = self._plan[name], scorer.tally
-        scoring = scorer.settings.scoring(name, kind, tally.class_counts)
-        return definition_of(kind).terms.join_counts(tally.parts[name], scoring, self._kernel)
+    def _join_counts(self, scorer: Scorer, key: Key) -> bool:
+        part, tally = self._parts[key], scorer.tally
+        scoring = scorer.settings.scoring(key, part, tally.class_counts)
+        return definition_of(part).terms.join_counts(tally.parts[key], scoring, self._kernel)
 
     def can_count(self, row: Row) -> bool:
         """Whether `count` can learn this row, and cannot fail half way through it."""
@@ -106,14 +107,15 @@ class Shortcut:
 
     def probabilities(self, scorer: Scorer, row: Row, show: Show) -> dict[Label, float]:
         scores = scorer.start.copy()
-        rest = self._kernel.score(row, scores) + self._others
+        declined = self._kernel.score(row, scores)
         remarks = None
-        if rest:
-            batch, remarks = cells_batch(row, rest), Remarks(Notes(show))
+        if declined or self._others:
+            keys, remarks = [*map(Key.of, declined), *self._others], Remarks(Notes(show))
+            batch = cells_batch(row, [name for key in keys for name in key.columns])
             self._layout.check_keys(batch.columns, row, remarks.notes)
-            for name in rest:
-                if not self._skips_absent or row.keys() >= set(columns_of(name)):
-                    remarks.skip(name, scorer.add_term(name, scores[None], batch))
+            for key in keys:
+                if not self._skips_absent or row.keys() >= set(key.columns):
+                    remarks.skip(key.column, scorer.add_term(key, scores[None], batch))
         if max(scores.tolist()) == -float("inf"):
             remarks = remarks or Remarks(Notes(show))
             scorer.fall_back_to_prior(scores[None], remarks)
@@ -123,15 +125,15 @@ class Shortcut:
 
     def count(self, tally: Tally, settings: Settings, row: Row, c: int, show: Show) -> Scorer:
         """Learn a row of the class at index `c`, and give the tally's new scorer."""
-        if not row.keys() >= tally.parts.keys():
-            self._layout.check_keys(tally.parts, row, Notes(show))
+        if not row.keys() >= self._scored:
+            self._layout.check_keys(self._scored, row, Notes(show))
         rest = self._kernel.count(row, c)
         tally.class_counts[c] += 1
         scorer = Scorer(tally, settings)
         for name in rest:
             if name in row or settings.missing_is_value:
-                tally.parts[name].count_one(row.get(name), c)
-                self._join_counts(scorer, name)
+                tally.of(name).count_one(row.get(name), c)
+                self._join_counts(scorer, Key.of(name))
         return scorer
 
     def index_of(self, label: Label) -> int | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,20 +12,9 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, indices_in, labels_of, union
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
-from tallybayes.kinds.base import Counts, Kind, Overdrawn, State, View
+from tallybayes.kinds.base import Counts, Key, Overdrawn, State
 from tallybayes.kinds.count_arrays import checked, first_negative, moved, remainder, unfaded
-from tallybayes.kinds.pairs.options import Pair
-from tallybayes.kinds.registry import definition_of
-
-# What to count: each column's kind by its name, and each view or pair by its `counting` form.
-Parts = Mapping[Name, Kind | View | Pair]
-
-
-def columns_of(key: Name) -> tuple[Name, ...]:
-    """The columns that one entry of a plan reads."""
-    if isinstance(key, View):
-        return (key.column,)
-    return (key.first, key.second) if isinstance(key, Pair) else (key,)
+from tallybayes.kinds.registry import Parts, definition_of
 
 
 class Tally:
@@ -37,19 +26,23 @@ class Tally:
     def __init__(self) -> None:
         self.classes: list[Label] = []
         self.class_counts: Floats = np.zeros(0)
-        self.parts: dict[Name, Counts] = {}
+        self.parts: dict[Key, Counts] = {}
 
-    def prepare(self, plan: Parts) -> None:
-        """Start blank counts for whatever the plan has gained."""
-        for name, kind in plan.items():
-            if name not in self.parts:
-                self.parts[name] = definition_of(kind).counts(name, kind, len(self.classes))
+    def of(self, column: Name) -> Counts:
+        """The counts of a column's own term."""
+        return self.parts[Key.of(column)]
 
-    def count(self, batch: Batch, plan: Parts) -> None:
+    def prepare(self, parts: Parts) -> None:
+        """Start blank counts for whichever of these parts is new."""
+        for key, kind in parts.items():
+            if key not in self.parts:
+                self.parts[key] = definition_of(kind).counts(key.column, kind, len(self.classes))
+
+    def count(self, batch: Batch, parts: Parts) -> None:
         """Count a batch in. A failure leaves this tally half counted, so count into a new one."""
         labels, codes = labels_of(batch)
         self.relabel(union(self.classes, labels))
-        self.prepare(plan)
+        self.prepare(parts)
         classes = indices_in(self.classes, labels).take(codes)
         self.class_counts += np.bincount(classes, batch.weights, len(self.classes))
         for part in self.parts.values():
@@ -63,7 +56,7 @@ class Tally:
         self.classes = list(classes)
 
     def _move_classes(self, indices: Ids, n_classes: int) -> None:
-        parts = {name: copy.copy(part) for name, part in self.parts.items()}
+        parts = {key: copy.copy(part) for key, part in self.parts.items()}
         for part in parts.values():
             part.move_classes(indices, n_classes)
         self.parts, self.class_counts = parts, moved(self.class_counts, indices, n_classes)
@@ -75,29 +68,29 @@ class Tally:
         return view
 
     def _check(self, other: "Tally") -> None:
-        for name in self.parts.keys() & other.parts.keys():
-            self.parts[name].check(other.parts[name])
+        for key in self.parts.keys() & other.parts.keys():
+            self.parts[key].check(other.parts[key])
 
-    def add(self, other: "Tally", plan: Parts) -> None:
+    def add(self, other: "Tally", parts: Parts) -> None:
         """Add in place."""
         classes = union(self.classes, other.classes)
         self._check(other)
         other = other._aligned(classes)
         self.relabel(classes)
-        self.prepare(plan)
-        for name, part in other.parts.items():
-            self.parts[name].add(part)
+        self.prepare(parts)
+        for key, part in other.parts.items():
+            self.parts[key].add(part)
         self.class_counts += other.class_counts
 
     def minus(self, other: "Tally") -> "Tally":
         """Give what is left, without whatever fell to zero. This tally is not changed."""
         result = self._less(other)
-        for name, part in result.parts.items():
+        for key, part in result.parts.items():
             stranded = (result.class_counts == 0) & part.has_words()
             if stranded.any():
                 raise _refusal(
                     f"class {quoted(self.classes[stranded.argmax()])} would have no rows, but "
-                    f"still words in column {quoted(name)}, from other texts or unlabelled rows"
+                    f"still words in column {quoted(str(key))}, from other texts or unlabelled rows"
                 )
         result.relabel([c for c, n in zip(self.classes, result.class_counts, strict=True) if n])
         return result
@@ -123,23 +116,23 @@ class Tally:
         result.class_counts = remainder(self.class_counts, other.class_counts)
         if overdrawn := first_negative(result.class_counts):
             raise _refusal(f"class {quoted(self.classes[overdrawn[0]])} has fewer rows than that")
-        for name, part in self.parts.items():
-            if name in other.parts:
-                with self._refusing(name):
-                    result.parts[name] = part.minus(other.parts[name])
+        for key, part in self.parts.items():
+            if key in other.parts:
+                with self._refusing(key):
+                    result.parts[key] = part.minus(other.parts[key])
         # Checked last, since too few missing values is often only the result of a wrong value.
-        for name, part in result.parts.items():
-            with self._refusing(name):
+        for key, part in result.parts.items():
+            with self._refusing(key):
                 part.check_rows(result.class_counts, other.class_counts)
         return result
 
     @contextlib.contextmanager
-    def _refusing(self, name: Name) -> Iterator[None]:
+    def _refusing(self, key: Key) -> Iterator[None]:
         try:
             yield
         except Overdrawn as error:
             raise _refusal(
-                f"in column {quoted(name)}, class {quoted(self.classes[error.c])} has "
+                f"in column {quoted(str(key))}, class {quoted(self.classes[error.c])} has "
                 f"not learnt {error.what} that often"
             ) from None
 
@@ -149,7 +142,7 @@ class Tally:
         kept = unfaded(self.class_counts)
         result.relabel([label for label, keep in zip(self.classes, kept, strict=True) if keep])
         result.class_counts = result.class_counts * factor
-        result.parts = {name: part.decayed(factor) for name, part in result.parts.items()}
+        result.parts = {key: part.decayed(factor) for key, part in result.parts.items()}
         return result
 
     def __eq__(self, other: object) -> bool:
@@ -161,20 +154,20 @@ class Tally:
             and all(part.content() == other.parts[n].content() for n, part in self.parts.items())
         )
 
-    def states(self, plan: Parts) -> list[State]:
-        return [self.parts[name].state() for name in plan]
+    def states(self, parts: Parts) -> list[State]:
+        return [self.parts[key].state() for key in parts]
 
     @classmethod
     def restored(
-        cls, classes: list[Label], class_counts: Floats, plan: Parts, states: Iterable[State]
+        cls, classes: list[Label], class_counts: Floats, parts: Parts, states: Iterable[State]
     ) -> "Tally":
         tally = cls()
         tally.classes, tally.class_counts = classes, checked(class_counts, len(classes))
         if union([], classes) != classes or not tally.class_counts.all():
             raise ValueError("its classes are inconsistent")
-        tally.prepare(plan)
-        for name, state in zip(plan, states, strict=True):
-            tally.parts[name].restore(state)
+        tally.prepare(parts)
+        for key, state in zip(parts, states, strict=True):
+            tally.parts[key].restore(state)
         return tally
 
 

@@ -8,7 +8,7 @@ is known in full, and `auditing` to a sample of rows, with `dependence` for how 
 fails, `condition_2` for where that changes a decision, and `excess_error` for what it costs.
 """
 
-from tallybayes.optimality.auditing import audit
+from tallybayes.optimality.data_audit import audit
 from tallybayes.optimality.exact import ExactAudit, audit_concept, audit_distribution
 from tallybayes.optimality.findings import Audit
 from tallybayes.optimality.theory import (

@@ -14,6 +14,7 @@ import numpy as np
 
 from tallybayes.data.columns import Array, Floats
 from tallybayes.evaluation.metrics import LEAST_PROBABILITY
+from tallybayes.evaluation.ranking import curve_of
 from tallybayes.formulas import map_class
 from tallybayes.optimality.cross_validation import Predictions, Split
 from tallybayes.optimality.excess_error import Z, accuracy_gain
@@ -84,22 +85,13 @@ def _auc(probabilities: Floats, labels: Array) -> tuple[float, Floats]:
     areas, influence = [], np.zeros(len(labels))
     for c in np.unique(labels):
         inside = labels == c
-        if inside.all():
+        curve = curve_of(probabilities[:, c], inside)
+        if (area := curve.auc()) is None:
             return 0.5, influence
-        scores = probabilities[:, c]
-        beaten = _share_below(scores[inside], scores[~inside])
-        beating = 1 - _share_below(scores[~inside], scores[inside])
-        areas.append(beaten.mean())
-        influence[inside] += (beaten - areas[-1]) / len(beaten)
-        influence[~inside] += (beating - areas[-1]) / len(beating)
+        areas.append(area)
+        sizes = np.where(inside, inside.sum(), (~inside).sum())
+        influence += (curve.placements(probabilities[:, c], inside) - area) / sizes
     return float(np.mean(areas)), influence / len(areas)
-
-
-def _share_below(values: Floats, others: Floats) -> Floats:
-    """The share of `others` below each value, with a tie counting a half."""
-    others = np.sort(others)
-    ranks = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
-    return ranks / (2 * len(others))
 
 
 def _baseline(labels: Array, n_classes: int) -> RowScores:

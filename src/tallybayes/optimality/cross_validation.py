@@ -9,13 +9,14 @@ import numpy as np
 
 from tallybayes import progress
 from tallybayes.data.columns import Array, Floats
+from tallybayes.data.folds import deal
 from tallybayes.data.labels import indices_in
 from tallybayes.formulas import map_class
 from tallybayes.model import Model
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes
 from tallybayes.optimality.rows import FOLDS, AuditRows
-from tallybayes.training import Parameters, train
+from tallybayes.training import Parameters, TunedParameters, train
 
 # From some rows' indices to their probabilities, as (rows × all the classes).
 Predictor = Callable[[Array], Floats]
@@ -62,10 +63,9 @@ class Split:
 
     def __init__(self, rows: AuditRows, random: np.random.Generator) -> None:
         self._n_rows, self._n_classes = len(rows), len(rows.model.classes)
-        parts = np.array_split(random.permutation(len(rows)), FOLDS)
-        self.folds = [
-            Fold(np.concatenate(parts[:i] + parts[i + 1 :]), part) for i, part in enumerate(parts)
-        ]
+        order = random.permutation(len(rows))
+        folds = deal(np.zeros(len(rows)), FOLDS)
+        self.folds = [Fold(order[folds != fold], order[folds == fold]) for fold in range(FOLDS)]
         self.leading: list[Fold] = []
         most = min(_MOST_COMPARED, _SCORES_AT_ONCE // self._n_classes)
         enough = min(
@@ -118,9 +118,12 @@ def recounted(rows: AuditRows, training: Array) -> Model:
 
 
 def trained(parameters: Parameters, rows: AuditRows, training: Array, notes: Notes) -> Model:
-    """Train on these rows, reading each column as the audited model does."""
-    # A fold may have too few rows to recognise an identifier.
-    kinds = {name: kind.name for name, kind in rows.model.settings.kinds.items()}
+    """Train on these rows, with the kinds that all the rows gave.
+
+    A fold may have too few rows to recognise an identifier.
+    """
+    settings = rows.tuned if isinstance(parameters, TunedParameters) else rows.model.settings
+    kinds = {name: kind.name for name, kind in settings.kinds.items()}
     kinds |= {name: "ignore" for name in kinds if name not in rows.batch.columns}
     if isinstance(parameters.kinds, Mapping):
         kinds |= parameters.kinds

@@ -73,7 +73,7 @@ def _word_counts(rows: AuditRows, name: Name, most: int) -> Any:
     """Count each row's words, keeping those that most rows have."""
     from scipy import sparse
 
-    tokens = rows.model.scorer.describe(name)
+    tokens = rows.model.scorer.describe_column(name)
     assert isinstance(tokens, Tokens)
     bags = tokens.all_bags_of(rows.batch)
     shape = len(rows), int(bags.ids.max(initial=0)) + 1

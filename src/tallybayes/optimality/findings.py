@@ -16,9 +16,9 @@ from tallybayes.inspection.blocks import (
     Section,
     as_text,
 )
-from tallybayes.optimality import wording
+from tallybayes.optimality import sentences
 from tallybayes.optimality.measurements import Gain, Measurements
-from tallybayes.optimality.wording import in_points, pair_name
+from tallybayes.optimality.sentences import in_points, pair_name
 
 _SHOWN = 5
 
@@ -69,10 +69,10 @@ def _summary(audit: Measurements) -> list[Section]:
     gains = [["gains, with 99% intervals", "log-loss, %", "AUC, points", "accuracy, points"]]
     gains += [_gain_cells(gain, audit) for gain in audit.gains]
     sections = [
-        _section(f"Advice: {audit.recommendation}", wording.advice(audit)),
+        _section(f"Advice: {audit.recommendation}", sentences.advice(audit)),
         _section(f"On {counted(audit.n_compared, 'row')}, out of fold", tables=[models, gains]),
     ]
-    why = f"{wording.explanation(audit)} {wording.verdict(audit)}".strip()
+    why = f"{sentences.explanation(audit)} {sentences.verdict(audit)}".strip()
     if why and audit.beats_baseline:
         sections.append(_section("Why", why))
     return sections
@@ -85,7 +85,7 @@ def _gain_cells(gain: Gain, audit: Measurements) -> list[str]:
 
     return [
         f"{gain.model} over {gain.over}",
-        cell(gain.log_loss, gain.log_loss_interval, wording.log_loss_of(gain.over, audit)),
+        cell(gain.log_loss, gain.log_loss_interval, sentences.log_loss_of(gain.over, audit)),
         cell(gain.auc, gain.auc_interval),
         cell(gain.accuracy, gain.accuracy_interval),
     ]
@@ -136,8 +136,8 @@ def _detailed_tables(audit: Measurements) -> dict[str, list[Cells]]:
         for each in audit.worst_combinations[:_SHOWN]
     ]
     tables = {
-        wording.DEPENDENCE: [[["pair", "bits", "of the most possible"], *pairs]],
-        wording.ACCURACY: [
+        sentences.DEPENDENCE: [[["pair", "bits", "of the most possible"], *pairs]],
+        sentences.ACCURACY: [
             accuracy,
             [["Condition 2", "holds", "fails", "cannot be told"], *condition],
             [["worst combinations", "rows", "predicted", "commonest", "points"], *worst],

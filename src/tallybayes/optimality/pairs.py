@@ -11,6 +11,7 @@ from tallybayes.data.columns import Array
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import indices_in
 from tallybayes.formulas import map_class
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model import Model
 from tallybayes.model.remarks import Remarks
@@ -97,14 +98,14 @@ def _right_with_each_subset(
 
 def _count_pairs(
     pairs: Subset, model: Model, rows: AuditRows, training: Array
-) -> tuple[Scorer, list[Pair]]:
+) -> tuple[Scorer, list[Key]]:
     """Count these pairs alone, as `model` would. Give their scorer, and each one's key in it."""
     settings = replace(model.settings, pairs=tuple(Pair(*names) for names in pairs))
     plan, source = replace(model.plan, settings=settings), rows.source(training)
     settings = infer(plan, source.head(plan), Notes()).settings  # This gives the pairs their edges.
     tally = Tally()
-    tally.count(rows.batch.take(training), {pair.counting: pair for pair in settings.pairs})
-    return Scorer(tally, settings), [pair.counting for pair in settings.pairs]
+    tally.count(rows.batch.take(training), {pair.key: pair for pair in settings.pairs})
+    return Scorer(tally, settings), [pair.key for pair in settings.pairs]
 
 
 def _addable(pairs: Sequence[Names], rows: AuditRows, models: Sequence[Model]) -> Iterator[Names]:

@@ -16,8 +16,9 @@ from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.quantities import numbers_in
 from tallybayes.model import Model, Plan
+from tallybayes.model.settings import Settings
 from tallybayes.notes import Notes
-from tallybayes.training import LocalSource, Parameters, Source, TunedParameters
+from tallybayes.training import LocalSource, Parameters, PlainParameters, Source, TunedParameters
 from tallybayes.training.copies import has_copies
 from tallybayes.training.inference import infer, settle
 
@@ -42,7 +43,8 @@ class AuditRows:
     """Labelled rows, and a `model` that has learnt them all and so knows their kinds.
 
     `labels` are indices into the model's classes. `n_offered` is more than the length if there
-    were too many rows to keep. `n_copies` were left out as copies of another row.
+    were too many rows to keep. `n_copies` were left out as copies of another row. `tuned` has the
+    kinds that tuning would give, which may read a column that a plain model ignores.
     """
 
     batch: Batch
@@ -50,6 +52,7 @@ class AuditRows:
     model: Model
     n_offered: int
     n_copies: int
+    tuned: Settings
 
     @classmethod
     def read(
@@ -82,7 +85,10 @@ class AuditRows:
                 "Give a column a kind, as in kinds={column: 'categorical'}.",
                 "Give a column a kind, as in --kind COLUMN=categorical.",
             )
-        rows = cls(batch, labels, model, n_offered, n_copies=0)
+        tuned = model.settings
+        if isinstance(audited, PlainParameters):
+            tuned = _with_kinds(asked, source, TunedParameters(), Notes()).settings
+        rows = cls(batch, labels, model, n_offered, n_copies=0, tuned=tuned)
         return rows._without_copies() if has_copies(batch, model.settings) else rows
 
     def _without_copies(self) -> "AuditRows":
@@ -90,7 +96,8 @@ class AuditRows:
         keys = self.combinations * len(self.model.classes) + self.labels
         kept = np.sort(np.unique(keys, return_index=True)[1])
         batch, model = self.batch.take(kept), self.source(kept).count(self.model.plan, Notes())
-        return AuditRows(batch, self.labels[kept], model, self.n_offered, len(self) - len(kept))
+        n_copies = len(self) - len(kept)
+        return replace(self, batch=batch, labels=self.labels[kept], model=model, n_copies=n_copies)
 
     def __len__(self) -> int:
         return len(self.batch)

@@ -11,9 +11,9 @@ from tallybayes.data.examples import FrameExamples
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.metrics import Metrics
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.testing import assess
 from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.inspection.odds import percent
 from tallybayes.model import as_model

@@ -159,7 +159,7 @@ def _label_ruler(ax: "Axes", y: int, ruler: dict[str, float], xs: Floats) -> Non
 
 def _shape_of(model: Model, column: Name, is_wanted: Callable[[Shape], bool], noun: str) -> Any:
     """The shape of the column that was asked for, or of the only column with the shape wanted."""
-    shapes = {name: model.scorer.describe(name) for name in model.settings.scored}
+    shapes = {name: model.scorer.describe_column(name) for name in model.settings.scored}
     fitting = [name for name, shape in shapes.items() if is_wanted(shape)]
     if column in fitting:
         return shapes[column]
@@ -222,7 +222,7 @@ def evidence_curve(
     if shape.missing_logs.any():
         move = float(evidence(shape.missing_logs, start, c))
         notes.append(f"a missing value gives {factor(move)}")
-    if views := [view.title for view in fitted.settings.views if view.column == column]:
+    if views := [key.title for key in fitted.scorer.parts if key.title and key.column == column]:
         notes.append(f"the nomogram shows its {' and '.join(views)} too")
     if notes:
         heading += f"\n({'; '.join(notes)})"

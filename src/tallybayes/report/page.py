@@ -68,14 +68,13 @@ def write(
     fitted = as_model(model)
     if X is None and y is not None:
         raise InputError("There are labels but no rows.", "Give both X and y, or neither.")
-    examples = (
-        None if X is None else FrameExamples(X, y, sample_weight, Notes(warn), fitted.layout.form)
-    )
-    write_page(fitted, path, examples, audit)
+    notes = Notes(warn)
+    examples = None if X is None else FrameExamples(X, y, sample_weight, notes, fitted.layout.form)
+    write_page(fitted, path, examples, audit, notes)
 
 
 def write_page(
-    model: Model, path: str | os.PathLike[str], examples: Examples | None, audit: bool
+    model: Model, path: str | os.PathLike[str], examples: Examples | None, audit: bool, notes: Notes
 ) -> None:
     jinja2 = require("jinja2", "plot")
     environment = jinja2.Environment(
@@ -85,7 +84,7 @@ def write_page(
     script = "\n".join(map(_asset, _SCRIPTS))
     page = environment.from_string(_asset("page.html")).render(
         **_contents(model),
-        quality=None if examples is None else quality.measured(model, examples, audit),
+        quality=None if examples is None else quality.measured(model, examples, audit, notes),
         style=_asset("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

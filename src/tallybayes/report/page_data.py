@@ -15,6 +15,7 @@ from tallybayes.inspection import profiles
 from tallybayes.inspection.odds import default_class
 from tallybayes.inspection.profiles import strongest_words
 from tallybayes.inspection.value_labels import format_exactly, title
+from tallybayes.kinds.base import Key
 from tallybayes.model.scorer import Scorer
 from tallybayes.report import word_tables
 from tallybayes.report.ranking import ColumnRanking, shown_apart
@@ -69,7 +70,7 @@ class PageData:
                     self.left_out.append(shape.column)
 
     def _has_field(self, name: Name) -> bool:
-        return name in self._packed or not isinstance(self._scorer.describe(name), Tokens)
+        return name in self._packed or not isinstance(self._scorer.describe_column(name), Tokens)
 
     def json(self) -> Json:
         scorer = self._scorer
@@ -86,14 +87,14 @@ class PageData:
     def _values(self, name: Name) -> profiles.Levels:
         """The categories of a column that the page offers."""
         if name not in self._levels:
-            shape = self._scorer.describe(name)
+            shape = self._scorer.describe_column(name)
             assert isinstance(shape, Lookup)
             limits = _COMMONEST_VALUES, _STRONGEST_VALUES
             self._levels[name] = profiles.levels(self._scorer, shape, *limits)
         return self._levels[name]
 
     def _field(self, name: Name) -> Json:
-        match shape := self._scorer.describe(name):
+        match shape := self._scorer.describe_column(name):
             case Lookup(axes=[Categories()]):
                 field = category_field(self._values(name), _COMMONEST_VALUES)
             case Lookup() | Normal():
@@ -112,7 +113,7 @@ class PageData:
         axes = filter(None, map(intervals_of, self._shapes))
         return any(axis.column == name and axis.cycle == CYCLES["time_of_day"] for axis in axes)
 
-    def _term(self, key: Name, shape: Shape) -> Json:
+    def _term(self, key: Key, shape: Shape) -> Json:
         entered = [name for name in shape.columns if name in self._columns]
         return {
             "name": title(key, self._ranking.names),

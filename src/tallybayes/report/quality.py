@@ -18,14 +18,14 @@ import numpy as np
 from tallybayes.data.examples import Examples
 from tallybayes.data.replay import rereadable
 from tallybayes.display import amount
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
+from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.testing import assess
 from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model
-from tallybayes.notes import Notes, warn
-from tallybayes.optimality.auditing import audit_examples
+from tallybayes.notes import Notes
+from tallybayes.optimality.data_audit import audit_examples
 from tallybayes.optimality.findings import Audit
 from tallybayes.report.ranking import shown_apart
 
@@ -140,16 +140,16 @@ class Quality:
         return self.evaluation.held_out is not False and self.evaluation.log_loss < least_loss
 
 
-def measured(model: Model, examples: Examples, audit: bool) -> Quality:
+def measured(model: Model, examples: Examples, audit: bool, notes: Notes) -> Quality:
     if not audit:
-        return Quality(assess(model, examples, Notes(warn)), None, None)
+        return Quality(assess(model, examples, notes), None, None)
     # The rows are read once, for the columns that are scored, so the audit must ask for no others.
     unused = dict.fromkeys(model.settings.undecided, as_kind("ignore"))
     audited = replace(model, plan=model.plan.deciding(unused, {}))
     rows = rereadable(examples)
-    evaluation = assess(model, rows, Notes(warn), columns=model.settings.scored)
+    evaluation = assess(model, rows, notes, columns=model.settings.scored)
     try:
-        return Quality(evaluation, audit_examples(rows, audited, Notes(warn)), None)
+        return Quality(evaluation, audit_examples(rows, audited, notes), None)
     except InputError as error:  # Too few rows or classes; the rest of the page still stands.
-        note(f"The report has no advice on other models. {error.problem}")
+        notes.add(f"The report has no advice on other models. {error.problem}")
         return Quality(evaluation, None, error.problem)

@@ -6,8 +6,8 @@ from tallybayes.data.frames import Name
 from tallybayes.display import distinct_labels
 from tallybayes.inspection.importance import column_importances, term_importances
 from tallybayes.inspection.tables import why_unused
+from tallybayes.kinds.base import Key
 from tallybayes.model import Model
-from tallybayes.model.tally import columns_of
 
 _LONGEST = 120
 
@@ -33,13 +33,13 @@ class ColumnRanking:
         self._by_column = column_importances(model, self._by_term)
         self.names = dict(zip(model.layout.names, shown_apart(model.layout.names), strict=True))
         self.columns = sorted(model.settings.scored, key=lambda name: -self._by_column[name])
-        self.pairs: list[Name] = []
-        self._own_terms: dict[Name, list[Name]] = {name: [] for name in self.columns}
+        self.pairs: list[Key] = []
+        self._own_terms: dict[Name, list[Key]] = {name: [] for name in self.columns}
         self._partners: dict[Name, list[Name]] = {name: [] for name in self.columns}
         for key in sorted(self._by_term, key=lambda key: -self._by_term[key]):
             if not model.scorer.weight(key):
                 continue
-            first, *others = columns_of(key)
+            first, *others = key.columns
             if others:
                 self.pairs.append(key)
                 self._partners[first].append(others[0])
@@ -48,7 +48,7 @@ class ColumnRanking:
                 self._own_terms[first].append(key)
 
     @property
-    def terms(self) -> list[Name]:
+    def terms(self) -> list[Key]:
         """The keys of the terms in use: each column's own and its views, and then the pairs."""
         return [*(key for keys in self._own_terms.values() for key in keys), *self.pairs]
 

@@ -15,7 +15,7 @@ from tallybayes.data.columns import Floats
 from tallybayes.data.frames import frames_of
 from tallybayes.data.labels import Label
 from tallybayes.errors import InputError
-from tallybayes.export.names import NameRules, output_names
+from tallybayes.export.names import NameRules, database_names
 from tallybayes.formulas import map_class
 from tallybayes.model import Model, as_model, file
 from tallybayes.notes import Notes, warn
@@ -49,7 +49,7 @@ def predict(model: Any, dataframe: DataFrame) -> DataFrame:
     fields = [types.StructField(f"c{i}", each) for i, each in enumerate(added, len(names))]
     score = functools.partial(_score, file.dumps(fitted), names, labels)
     scored = frame.mapInArrow(score, types.StructType([*frame.schema, *fields]))
-    return scored.toDF(*output_names(names, fitted.classes, rules=NameRules()))
+    return scored.toDF(*database_names(names, fitted.classes, NameRules(), Notes(warn)))
 
 
 def _as_arrow(classes: Sequence[Label]) -> pa.Array:

@@ -7,6 +7,7 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.display import quoted
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.defaults import is_prose
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
@@ -21,11 +22,11 @@ _OUTGROWN = 4
 def advise(model: Model, asked: Plan, notes: Notes) -> None:
     """Look a newly trained model over. `asked` is its plan before any row was seen."""
     settings, texts = model.settings, model.settings.reading("text")
-    only_text = texts and texts == list(settings.plan) and not settings.undecided
+    only_text = texts and len(texts) == len(settings.parts) and not settings.undecided
     if only_text and (asked.settings.m is not None or asked.settings.p != "uniform"):
         notes.add("m and p do not apply to text. Its smoothing is the text kind's option alpha.")
     for name in texts:
-        for text in model.scorer.terms(name).notes():
+        for text in model.scorer.terms(Key.of(name)).notes():
             notes.add(text, topic=("text options", name))
     note_leaks(model, notes)
     _note_tags(model.classes, notes)
@@ -51,15 +52,15 @@ def _note_tags(classes: Sequence[Label], notes: Notes) -> None:
 def doubt_categories(model: Model, inferred: list[Name]) -> None:
     """Keep an eye on the columns that were just taken for categories, if the rows were very few."""
     if model.tally.class_counts.sum() < _HASTY_ROWS:
-        parts = model.tally.parts
-        model.doubtful += [name for name in inferred if name in parts and parts[name].categories]
+        categorical = model.settings.reading("category")
+        model.doubtful += [n for n in inferred if n in categorical and model.tally.of(n).categories]
 
 
 def note_doubtful(model: Model, notes: Notes) -> None:
     """Point out such columns that turn out to hold text."""
     tally, still_doubtful = model.tally, []
     for name in model.doubtful:
-        categories, n_rows = tally.parts[name].categories, tally.parts[name].observed.sum()
+        categories, n_rows = tally.of(name).categories, tally.of(name).observed.sum()
         if categories and 2 * len(categories) > n_rows and is_prose(keys_of(categories)):
             notes.add(
                 f"Column {quoted(name)} was taken for categories from its first rows, but it looks "

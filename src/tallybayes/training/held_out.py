@@ -14,7 +14,7 @@ with the user's own `p` are scored by really subtracting a tenth of the rows at 
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import indices_in, labels_of
 from tallybayes.display import listing
-from tallybayes.kinds.base import Kind, View
+from tallybayes.kinds.base import Key, Kind, View
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.pairs.options import Pair
@@ -113,72 +113,70 @@ class HeldOutTerms:
         free: Collection[Name] = (),
         counted_apart: Mapping[Name, LeaveOneOut] | None = None,
     ) -> None:
-        self.tally, self.settings, self._free = tally, settings, free
-        self.texts = settings.reading("text")
-        self.others = settings.reading("category", "quantity")
-        self.others += [view.counting for view in settings.views]
-        plan = settings.plan
-        self.columns = dict(counted_apart or {})
+        self.tally, self.settings = tally, settings
+        self._free = set(map(Key.of, free))
+        self.texts = list(map(Key.of, settings.reading("text")))
+        self.others = list(map(Key.of, settings.reading("category", "quantity")))
+        self.others += [view.key for view in settings.views]
+        parts = settings.parts
+        self.columns = {Key.of(name): column for name, column in (counted_apart or {}).items()}
         # Texts go first, since long ones limit the rows that every column scores.
-        for name in self.texts:
-            if name not in self.columns:
-                self.columns[name] = self._column(name, plan[name], held)
+        for key in self.texts:
+            if key not in self.columns:
+                self.columns[key] = self._column(key, parts[key], held)
         limits = [column.affordable_rows for column in self.columns.values()]
         self.held = held.first(min(limits, default=len(held)))
         for column in self.columns.values():
             column.held = self.held
-        self.columns |= self.each(
-            self.others, lambda name: self._column(name, plan[name], self.held)
-        )
+        self.columns |= self.each(self.others, lambda key: self._column(key, parts[key], self.held))
 
-    def each(self, names: Iterable[Name], work: Callable[[Any], Result]) -> dict[Name, Result]:
+    def each(self, keys: Iterable[Key], work: Callable[[Key], Result]) -> dict[Key, Result]:
         """Do some work for each column or view, in threads."""
-        listed = list(names)
+        listed = list(keys)
         return dict(zip(listed, map_in_threads(work, listed, self.held.jobs), strict=True))
 
-    def _column(self, name: Name, kind: Kind | View | Pair, held: HeldOut) -> LeaveOneOut:
-        scoring = self.settings.scoring(name, kind, self.tally.class_counts)
-        column = definition_of(kind).leave_one_out(self.tally.parts[name], scoring, held)
-        if name in self._free:
+    def _column(self, key: Key, part: Kind | View | Pair, held: HeldOut) -> LeaveOneOut:
+        scoring = self.settings.scoring(key, part, self.tally.class_counts)
+        column = definition_of(part).leave_one_out(self.tally.parts[key], scoring, held)
+        if key in self._free:
             column.choose_options(fit_terms)
         return column
 
     @property
-    def views(self) -> list[View]:
-        return [name for name in self.others if isinstance(name, View)]
+    def views(self) -> list[Key]:
+        return [key for key in self.others if key.view]
 
-    def count_views(self, names: Iterable[Name], sample: Batch, classes: Ids) -> list[View]:
+    def count_views(self, keys: Iterable[Key], sample: Batch, classes: Ids) -> list[Key]:
         """Count the views that these columns might have, on the sample that the tally holds."""
-        free = [name for name in names if name in self._free]
-        views = [view for name in free for view in self.columns[name].candidate_views()]
-        self.tally.prepare({view: view for view in views})
+        free = [key for key in keys if key in self._free]
+        views = {view.key: view for key in free for view in self.columns[key].candidate_views()}
+        self.tally.prepare(views)
 
-        def counted(view: View) -> LeaveOneOut:
-            self.tally.parts[view].count(sample, classes)
-            return self._column(view, view, self.held)
+        def counted(key: Key) -> LeaveOneOut:
+            self.tally.parts[key].count(sample, classes)
+            return self._column(key, views[key], self.held)
 
         self.columns |= self.each(views, counted)
-        return views
+        return list(views)
 
     @property
     def has_missing(self) -> bool:
         """Whether the setting `missing` makes any difference."""
         rows = self.tally.class_counts * (1 - ROUNDING)
-        return any((self.tally.parts[name].observed < rows).any() for name in self.others)
+        return any((self.tally.parts[key].observed < rows).any() for key in self.others)
 
-    def margins(self, name: Name, settings: Settings) -> Margins:
+    def margins(self, key: Key, settings: Settings) -> Margins:
         """A column's term under the m, p and missing of `settings`."""
-        column = self.columns[name]
-        return column.margins(settings.scoring(name, column.kind, self.tally.class_counts))
+        column = self.columns[key]
+        return column.margins(settings.scoring(key, column.kind, self.tally.class_counts))
 
-    def blend(self, name: Name) -> Margins | None:
+    def blend(self, key: Key) -> Margins | None:
         """A column's second estimate, if its share is to be chosen."""
-        return self.columns[name].blend() if name in self._free else None
+        return self.columns[key].blend() if key in self._free else None
 
     def pair_margins(self, pair: Pair, settings: Settings) -> Margins:
-        scoring = settings.scoring(pair.counting, pair, self.tally.class_counts)
-        counts = self.tally.parts[pair.counting]
-        term = definition_of(pair).leave_one_out(counts, scoring, self.held)
+        scoring = settings.scoring(pair.key, pair, self.tally.class_counts)
+        term = definition_of(pair).leave_one_out(self.tally.parts[pair.key], scoring, self.held)
         return term.margins(scoring)
 
 
@@ -191,9 +189,9 @@ def left_out_scores(model: Model, rows: Batch, copies: bool = False) -> Floats:
     scorer, tally = model.scorer, model.tally
     held = HeldOut(rows, classes_of(rows, tally), np.arange(len(rows)), tally.class_counts, copies)
     scores = np.tile(scorer.start, (len(rows), 1))
-    for name, kind in scorer.plan.items():
-        scoring = scorer.scoring(name)
+    for key, part in scorer.parts.items():
+        scoring = scorer.scoring(key)
         if scoring.weight:
-            term = definition_of(kind).leave_one_out(tally.parts[name], scoring, held)
+            term = definition_of(part).leave_one_out(tally.parts[key], scoring, held)
             scores += scoring.weight * term.margins(scoring).dense()
     return scores

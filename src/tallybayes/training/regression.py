@@ -13,7 +13,7 @@ from tallybayes.threads import map_in_threads
 from tallybayes.training.competitors import Competitors, Design, Shard
 from tallybayes.training.weights import Penalty, fit_weights, optimism, z_scores
 
-Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 _BIAS_PENALTY = 2.0
 _MOST_BIASES = 100
@@ -87,7 +87,7 @@ class Regression:
         for weight, value in zip(self.weights, values.tolist(), strict=True):
             weight.value = max(value, 0.0)
 
-    def z_scores(self, terms: Mapping[Key, Margins]) -> dict[Key, float]:
+    def z_scores(self, terms: Mapping[Item, Margins]) -> dict[Item, float]:
         """How surely each further term would lower the loss of the latest fit."""
         scores = z_scores(self.competitors, self._fit, list(terms.values())).tolist()
         return dict(zip(terms, scores, strict=True))
@@ -123,9 +123,9 @@ class Regression:
         }
 
 
-def identical(terms: Mapping[Key, Margins], jobs: int) -> dict[Key, list[Key]]:
+def identical(terms: Mapping[Item, Margins], jobs: int) -> dict[Item, list[Item]]:
     """Group the terms that say the same of every row, under the key of the first."""
-    groups: dict[bytes, list[Key]] = {}
+    groups: dict[bytes, list[Item]] = {}
     for key, digest in zip(terms, map_in_threads(_digest, list(terms.values()), jobs), strict=True):
         groups.setdefault(digest, []).append(key)
     return {keys[0]: keys for keys in groups.values()}
@@ -136,7 +136,7 @@ def _digest(term: Margins) -> bytes:
     return hashlib.sha256((np.round(mixed, 4) + 0.0).take(term.rows).data).digest()
 
 
-def shared_among(parts: Sequence[Key], weight: float = 1.0) -> dict[Key, float]:
+def shared_among(parts: Sequence[Item], weight: float = 1.0) -> dict[Item, float]:
     """Split a weight among identical terms, so that copying a column changes no prediction."""
     return dict.fromkeys(parts, weight / len(parts))
 

@@ -5,6 +5,7 @@ import math
 
 from tallybayes import progress
 from tallybayes.display import counted, quoted
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model import Model, Plan
 from tallybayes.model.tally import Tally
@@ -28,7 +29,8 @@ def tune(plan: Plan, sample: Sample, parameters: TunedParameters, notes: Notes) 
         if name in free and (choose := definition_of(settings.kinds[name]).choose_counting)
     }
     if rows is not None:
-        tally.count(rows, {key: part for key, part in settings.plan.items() if key not in choosers})
+        waiting = set(map(Key.of, choosers))
+        tally.count(rows, {key: part for key, part in settings.parts.items() if key not in waiting})
     held, caveats = hold_out(sample, tally, settings)
     plan = _with_record(plan, sample, tally, parameters, caveats, notes)
     if rows is None or held is None:

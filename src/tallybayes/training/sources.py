@@ -88,16 +88,16 @@ class LocalSource(Source):
             )
             _count(batches.until_value_in(plan.settings.undecided), plan, tallies)
         total, *others = tallies
-        total.prepare(plan.settings.plan)
+        total.prepare(plan.settings.parts)
         for tally in others:
             if tally.classes:
-                total.add(tally, plan.settings.plan)
+                total.add(tally, plan.settings.parts)
         return Model(plan, total)
 
 
 def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally]) -> None:
     """Count batches into the tallies, of which each thread has its own."""
-    parts = plan.settings.plan
+    parts = plan.settings.parts
     for _ in in_threads(lambda i, batch: tallies[i].count(batch, parts), batches, len(tallies)):
         pass
 

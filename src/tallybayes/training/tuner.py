@@ -10,7 +10,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Ids
-from tallybayes.data.frames import Name
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.leave_one_out import Margins
 from tallybayes.kinds.pairs.candidates import PairCandidates
 from tallybayes.kinds.pairs.options import Pair
@@ -18,7 +18,7 @@ from tallybayes.model.settings import Settings
 from tallybayes.training.held_out import HeldOutTerms
 from tallybayes.training.pairs import choose_pairs, pair_weight, threshold
 from tallybayes.training.regression import Regression, Weight, identical, shared_among
-from tallybayes.training.smoothing import TEXT_PENALTY, SmoothingSearch, starting_settings
+from tallybayes.training.smoothing_search import TEXT_PENALTY, SmoothingSearch, starting_settings
 from tallybayes.training.weights import unit_of
 
 _COLUMN_PENALTY = 5.0  # For straying from the temperature.
@@ -30,7 +30,7 @@ _LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs 
 class _Blend:
     """Names a column's second estimate, such as a numeric column's normal curves."""
 
-    column: Name
+    key: Key
 
 
 class Tuner:
@@ -46,14 +46,14 @@ class Tuner:
         self._texts = self._terms(left_out.texts, self._start)
         self._fit_columns()
 
-    def _terms(self, names: Iterable[Name], settings: Settings) -> dict[Name, Margins]:
-        return self._left_out.each(names, lambda name: self._left_out.margins(name, settings))
+    def _terms(self, keys: Iterable[Key], settings: Settings) -> dict[Key, Margins]:
+        return self._left_out.each(keys, lambda key: self._left_out.margins(key, settings))
 
     def _fit_columns(self) -> None:
         """Choose the smoothing, and fit a weight for each column, view and given pair."""
         terms = self._terms(self._left_out.others, self._start)
         alike = identical(terms, self.held.jobs)
-        terms = {name: terms[name] for name in alike}
+        terms = {key: terms[key] for key in alike}
         texts = self._text_weights()
         # Many columns are seldom independent, so they start at less than full weight.
         guess = min(1.0, 2 / math.sqrt(len(terms) or 1))
@@ -74,9 +74,9 @@ class Tuner:
 
         # The most telling column has the most negative margins.
         sums = regression.competitors.summed_margins(list(terms.values()))
-        by_name = dict(zip(terms, sums, strict=True))
-        alike = {name: alike[name] for name in sorted(terms, key=by_name.__getitem__)}
-        self._ranked = [name for names in alike.values() for name in names]
+        by_key = dict(zip(terms, sums, strict=True))
+        alike = {key: alike[key] for key in sorted(terms, key=by_key.__getitem__)}
+        self._ranked = [key for keys in alike.values() for key in keys]
         regression.weights = texts + self._column_weights(terms, alike, temperature)
         for pair in self._settings.pairs:
             term = self._left_out.pair_margins(pair, self._settings)
@@ -88,14 +88,14 @@ class Tuner:
     def _text_weights(self) -> list[Weight]:
         """A text sums many words, so its scale is its own and it shares no temperature."""
         weights = []
-        for first, names in identical(self._texts, self.held.jobs).items():
+        for first, keys in identical(self._texts, self.held.jobs).items():
             unit = unit_of(self._texts[first].table)
             term = self._texts[first].times(unit)
-            weights.append(Weight(term, shared_among(names, unit), 1, TEXT_PENALTY, 1))
+            weights.append(Weight(term, shared_among(keys, unit), 1, TEXT_PENALTY, 1))
         return weights
 
     def _column_weights(
-        self, terms: dict[Name, Margins], alike: dict[Name, list[Name]], temperature: float
+        self, terms: dict[Key, Margins], alike: dict[Key, list[Key]], temperature: float
     ) -> list[Weight]:
         """Start each of the ranked `alike` at the temperature, which a blend halves with it."""
         weights = []
@@ -104,12 +104,12 @@ class Tuner:
             weights.append(Weight(term, parts, centre, _COLUMN_PENALTY, centre))
 
         leading, rest = list(alike)[:_MOST_COLUMNS], list(alike)[_MOST_COLUMNS:]
-        names = [name for first in leading for name in alike[first]]
-        blends = {name: blend for name in names if (blend := self._left_out.blend(name))}
+        keys = [key for first in leading for key in alike[first]]
+        blends = {key: blend for key in keys if (blend := self._left_out.blend(key))}
         for first, same in identical(blends, self.held.jobs).items():
-            add(blends[first], shared_among([_Blend(name) for name in same]), temperature / 2)
+            add(blends[first], shared_among([_Blend(key) for key in same]), temperature / 2)
         for first in leading:
-            blended = any(name in blends for name in alike[first])
+            blended = any(key in blends for key in alike[first])
             add(terms[first], shared_among(alike[first]), temperature / (2 if blended else 1))
         if rest:
             summed = np.zeros((len(self.held), self.held.n_classes))
@@ -132,9 +132,9 @@ class Tuner:
     def choose_pairs(self, sample: Batch, classes: Ids, most: int) -> None:
         settings, class_counts = self._settings, self._left_out.tally.class_counts
         candidates = PairCandidates(
-            [name for name in self._ranked if name in settings.kinds],
+            [key.column for key in self._ranked if key.is_own],
             settings.kinds,
-            lambda pair: settings.scoring(pair, pair, class_counts),
+            lambda pair: settings.scoring(pair.key, pair, class_counts),
             sample,
             classes,
             self.held,
@@ -148,12 +148,13 @@ class Tuner:
         values = regression.values()
         kinds, weights = dict(self._settings.kinds), {}
         for name in self._settings.scored:
-            column, blend = left_out.columns[name], values.get(_Blend(name), 0.0)
-            weight = values[name] + blend
+            key = Key.of(name)
+            column, blend = left_out.columns[key], values.get(_Blend(key), 0.0)
+            weight = values[key] + blend
             weights[name] = _rounded(weight)
             kinds[name] = column.blended(round(blend / weight, 3)) if blend else column.kind
         for view in left_out.views:
-            option = {view.name: _rounded(values[view])}
+            option = {str(view.view): _rounded(values[view])}
             kinds[view.column] = dataclasses.replace(kinds[view.column], **option)
         pairs = [
             dataclasses.replace(pair, weight=_rounded(value))

@@ -12,13 +12,14 @@ import numpy as np
 from tallybayes import progress
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, ArrayColumn, Floats
+from tallybayes.data.folds import deal
 from tallybayes.data.frames import Name
 from tallybayes.display import counted
 from tallybayes.errors import InputError
-from tallybayes.kinds.base import Counts, Scoring
-from tallybayes.kinds.guessing import GUESS_WEIGHT, NO_GUESS, Guesser
+from tallybayes.kinds.base import Counts, Key, Scoring
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.registry import definition_of
+from tallybayes.kinds.text_em import GUESS_WEIGHT, NO_GUESS, Guesser
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
 from tallybayes.training.held_out import HeldOutTerms, classes_of, hold_out
@@ -114,7 +115,7 @@ class _Guesses:
         n_guesses = int((guesses != NO_GUESS).sum())
         n_rows = counted(n_guesses, "unlabelled row")
         for name in self._names:
-            model.tally.parts[name].add(self._guessed_counts(name, guesses))
+            model.tally.of(name).add(self._guessed_counts(name, guesses))
         addition = f"{_ALSO_COUNTS} {n_rows} under guessed classes"
         reasons = {name: model.reasons[name] + addition for name in self._names}
         model.adopt(model.plan.deciding({}, reasons))
@@ -133,7 +134,7 @@ class _Guesses:
 
     def _cross_fit(self, held: HeldOut) -> tuple[dict[Name, Floats], dict[Name, Floats]]:
         """Each text column's terms for the held rows: without guesses, and with them."""
-        shape, folds = (len(held), held.n_classes), held.folds(_FOLDS)
+        shape, folds = (len(held), held.n_classes), deal(held.classes, _FOLDS)
         without = {name: np.zeros(shape) for name in self._names}
         with_guesses = {name: np.zeros(shape) for name in self._names}
         for fold in np.unique(folds):
@@ -143,7 +144,7 @@ class _Guesses:
             guesses = self._guesser.guess(self._classes, weights)
             for name in self._names:
                 taken = self._counts(name, out.batch, out.classes, out.amounts)
-                rest = self._model.tally.parts[name].minus(taken)
+                rest = self._model.tally.of(name).minus(taken)
                 without[name][rows] = self._logs(rest, out.batch)
                 rest.add(self._guessed_counts(name, guesses))
                 with_guesses[name][rows] = self._logs(rest, out.batch)
@@ -152,7 +153,7 @@ class _Guesses:
     def _logs(self, counts: Counts, rows: Batch) -> Floats:
         settings, tally = self._model.settings, self._model.tally
         kind = settings.kinds[counts.name]
-        scoring = settings.scoring(counts.name, kind, tally.class_counts)
+        scoring = settings.scoring(Key.of(counts.name), kind, tally.class_counts)
         logs = np.zeros((len(rows), len(tally.classes)))
         terms = definition_of(kind).terms(counts, dataclasses.replace(scoring, weight=1.0))
         terms.add_to(logs, rows)

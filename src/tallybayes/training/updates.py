@@ -95,7 +95,7 @@ def _refit(model: Model, source: Source, notes: Notes) -> None:
     plan = tune_scoring(model, sample, keeping_pairs, notes)
     settings = plan.settings
     for view in model.settings.views:
-        if view.counting not in settings.plan:
+        if view.key not in settings.parts:
             kind = dataclasses.replace(settings.kinds[view.column], **{view.name: _NEGLIGIBLE})
             settings = settings.deciding({view.column: kind})
 

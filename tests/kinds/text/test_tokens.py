@@ -18,7 +18,7 @@ WEIGHTED = Text(alpha=0.1, bigrams=True, characters=3, token_weights=WEIGHTS)
 
 def tokens(text, **options):
     model = NaiveBayes(kinds=Text(**options)).fit([text], ["a"])
-    return keys_of(as_model(model).tally.parts["text"].vocabulary)
+    return keys_of(as_model(model).tally.of("text").vocabulary)
 
 
 def corpus(n, seed=0):

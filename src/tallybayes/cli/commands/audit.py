@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import files_argument, json_option, target_option, weight_option
 from tallybayes.cli.output import print_result
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.cli.settings import Choices, settings_options
 from tallybayes.display import listing
 from tallybayes.errors import InputError
@@ -60,7 +60,7 @@ def audit(
     """
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
-    from tallybayes.optimality.auditing import audit_examples
+    from tallybayes.optimality.data_audit import audit_examples
 
     given = [flag for flag in choices.given() if flag != "--seed"]
     if tuned:

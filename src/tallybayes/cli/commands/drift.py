@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import files_argument, json_option, model_argument
 from tallybayes.cli.output import print_result
-from tallybayes.cli.reading import open_files, reading_options
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions
@@ -36,7 +36,7 @@ def drift(
     model = file.load(model_path)
     with open_files(files, read, model=model) as tables:
         names = columns_to_compare(model, tables.names)
-        result = compare(model, model_frames(tables, model, names), names)
+        result = compare(model, model_frames(tables, model, names), names, tables.notes)
     print_result(result, as_json)
     if fail and result.drifted:
         sys.exit(_DRIFTED)

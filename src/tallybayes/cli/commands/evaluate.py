@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import (
     cost_option,
     files_argument,
@@ -13,7 +14,6 @@ from tallybayes.cli.flags import (
     weight_option,
 )
 from tallybayes.cli.output import print_result
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.cli.settings import Choices, settings_options
 from tallybayes.display import listing
 from tallybayes.errors import InputError
@@ -76,8 +76,8 @@ def evaluate(
     With --model, test a saved model on the labelled rows of FILE. Otherwise cross-validate
     what train would make of them, tuning each fold without its test rows.
     """
+    from tallybayes.evaluation.assessment import assess
     from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
-    from tallybayes.evaluation.testing import assess
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
     from tallybayes.threads import thread_count

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import json_option, model_argument
 from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import print_result
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.notes import Notes

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import (
     cost_option,
     files_argument,
@@ -16,7 +17,6 @@ from tallybayes.cli.flags import (
 )
 from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.errors import InputError
 from tallybayes.notes import Notes
 
@@ -119,4 +119,4 @@ def predict(
                 writer.write(tables.align(pa.RecordBatch.from_arrays(columns, names), start))
             drift.add(frame_of(batch, model.layout.names))
     predictions.remarks.report()
-    drift.warn()
+    drift.report(predictions.remarks.notes)

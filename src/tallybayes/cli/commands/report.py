@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import model_argument, weight_option
-from tallybayes.cli.messages import print_message
+from tallybayes.cli.messages import print_message, print_note
 from tallybayes.cli.output import check_output
-from tallybayes.cli.reading import open_files, reading_options
+from tallybayes.notes import Notes
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions
@@ -52,7 +53,7 @@ def report(
         names = model.settings.needed if no_audit else model.settings.scored
         with open_files(files, read, model=model) as tables:
             examples = model_examples(tables, model, target, weight, names)
-            write_page(model, output, examples, audit=not no_audit)
+            write_page(model, output, examples, not no_audit, tables.notes)
     else:
-        write_page(model, output, None, audit=False)
+        write_page(model, output, None, audit=False, notes=Notes(print_note))
     print_message(f"Wrote {output}, for a web browser. It holds values from the training data.")

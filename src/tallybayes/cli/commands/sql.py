@@ -10,9 +10,10 @@ from tallybayes.cli.flags import (
     model_argument,
     threshold_option,
 )
+from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output
 from tallybayes.display import listing, printable
-from tallybayes.errors import note
+from tallybayes.notes import Notes
 
 
 @click.command()
@@ -69,7 +70,7 @@ def sql(
     query += "\n"
     kinds = model.settings.kinds
     if quantities := [name for name in model.settings.needed if kinds[name].reads == "quantity"]:
-        note(
+        Notes(print_note).add(
             f"The table must hold real numbers, dates or times in {listing(quantities, 12)}. "
             "The query does not read text such as $5, 10% or 31/01/2024, as predict does."
         )

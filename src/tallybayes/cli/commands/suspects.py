@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import (
     files_argument,
     json_option,
@@ -13,7 +14,6 @@ from tallybayes.cli.flags import (
     weight_option,
 )
 from tallybayes.cli.output import print_result
-from tallybayes.cli.reading import open_files, reading_options
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions

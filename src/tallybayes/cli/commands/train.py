@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.fingerprints import fingerprints
 from tallybayes.cli.flags import (
     files_argument,
@@ -16,7 +17,6 @@ from tallybayes.cli.flags import (
     weight_option,
 )
 from tallybayes.cli.output import check_output, print_summary
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.cli.settings import Choices, settings_options
 from tallybayes.display import counted, listing
 from tallybayes.errors import InputError
@@ -98,7 +98,7 @@ def train(
                 texts = _texts_in(unlabelled, read, jobs, model)
                 n_guesses = add_guesses(model, source, texts, tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
-    note_lookalikes(model)
+    note_lookalikes(model, tables.notes)
     model.files = [fingerprint for _, fingerprint in fingerprints(files)]
     file.save(model, output)
     kinds = Counter(kind.name for kind in model.settings.kinds.values())

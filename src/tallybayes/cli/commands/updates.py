@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.fingerprints import fingerprints
 from tallybayes.cli.flags import (
     files_argument,
@@ -19,7 +20,6 @@ from tallybayes.cli.flags import (
 )
 from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output, print_summary
-from tallybayes.cli.reading import open_files, reading_options
 from tallybayes.display import counted, listing
 from tallybayes.notes import Notes
 

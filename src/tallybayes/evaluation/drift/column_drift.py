@@ -11,7 +11,7 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.frames import Frame, Name, frames_of
 from tallybayes.display import listing, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.evaluation.drift.categories import CategoryComparison
 from tallybayes.evaluation.drift.comparisons import Change, Comparison
 from tallybayes.evaluation.drift.effects import effect_for
@@ -19,7 +19,6 @@ from tallybayes.evaluation.drift.quantities import BinComparison, CycleCompariso
 from tallybayes.evaluation.drift.results import MISSING_VALUES, ColumnDrift, Drift
 from tallybayes.evaluation.drift.texts import TokenComparison
 from tallybayes.model import Model, as_model
-from tallybayes.model.tally import columns_of
 from tallybayes.notes import Notes, warn
 from tallybayes.terms import (
     Categories,
@@ -74,7 +73,7 @@ def drift(model: Any, X: Any) -> Drift:
     head = list(itertools.islice(frames, 1))
     by_name = head and head[0].named and fitted.layout.named
     names = columns_to_compare(fitted, head[0].names if by_name else fitted.layout.names)
-    return compare(fitted, itertools.chain(head, frames), names)
+    return compare(fitted, itertools.chain(head, frames), names, Notes(warn))
 
 
 def columns_to_compare(model: Model, offered: Collection[Name]) -> list[Name]:
@@ -83,14 +82,14 @@ def columns_to_compare(model: Model, offered: Collection[Name]) -> list[Name]:
     return [name for name in model.settings.scored if name in wanted]
 
 
-def compare(model: Model, frames: Iterator[Frame], names: list[Name]) -> Drift:
+def compare(model: Model, frames: Iterator[Frame], names: list[Name], notes: Notes) -> Drift:
     """Do the work of `drift`, for these columns."""
     comparisons = ColumnComparisons(model, names)
     scorer = model.scorer
-    effects = {key: effect_for(scorer, key) for key in scorer.plan if scorer.weight(key)}
+    effects = {key: effect_for(scorer, key) for key in scorer.parts if scorer.weight(key)}
     sampler = _Sampler(_EFFECT_ROWS)
     n_rows = 0
-    for batch in model.batches(frames, Notes(warn), names=names):
+    for batch in model.batches(frames, notes, names=names):
         n_rows += len(batch)
         comparisons.add(batch)
         sample = batch.take(sampler.rows(len(batch)))
@@ -98,13 +97,13 @@ def compare(model: Model, frames: Iterator[Frame], names: list[Name]) -> Drift:
             effect.add(sample)
     if not n_rows:
         raise InputError("There are no rows to compare with training.", "Give at least one.")
-    _note_light_weights(model)
+    _note_light_weights(model, notes)
 
     changes, drifted = comparisons.changes()
     by_column = dict.fromkeys(changes, 0.0)
     for key, effect in effects.items():
         # A pair's effect is shared by its columns, in proportion to their changes.
-        indices = {name: changes[name].shift.psi for name in columns_of(key)}
+        indices = {name: changes[name].shift.psi for name in key.columns}
         total = sum(indices.values())
         for name, psi in indices.items():
             by_column[name] += effect.distance() * (psi / total if total else 1 / len(indices))
@@ -147,22 +146,22 @@ class DriftNotes:
         batch = Batch(columns, range(frame.n_rows))
         self._comparisons.add(batch.take(self._sampler.rows(frame.n_rows)))
 
-    def warn(self) -> None:
+    def report(self, notes: Notes) -> None:
         if self._comparisons is None:
             return
         changes, drifted = self._comparisons.changes()
         drifted.sort(key=lambda name: -changes[name].shift.psi)
         for name in drifted[:_MOST_NOTES]:
-            note(f"{_describe(name, changes[name])} For more, run tallybayes drift.")
+            notes.add(f"{_describe(name, changes[name])} For more, run tallybayes drift.")
         if others := drifted[_MOST_NOTES:]:
-            note(f"There is drift in {listing(others)} too.")
+            notes.add(f"There is drift in {listing(others)} too.")
 
 
-def _note_light_weights(model: Model) -> None:
+def _note_light_weights(model: Model, notes: Notes) -> None:
     """The tests take weight for rows, so weights that sum to 1 would hide any drift."""
     weights = model.tally.class_counts
     if weights.sum() < _LEAST_TRAINING_WEIGHT and (weights % 1).any():
-        note(
+        notes.add(
             f"The training rows weigh {weights.sum():.3g} in all, which is taken for as many rows, "
             "too few to show drift. Train with weights that average 1, or decay less."
         )
@@ -223,10 +222,8 @@ class ColumnComparisons:
 
 def _comparisons_of(name: Name, model: Model) -> list[Comparison]:
     """One for the column's own term, and then one for each of its views."""
-    own = model.scorer.describe(name)
-    views = [
-        model.scorer.describe(view.counting) for view in model.settings.kinds[name].views_of(name)
-    ]
+    own = model.scorer.describe_column(name)
+    views = [model.scorer.describe(view.key) for view in model.settings.kinds[name].views_of(name)]
     training_rows = float(model.tally.class_counts.sum())
     return [_comparison_for(shape, own, training_rows) for shape in (own, *views)]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Floats
-from tallybayes.data.frames import Name
 from tallybayes.inspection.odds import probabilities_alone
 from tallybayes.inspection.profiles import training_terms
+from tallybayes.kinds.base import Key
 from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Shape, Tokens
 
@@ -21,7 +21,7 @@ _STEPS = 256  # Probabilities are counted in this many bins.
 class RowEffect:
     """The effect of a term that gives each row one of a table's or a curve's values."""
 
-    def __init__(self, scorer: Scorer, key: Name, shape: Shape) -> None:
+    def __init__(self, scorer: Scorer, key: Key, shape: Shape) -> None:
         self._scorer, self._key, self._start = scorer, key, scorer.start
         self._training = sum(self._histogram(logs, rows) for logs, rows in training_terms(shape))
         self._new = np.zeros((len(self._start), _STEPS))
@@ -53,7 +53,7 @@ class TextEffect:
     far the new rows' means are from those shares, which is the least that the effect can be.
     """
 
-    def __init__(self, scorer: Scorer, key: Name) -> None:
+    def __init__(self, scorer: Scorer, key: Key) -> None:
         self._shares = scorer.tally.class_counts / scorer.tally.class_counts.sum()
         self._terms = scorer.terms(key)
         self._sums = np.zeros(len(self._shares))
@@ -67,7 +67,7 @@ class TextEffect:
         return float(np.abs(self._sums / self._sums.sum() - self._shares).sum() / 2)
 
 
-def effect_for(scorer: Scorer, key: Name) -> RowEffect | TextEffect:
+def effect_for(scorer: Scorer, key: Key) -> RowEffect | TextEffect:
     shape = scorer.describe(key)
     if isinstance(shape, Tokens):
         return TextEffect(scorer, key)

@@ -21,10 +21,11 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, class_array
 from tallybayes.data.vocabulary import synonyms
 from tallybayes.display import listing, quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.export.exportable import Exportable, exported_shapes, with_widened
 from tallybayes.export.onnx.graph import Graph, StepFunction, evaluate
 from tallybayes.model import Model
+from tallybayes.notes import Notes, warn
 from tallybayes.terms import (
     Axis,
     Categories,
@@ -54,7 +55,7 @@ class Input:
         return str if self.holds == "string" else float
 
 
-def inputs_of(model: Model) -> dict[Name, Input]:
+def inputs_of(model: Model, notes: Notes) -> dict[Name, Input]:
     """An input for each column that is used, under its own name where ONNX allows that."""
     # Even the prior alone needs an input, to give the number of rows.
     columns = model.settings.needed or model.settings.scored[:1]
@@ -65,13 +66,13 @@ def inputs_of(model: Model) -> dict[Name, Input]:
         if name in _RESERVED:
             while name in taken:
                 name = f"input_{name}"
-            note(f"An ONNX input cannot be named {quoted(column)}, so it is {quoted(name)}.")
+            notes.add(f"An ONNX input cannot be named {quoted(column)}, so it is {quoted(name)}.")
         inputs[column] = Input(name, _holds(model, column))
     return inputs
 
 
 def _holds(model: Model, column: Name) -> str:
-    shape = model.scorer.describe(column)
+    shape = model.scorer.describe_column(column)
     match shape:
         case Lookup(axes=[Categories() as axis]):
             return _category_type(axis)
@@ -110,14 +111,15 @@ def _as_double(key: str, holds: str) -> float | None:
 def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
     """Write a model to an ONNX file, and give that file's inputs."""
     shapes = exported_shapes(model, "ONNX")
-    inputs = inputs_of(model)
+    notes = Notes(warn)
+    inputs = inputs_of(model, notes)
     if not inputs:
         raise InputError(
             "The model uses no column, so an ONNX model would have no input.",
             "Every row gets the prior. Train on columns that bear on the label.",
         )
     _check_names([*inputs, *model.classes])
-    _note_empty_strings(shapes)
+    _note_empty_strings(shapes, notes)
     graph = Graph({each.name: each.dtype for each in inputs.values()})
 
     priors = graph.constant(model.scorer.start)
@@ -158,11 +160,11 @@ def _check_names(names: Sequence[object]) -> None:
             ) from None
 
 
-def _note_empty_strings(shapes: Sequence[Exportable]) -> None:
+def _note_empty_strings(shapes: Sequence[Exportable], notes: Notes) -> None:
     axes = [axis for shape in shapes if isinstance(shape, Lookup) for axis in shape.axes]
     learnt = [axis for axis in axes if isinstance(axis, Categories) and "" in axis.labels()]
     if columns := dict.fromkeys(axis.column for axis in learnt):
-        note(
+        notes.add(
             f"The model has learnt the empty string as a value of {listing(columns)}. "
             "In ONNX it stays that value there, and does not mean missing."
         )

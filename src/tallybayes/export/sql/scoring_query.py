@@ -22,14 +22,15 @@ import numpy as np
 from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
-from tallybayes.errors import InputError, note
+from tallybayes.errors import InputError
 from tallybayes.export.exportable import Exportable, exported_shapes
-from tallybayes.export.names import output_names
+from tallybayes.export.names import database_names
 from tallybayes.export.sql.dialects import Dialect, dialect_named
 from tallybayes.export.sql.query import Query, Step, Writer, number, sum_of, table_parts
 from tallybayes.export.sql.term_steps import IMPOSSIBLE, TermSteps, log_constant
 from tallybayes.model import as_model
 from tallybayes.model.decisions import TIED_COSTS, Policy
+from tallybayes.notes import Notes, warn
 
 _MOST_JOINS = 60  # MySQL joins at most 61 tables in one SELECT, and SQLite 64.
 _LEAST_EXPONENT = -700  # PostgreSQL raises an error where EXP would round to zero.
@@ -97,9 +98,10 @@ def to_sql(
     labels = [writer.label(label) for label in fitted.classes]
     prediction = add_decision(query, policy, probabilities, labels, carried)
 
-    names = output_names(kept_names, fitted.classes, rules=writer.dialect.names)
+    notes = Notes(warn)
+    names = database_names(kept_names, fitted.classes, writer.dialect.names, notes)
     sql = query.select(zip(names, [*kept, prediction, *probabilities], strict=True), order)
-    _note_length(sql, writer.dialect)
+    _note_length(sql, writer.dialect, notes)
     return sql
 
 
@@ -114,10 +116,10 @@ def _check_names(columns: Sequence[Name], dialect: Dialect) -> None:
             )
 
 
-def _note_length(sql: str, dialect: Dialect) -> None:
+def _note_length(sql: str, dialect: Dialect, notes: Notes) -> None:
     length = len(sql.encode())
     if dialect.longest_query is not None and length > dialect.longest_query:
-        note(
+        notes.add(
             f"The query has {length:,} bytes, and by default {dialect.name} takes at most "
             f"{dialect.longest_query:,}. For a shorter one, train with fewer pairs, or ignore "
             "the columns that have the most values."

@@ -39,7 +39,6 @@ _JAVA_FIELDS = {
 
 Value = float | str | datetime | None
 _MAY_BE_WEIGHT = re.compile(r"\{\s*[^\s{},]+\s*\}")
-_WEIGHTS = Attribute("", "numeric")
 Line = tuple[int, str]
 
 
@@ -91,6 +90,9 @@ class Attribute:
 
     def _bad_value(self, text: str, reason: str) -> ArffError:
         return ArffError(f"has {quoted(text)} for {quoted(self.name)}, which {reason}")
+
+
+_WEIGHTS = Attribute("", "numeric")
 
 
 def _number(text: str) -> float:

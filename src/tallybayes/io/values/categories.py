@@ -15,7 +15,7 @@ from tallybayes.display import quoted
 from tallybayes.io.values import dates
 from tallybayes.io.values.cell_text import MISSING_MARKERS, format_cell
 from tallybayes.kernel import loops
-from tallybayes.notes import Notes, warn
+from tallybayes.notes import Notes
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
@@ -145,9 +145,9 @@ def new_key(text: str, typed: bool, mark: str | None) -> str | None:
 class Lookalikes:
     """Reports values in a column's first rows that differ only in letter case or Unicode form."""
 
-    def __init__(self, name: str, most: int = _MOST_WATCHED, notes: Notes | None = None) -> None:
+    def __init__(self, name: str, notes: Notes, most: int = _MOST_WATCHED) -> None:
         self._name = name
-        self._notes = Notes(warn) if notes is None else notes
+        self._notes = notes
         self._most = most
         self._seen: dict[str, str] = {}
         self._rows_left = WATCHED_ROWS

@@ -15,6 +15,7 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bins_of
 from tallybayes.data.columns import ArrayColumn, Column, Floats, Ids
 from tallybayes.data.cycles import CYCLES
+from tallybayes.data.frames import Name
 from tallybayes.kernel import MISSING, loops
 from tallybayes.kinds.base import (
     Counts,
@@ -44,11 +45,9 @@ class CycleView(View):
 
 
 class CycleCounts(Counts):
-    name: View
-
-    def __init__(self, name: View, kind: CycleView, n_classes: int) -> None:
-        self.name = name
-        self.cycle = CYCLES[name.name]
+    def __init__(self, name: Name, kind: CycleView, n_classes: int) -> None:
+        self.name, self._view = name, kind
+        self.cycle = CYCLES[kind.name]
         self.counts = np.zeros((len(self.cycle.labels), n_classes))
 
     @property
@@ -56,13 +55,13 @@ class CycleCounts(Counts):
         return np.asarray(self.counts.sum(axis=0))
 
     def bins(self, batch: Batch) -> Ids:
-        seconds = numbers_for_view(batch, self.name, "date")
+        seconds = numbers_for_view(batch, self._view, "date")
         return bins_of(self.cycle.positions(seconds), self.cycle.edges)
 
     def kernel(self) -> Floats:
         """How much of each bin's count goes to every other, round the circle."""
         n_bins, n_rows = len(self.counts), self.counts.sum()
-        if self.name.name == "weekday" or not n_rows:  # Saturday is not like Friday.
+        if self._view.name == "weekday" or not n_rows:  # Saturday is not like Friday.
             return np.eye(n_bins)
         steps = np.abs(np.arange(n_bins)[:, None] - np.arange(n_bins))
         distances = np.minimum(steps, n_bins - steps) / n_bins
@@ -141,7 +140,7 @@ class CycleTerms(Terms):
         cycle, counts = self._counts.cycle, self._counts.counts
         points = np.append(0, cycle.edges) - cycle.offset
         return Lookup.of_column(
-            Intervals(self._counts.name.column, "date", cycle.edges, cycle, points, counts),
+            Intervals(self._counts.name, "date", cycle.edges, cycle, points, counts),
             logs=self.table[:MISSING],
             counts=counts,
             missing_logs=self.table[MISSING],
@@ -168,16 +167,12 @@ class CodesView(View):
 
 
 class CodesCounts(CategoricalCounts):
-    name: View
-
     def cells(self, batch: Batch) -> Column:
-        return ArrayColumn(numbers_for_view(batch, self.name, "number"))
+        return ArrayColumn(numbers_for_view(batch, CodesView(self.name, "codes"), "number"))
 
 
 class CodesTerms(CategoricalTerms):
     """A new number is no surprise in a numeric column, so it is skipped without remark."""
-
-    name: View
 
     def add_to(self, scores: Floats, batch: Batch) -> list[str]:
         super().add_to(scores, batch)
@@ -189,7 +184,7 @@ class CodesTerms(CategoricalTerms):
                 yield dataclasses.replace(item, value=f"the code {item.value}")
 
     def describe(self) -> Lookup:
-        axis = Categories(self.name.column, self.vocabulary, of_numbers=True)
+        axis = Categories(self.name, self.vocabulary, of_numbers=True)
         return dataclasses.replace(super().describe(), axes=(axis,))
 
     @classmethod

@@ -81,7 +81,7 @@ class PairCounts(Counts):
     """`counts` is shaped (first side's indices, second side's indices, classes)."""
 
     def __init__(self, name: Name, kind: Pair, n_classes: int) -> None:
-        self.name = name
+        self.name, self.pair = name, kind
         self.sides = [Side(column, edges) for column, edges in kind.sides]
         self.counts = np.zeros((*map(len, self.sides), n_classes))
 
@@ -101,7 +101,7 @@ class PairCounts(Counts):
         (a, b), n_classes = map(len, self.sides), self.counts.shape[2]
         if a * b * n_classes > MAX_COUNTS:
             raise InputError(
-                f"The pair {quoted(self.name)} has {a * b:,} combinations, too many to count.",
+                f"The pair {quoted(str(self.pair))} has {a * b:,} combinations, too many to count.",
                 "Pair columns that have fewer values.",
             )
         self._make_room()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.kinds.base import Key
 from tallybayes.validation import check_number
 
 
@@ -50,12 +51,12 @@ class Pair:
                 object.__setattr__(self, option, edges)
 
     @property
-    def counting(self) -> "Pair":
-        return Pair(self.first, self.second, self.first_edges, self.second_edges)
+    def key(self) -> Key:
+        return Key((self.first, self.second), edges=(self.first_edges, self.second_edges))
 
     @property
     def sides(self) -> tuple[tuple[Hashable, tuple[float, ...] | None], ...]:
         return (self.first, self.first_edges), (self.second, self.second_edges)
 
     def __str__(self) -> str:
-        return f"{self.first} × {self.second}"
+        return str(self.key)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
+from tallybayes.data.folds import deal
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kinds.base import Scoring
@@ -135,8 +136,8 @@ class _Regression:
         logs = np.tensordot(weights.astype(np.float32), self.logs)
         if len(self.held) < _FEW_ROWS:
             # Folds go by the texts, so that other columns do not change this one's term.
-            _, ranks = np.unique(self.held.batch.columns[name].hashes(), return_inverse=True)
-            folds = ranks % _FOLDS
+            texts, ranks = np.unique(self.held.batch.columns[name].hashes(), return_inverse=True)
+            folds = deal(np.zeros(len(texts)), _FOLDS)[ranks]
             for fold in np.unique(folds):
                 rest = np.flatnonzero(folds != fold)
                 others = _Regression(self.logs[:, :, rest], self.held.take(rest), self.fit_terms)

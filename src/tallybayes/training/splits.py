@@ -11,13 +11,11 @@ from tallybayes.data.batches import Batch, Layout, check_names
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, CellError, Column, Floats, mix
 from tallybayes.data.examples import DerivedExamples, Examples
+from tallybayes.data.folds import Folds, GroupFolds, Periods, times_of
 from tallybayes.data.frames import Name, column_of
 from tallybayes.data.labels import labels_of
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
-from tallybayes.evaluation.folds import Folds
-from tallybayes.evaluation.groups import GroupFolds
-from tallybayes.evaluation.periods import Periods, times_of
 from tallybayes.kernel import loops
 from tallybayes.notes import Notes
 

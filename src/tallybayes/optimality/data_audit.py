@@ -22,7 +22,7 @@ from tallybayes.optimality import (
     dependence,
     excess_error,
     pairs,
-    wording,
+    sentences,
 )
 from tallybayes.optimality.condition_2 import check_condition_2
 from tallybayes.optimality.cross_validation import Predictions, Split, predictor_of, training_sets
@@ -165,7 +165,7 @@ def audit_examples(
         audited=TUNED if is_tuned else PLAIN,
         **vars(advice.advise(predictions, rows.labels, split, tolerance)),
     )
-    return replace(result, advice=wording.advice(result), answers=wording.answers(result))
+    return replace(result, advice=sentences.advice(result), answers=sentences.answers(result))
 
 
 def _naive_bayes(
@@ -219,7 +219,7 @@ def _caveats(rows: AuditRows) -> list[str]:
             "These rows are too varied to repeat by chance, so each was audited once, which "
             f"left out {counted(rows.n_copies, 'copy', 'copies')}."
         )
-    if unused := [name for name in rows.model.settings.kinds if name not in rows.columns]:
+    if unused := [name for name in rows.tuned.kinds if name not in rows.tuned.scored]:
         caveats.append(f"The model does not read {listing(unused)}, so neither did the audit.")
     if rows.texts:
         caveats.append(f"Dependence is not measured for the text in {listing(rows.texts)}.")

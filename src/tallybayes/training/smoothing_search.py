@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.frames import Name
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
 from tallybayes.model.settings import Settings
@@ -46,7 +46,7 @@ class SmoothingTrial(NamedTuple):
     """
 
     settings: Settings
-    terms: dict[Name, Margins]
+    terms: dict[Key, Margins]
     scales: Floats
     loss: float
 
@@ -62,7 +62,7 @@ class SmoothingSearch:
     def __init__(
         self,
         competitors: Competitors,
-        terms_under: Callable[[Settings], dict[Name, Margins]],
+        terms_under: Callable[[Settings], dict[Key, Margins]],
         texts: list[Margins],
         held: HeldOut,
     ) -> None:
@@ -72,9 +72,7 @@ class SmoothingSearch:
         strengths = np.array([_TEMPERATURE_PENALTY] + [TEXT_PENALTY] * len(texts))
         self._penalty = Penalty(np.ones(len(strengths)), strengths)
 
-    def trial(
-        self, settings: Settings, terms: dict[Name, Margins], start: Floats
-    ) -> SmoothingTrial:
+    def trial(self, settings: Settings, terms: dict[Key, Margins], start: Floats) -> SmoothingTrial:
         def with_summed_terms(shard: Shard, texts: Array) -> Array:
             summed = np.zeros(len(shard), np.float32)
             for matrix in shard.designs(list(terms.values())):

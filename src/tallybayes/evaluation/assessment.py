@@ -32,7 +32,7 @@ def assess(
 ) -> Evaluation:
     """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
     columns = model.settings.needed if columns is None else columns
-    plan = {key: kind for key, kind in model.settings.plan.items() if model.scorer.weight(key)}
+    plan = {key: kind for key, kind in model.settings.parts.items() if model.scorer.weight(key)}
     trial, seen = Trial(model.scorer.tally.classes, positive, costs, notes), Tally()
     for batch in examples.batches(model.layout, columns, jobs):
         trial.add(model, batch)
