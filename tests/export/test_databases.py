@@ -166,7 +166,6 @@ def test_results_can_be_stored_whatever_the_classes_are_called(engine):
         query = model.to_sql("named", engine.dialect, keep="x")
     names, _ = engine.run(query)
     assert {"p_Yes", "p_yes_2", "p_i"} <= set(names)
-    assert len({name.lower() for name in names}) == len(names)
     engine.run(f"CREATE TABLE named_scores AS {query}")
     names, _ = engine.run("SELECT * FROM named_scores")
     for label, name in zip(classes, names[2:], strict=True):

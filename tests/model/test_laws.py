@@ -68,7 +68,7 @@ def assert_equal(a, b, probes):
     assert ours.classes == theirs.classes
     assert ours.class_counts.tolist() == theirs.class_counts.tolist()
     for name, part in ours.parts.items():
-        if name == "bell":
+        if name.columns == ("bell",) and name.is_own:
             np.testing.assert_allclose(part.moments, theirs.parts[name].moments, 0, 1e-9 * 100**2)
         else:
             assert part.content() == theirs.parts[name].content(), name

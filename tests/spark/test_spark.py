@@ -163,7 +163,7 @@ class TestFit:
         with pytest.warns(TallybayesWarning) as notes:
             model = fit(NaiveBayes(), frame, "y")
         ours = [str(note.message) for note in notes if note.category is TallybayesWarning]
-        assert [text.split(":")[0] for text in ours] == [
+        assert sorted(text.split(":")[0] for text in ours) == [
             "Column 'id' is ignored",
             "Column 'line' is ignored",
             "Column 'user' is ignored",

@@ -8,6 +8,7 @@ import scipy.sparse
 from tallybayes import NaiveBayes, Numeric, Pair, Text
 from tallybayes.data.examples import FrameExamples
 from tallybayes.data.labels import indices_in, labels_of
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.leave_one_out import HeldOut
 from tallybayes.model import as_model
 from tallybayes.notes import Notes
@@ -35,8 +36,8 @@ def by_formula(X, weights, **settings):
     """Each row's evidence for each class, less that for its own."""
     model, held = held_out(X, weights, **settings)
     left_out = HeldOutTerms(model.tally, model.settings, held)
-    terms = [left_out.margins(name, model.settings) for name in model.settings.scored]
-    terms += [left_out.pair_margins(pair.key, model.settings) for pair in model.settings.pairs]
+    terms = [left_out.margins(Key.of(name), model.settings) for name in model.settings.scored]
+    terms += [left_out.pair_margins(pair, model.settings) for pair in model.settings.pairs]
     return sum(term.dense() for term in terms)
 
 
@@ -162,7 +163,7 @@ def test_the_weights_are_those_that_a_general_optimiser_finds(n_shards, monkeypa
     X[4] = np.where(np.arange(N) % 5, Y, "a")
     model, held = held_out(X, WEIGHTS["uneven"])
     left_out = HeldOutTerms(model.tally, model.settings, held)
-    terms = [left_out.margins(name, model.settings) for name in X]
+    terms = [left_out.margins(Key.of(name), model.settings) for name in X]
     centres, penalties = np.array([0.2] * 5 + [0.0] * 3), np.full(8, 0.5)
 
     def objective(w):

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate, load, suspects
-from tallybayes.kinds.text.em import _balanced
+from tallybayes.kinds.text_em import _balanced
 from tests.support import run
 
 LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz"))

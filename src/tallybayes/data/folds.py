@@ -83,14 +83,15 @@ class Folds:
         return fold
 
 
-def deal(strata: Array, k: int, seed: int = 0) -> Array:
-    """Give a fold to each of some rows in memory, spreading every stratum evenly.
+def deal(strata: Array, k: int) -> Array:
+    """Deal rows that are in random order already, in turn, spreading every stratum evenly.
 
-    >>> np.bincount(deal(np.array([0, 0, 0, 0, 7, 7]), 2)).tolist()
-    [3, 3]
+    >>> deal(np.array([0, 7, 0, 0, 7, 0]), 2).tolist()
+    [0, 0, 1, 0, 1, 1]
     """
-    keys, codes = np.unique(strata, return_inverse=True)
-    return Folds(k, seed).deal_codes(keys.tolist(), codes)
+    folds = np.empty(len(strata), np.intp)
+    folds[np.argsort(strata, kind="stable")] = np.arange(len(strata)) % k
+    return folds
 
 
 class GroupFolds:

@@ -64,7 +64,7 @@ class Split:
     def __init__(self, rows: AuditRows, random: np.random.Generator) -> None:
         self._n_rows, self._n_classes = len(rows), len(rows.model.classes)
         order = random.permutation(len(rows))
-        folds = deal(np.zeros(len(rows)), FOLDS)
+        folds = np.sort(deal(np.zeros(len(rows)), FOLDS))
         self.folds = [Fold(order[folds != fold], order[folds == fold]) for fold in range(FOLDS)]
         self.leading: list[Fold] = []
         most = min(_MOST_COMPARED, _SCORES_AT_ONCE // self._n_classes)
