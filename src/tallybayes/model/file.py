@@ -50,7 +50,7 @@ from tallybayes.model.plan import Plan
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 
-FORMAT_VERSION = 2  # It only adds to format 1, where an absent key means its default.
+FORMAT_VERSION = 3  # Each only adds to the one before, where an absent key means its default.
 MAX_UNPACKED = 16 * 2**30
 
 _MAGIC = b"\x89TALLY\r\n"
