@@ -58,6 +58,7 @@ class Intervals:
 
     `points` are where the training values lay, rising, in finer detail than the bins give, and
     `point_counts` are their rows in each class. Only a term of one column has them.
+    `soft` bins are many narrow ones that trace a curve, and are not meant to be read one by one.
     """
 
     column: Name
@@ -66,6 +67,7 @@ class Intervals:
     cycle: Cycle | None = None
     points: Floats = field(default_factory=lambda: np.empty(0))
     point_counts: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    soft: bool = False
 
     def __len__(self) -> int:
         return len(self.edges) + 1

@@ -35,6 +35,7 @@ COLUMNS = {
     "soft": ("numeric", numbers),
     "width": (Numeric(3, "width"), numbers),
     "quantile": (Numeric(3, "quantile"), numbers),
+    "edges": (Numeric(edges=[0, 2.5]), numbers),
     "date": ("numeric", st.none() | st.dates(dt.date(2024, 1, 1), dt.date(2024, 1, 4))),
     "bell": ("gaussian", st.sampled_from([0.1, 1, 2.5, -7, 100, None])),
     "text": ("text", texts),

@@ -38,7 +38,7 @@ class NumericTerms(Terms):
         self.name, self.unit = counts.name, counts.unit
         self._grid = counts
         kind: Numeric = scoring.kind
-        self.edges, _, self._counts = counts.binned(kind)
+        self.edges, self._counts = counts.binned(kind)
         self._shared = self._counts
         n = self._counts.sum()
         if kind.is_soft and n:
@@ -133,8 +133,10 @@ class NumericTerms(Terms):
         low, high = bounds(self._grid.cells, self._grid.shift)
         # A round number in a cell is the end of it that is nearer zero.
         points = np.where(low < 0, high, low)
+        # Two bins are as good as two categories, however they were drawn.
+        soft = self._estimate.scoring.kind.is_soft and len(self.edges) > 1
         return Lookup.of_column(
-            Intervals(self.name, self.unit, self.edges, None, points, self._grid.counts),
+            Intervals(self.name, self.unit, self.edges, None, points, self._grid.counts, soft),
             logs=self.table[:MISSING],
             counts=self._counts[: len(self.edges) + 1],
             missing_logs=self.table[MISSING],
@@ -144,7 +146,8 @@ class NumericTerms(Terms):
     @classmethod
     def join_counts(cls, counts: NumericCounts, scoring: Scoring, plan: loops.RowPlan) -> bool:
         kind: Numeric = scoring.kind
-        if counts.unit != "number" or kind.strategy != "soft" or kind.gaussian or kind.direction:
+        usual_bins = kind.is_soft and kind.strategy == "soft"
+        if counts.unit != "number" or not usual_bins or kind.gaussian or kind.direction:
             return False
         if scoring.p == "classes" or scoring.missing_is_value or 0 in (scoring.m, scoring.weight):
             return False
@@ -175,7 +178,7 @@ class NumericLeaveOneOut(LeaveOneOut):
 
     def __init__(self, counts: NumericCounts, scoring: Scoring, held: HeldOut) -> None:
         super().__init__(scoring.kind, held)
-        edges, _, self._counts = counts.binned(self.kind)
+        edges, self._counts = counts.binned(self.kind)
         values, _ = numbers_in(held.batch, counts.name, counts.unit)
         self._name, self._unit, self._values = counts.name, counts.unit, values[~np.isnan(values)]
         bins = bins_of(values, edges)
@@ -187,6 +190,8 @@ class NumericLeaveOneOut(LeaveOneOut):
             self._frequencies.smooth(self.kind.kernel(self._counts.sum(axis=1)))
 
     def choose_options(self, fit_terms: FitTerms) -> None:
+        if self.kind.edges is not None:
+            return
         width = 0.0
         if len(self._counts) > 2:  # Two values are two categories.
             positions = bin_positions(self._counts.sum(axis=1), probit=True)
@@ -222,6 +227,8 @@ class NumericLeaveOneOut(LeaveOneOut):
         return Margins((1 - share) * binned.table + share * self._normal().table, binned.rows)
 
     def candidate_views(self) -> list[View]:
+        if self.kind.edges is not None:
+            return []
         values = self._values
         options: dict[str, Any] = {}
         if self._unit == "date" and len(values):
@@ -237,7 +244,7 @@ class NumericLeaveOneOut(LeaveOneOut):
         return dataclasses.replace(self.kind, **options).views_of(self._name)
 
     def blend(self) -> Margins | None:
-        return self._normal() if len(self._counts) > 2 else None
+        return self._normal() if len(self._counts) > 2 and self.kind.edges is None else None
 
     def blended(self, share: float) -> Numeric:
         return dataclasses.replace(self.kind, gaussian=share)

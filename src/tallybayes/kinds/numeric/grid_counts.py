@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.bins import pooled, quantile_bins, width_bins
+from tallybayes.data.bins import bins_of, pooled, quantile_bins, width_bins
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Array, Floats, Ids
+from tallybayes.data.columns import Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Counts, Overdrawn, State
@@ -53,7 +53,11 @@ def extra_shift(cells: Cells) -> int:
 
 
 class NumericCounts(Counts):
-    """`counts` has a row for each of the sorted `cells` of the grid at `shift`."""
+    """`counts` has a row for each of the sorted `cells` of the grid at `shift`.
+
+    A given edge may fall inside a cell. So `bin_counts` has a row for each bin between given
+    `edges`, and none if there are none. The grid still shows where in its bin a value lay.
+    """
 
     def __init__(self, name: Name, kind: Numeric, n_classes: int) -> None:
         self.name = name
@@ -61,6 +65,8 @@ class NumericCounts(Counts):
         self.shift = 0
         self.cells = np.zeros(0, np.int64)
         self.counts = np.zeros((0, n_classes))
+        self.edges = None if kind.edges is None else np.array(kind.edges, np.float64)
+        self.bin_counts = np.zeros((0 if self.edges is None else len(self.edges) + 1, n_classes))
 
     @property
     def observed(self) -> Floats:
@@ -73,6 +79,8 @@ class NumericCounts(Counts):
     def count(self, batch: Batch, classes: Ids) -> None:
         values, self.unit = numbers_in(batch, self.name, self.unit)
         weights, done = batch.weights, 0
+        if self.edges is not None:
+            loops.count_values(self.bin_counts, bins_of(values, self.edges), classes, weights)
         while done < len(values):
             n = len(self.cells)
             room = min(MAX_CELLS, n + len(values) - done)
@@ -113,6 +121,7 @@ class NumericCounts(Counts):
         cells = np.append(self.cells >> shift - self.shift, other.cells >> shift - other.shift)
         self.cells, self.counts = pooled(cells, np.vstack([self.counts, other.counts]))
         self.shift, self.unit = shift, self.unit or other.unit
+        self.bin_counts = self.bin_counts + other.bin_counts
         self._coarsen(extra_shift(self.cells))
 
     def minus(self, other: Self) -> Self:
@@ -133,6 +142,9 @@ class NumericCounts(Counts):
         kept = left.any(axis=1)
         result = copy.copy(self)
         result.cells, result.counts = cells[kept], left[kept]
+        result.bin_counts = remainder(self.bin_counts, other.bin_counts)
+        if overdrawn := first_negative(result.bin_counts):
+            raise Overdrawn("some of these numbers", overdrawn[1])
         if not kept.any():
             result.shift, result.unit = 0, None
         return result
@@ -141,27 +153,35 @@ class NumericCounts(Counts):
         kept = unfaded(self.counts.sum(axis=1))
         result = copy.copy(self)
         result.cells, result.counts = self.cells[kept], self.counts[kept] * factor
+        result.bin_counts = self.bin_counts * factor * unfaded(self.bin_counts.sum(axis=1))[:, None]
         return result
 
     def move_classes(self, indices: Ids, n_classes: int) -> None:
         self.counts = moved(self.counts, indices, n_classes)
+        self.bin_counts = moved(self.bin_counts, indices, n_classes)
 
     def content(self) -> Any:
-        return self.unit, self.shift, self.cells.tolist(), self.counts.tolist()
+        arrays = self.cells, self.counts, self.bin_counts
+        return self.unit, self.shift, *(array.tolist() for array in arrays)
 
     def state(self) -> State:
-        return {"unit": self.unit, "shift": self.shift, "cells": self.cells, "counts": self.counts}
+        grid = {"unit": self.unit, "shift": self.shift, "cells": self.cells, "counts": self.counts}
+        return grid if self.edges is None else {**grid, "bin_counts": self.bin_counts}
 
     def restore(self, state: State) -> None:
         self.unit, self.shift = state["unit"], int(state["shift"])
         self.cells = np.array(state["cells"], np.int64)
         self.counts = checked(state["counts"], len(self.cells), self.counts.shape[1])
+        if self.edges is not None:
+            self.bin_counts = checked(state["bin_counts"], *self.bin_counts.shape)
         rising = (self.cells[1:] > self.cells[:-1]).all()
         if not (rising and 0 <= self.shift < 64 and len(self.cells) <= MAX_CELLS):
             raise ValueError("a numeric grid is inconsistent")
 
-    def binned(self, kind: Numeric) -> tuple[Floats, Array, Floats]:
-        """Draw the bins: their edges, each cell's bin, and the counts (bins × classes)."""
+    def binned(self, kind: Numeric) -> tuple[Floats, Floats]:
+        """Draw the bins: their edges, and the counts (bins × classes)."""
+        if self.edges is not None:
+            return self.edges, self.bin_counts.copy()
         low, high = bounds(self.cells, self.shift)
         weights = self.counts.sum(axis=1)
         n_bins = kind.bin_count(float(weights.sum()))
@@ -172,4 +192,4 @@ class NumericCounts(Counts):
         occupied, sums = pooled(bins, self.counts)
         counts = np.zeros((len(edges) + 1, self.counts.shape[1]))
         counts[occupied] = sums
-        return edges, bins, counts
+        return edges, counts

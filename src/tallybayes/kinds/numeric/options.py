@@ -1,12 +1,16 @@
 """A numeric column's options."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+from tallybayes.data.cells import number_of
 from tallybayes.data.columns import Floats
 from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import Name
-from tallybayes.display import listing
+from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind, View
 from tallybayes.kinds.numeric.bin_sharing import bin_positions, default_smoothing, sharing
@@ -15,6 +19,7 @@ from tallybayes.validation import check_choice, check_number
 
 _VIEWS: dict[str, type[View]] = {**dict.fromkeys(CYCLES, CycleView), "codes": CodesView}
 
+_MOST_BINS = 1024
 FEW_ROWS = 2000  # Up to so many rows, there are fewer soft bins by default.
 
 
@@ -41,6 +46,9 @@ class Numeric(Kind):
         The weight of a further term for that part of a date, in UTC. With 0 there is none.
     codes : float or bool
         The weight of a further term in which each number is a category, like a postcode.
+    edges : list of numbers or dates, optional
+        Where hard bins meet, in place of `bins` and `strategy`. A bin includes its lower edge, so
+        [25, 40] makes under 25, 25 to under 40, and 40 or more.
     """
 
     name = "numeric"
@@ -55,6 +63,7 @@ class Numeric(Kind):
     time_of_day: float = 0.0
     time_of_year: float = 0.0
     codes: float = 0.0
+    edges: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
         check_choice("Numeric's strategy", self.strategy, "soft", "probit", "width", "quantile")
@@ -65,8 +74,15 @@ class Numeric(Kind):
             raise InputError(f"Numeric's gaussian is {self.gaussian}.", "Give at most 1.")
         if self.bins is not None:
             check_number("Numeric's bins", self.bins, 1, whole=True)
-            if self.bins > 1024:
+            if self.bins > _MOST_BINS:
                 raise InputError(f"Numeric's bins is {self.bins}.", "Ask for at most 1,024.")
+        if self.edges is not None:
+            object.__setattr__(self, "edges", _checked_edges(self.edges))
+            if clashing := sorted(self.options.keys() & {"bins", "strategy", "smoothing"}):
+                raise InputError(
+                    f"Numeric's edges fix its bins, so it cannot also have {listing(clashing)}.",
+                    "Leave out one or the other.",
+                )
         for view in _VIEWS:
             if isinstance(getattr(self, view), bool):
                 object.__setattr__(self, view, float(getattr(self, view)))
@@ -87,7 +103,7 @@ class Numeric(Kind):
     @property
     def counting(self) -> Kind:
         views: dict[str, Any] = dict.fromkeys(self._view_weights, 1.0)
-        return Numeric(**views)
+        return Numeric(edges=self.edges, **views)
 
     def views_of(self, column: Name) -> list[View]:
         return [_VIEWS[view](column, view, weight) for view, weight in self._view_weights.items()]
@@ -98,7 +114,7 @@ class Numeric(Kind):
 
     @property
     def is_soft(self) -> bool:
-        return self.strategy in ("soft", "probit")
+        return self.edges is None and self.strategy in ("soft", "probit")
 
     def kernel(self, weights: Floats) -> Floats:
         """How soft bins with so many rows share their counts."""
@@ -112,3 +128,20 @@ class Numeric(Kind):
         if not self.is_soft:
             return 10
         return 256 if n_rows > FEW_ROWS else 64
+
+
+def _checked_edges(given: Any) -> tuple[float, ...]:
+    """Read edges as a column's cells are read. The ends need none, so infinities are dropped."""
+    try:
+        cells = [given] if isinstance(given, str) else list(given)
+        edges = [number_of(cell)[0] for cell in cells]
+    except (TypeError, ValueError):
+        edges = [math.nan]
+    if any(map(math.isnan, edges)) or any(low >= high for low, high in pairwise(edges)):
+        raise InputError(
+            f"Numeric's edges are {quoted(given)}.",
+            "Give a list of numbers or dates that rise, such as [25, 40].",
+        )
+    if len(edges) >= _MOST_BINS:
+        raise InputError(f"Numeric has {len(edges):,} edges.", "Give at most 1,023.")
+    return tuple(filter(math.isfinite, edges))
