@@ -100,7 +100,8 @@ def test_quality_figures_show_the_counts():
     X, y = [["u"], ["u"], ["v"]], list("ABB")
     assert [t.get_text() for t in plot.confusion_matrix(model, X, y).texts] == list("1011")
     curve = plot.reliability(tallybayes.evaluate(model, X, y)).lines[0].get_xydata()
-    assert curve == pytest.approx(np.array([[0.75, 0.5], [1, 1]]))
+    # The rarer class, A, gets no chance in one row, and 3/4 in two, of which one is A.
+    assert curve == pytest.approx(np.array([[0, 0], [0.75, 0.5]]))
 
 
 def test_the_dependence_map_marks_a_copy():

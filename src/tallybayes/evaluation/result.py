@@ -9,6 +9,7 @@ import numpy as np
 from tallybayes.data import arrays
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, quoted
+from tallybayes.evaluation.calibration import Calibration
 from tallybayes.evaluation.metrics import Metrics
 from tallybayes.evaluation.thresholds import Coverages, Thresholds
 from tallybayes.inspection.blocks import Block, CellGrid, Cells, PlainLines, Result, Section
@@ -41,6 +42,11 @@ class Evaluation(Metrics, Result):
         What the folds were made of.
     accuracy_interval : tuple of float
         A 95% confidence interval for `accuracy`.
+    calibrated : bool or None
+        Whether the probabilities can be trusted. False if expected and observed counts differ by
+        more than chance, and by enough to matter. None if there are too few rows to tell.
+    calibration : Calibration
+        Those counts, for each class, overall and by tenths of risk.
     positive : label or None
         The class that `average_precision`, `thresholds` and `gains` are about.
     thresholds : list of Threshold, or None
@@ -58,6 +64,8 @@ class Evaluation(Metrics, Result):
     held_out: bool | None
     _: KW_ONLY
     accuracy_interval: tuple[float, float]
+    calibrated: bool | None
+    calibration: Calibration = field(repr=False)
     coverage: Coverages
     split: str | None = None
     positive: Label = None
@@ -107,6 +115,7 @@ class Evaluation(Metrics, Result):
     def _blocks(self) -> Iterator[Block]:
         yield PlainLines([self.heading])
         yield CellGrid(self.cells())
+        yield from self.calibration._blocks()
         if self.cost is not None:
             yield Section("Cost per row", [CellGrid(self._cost_cells())])
         many = len(self.classes) > _MOST_SHOWN

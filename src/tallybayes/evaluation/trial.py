@@ -11,6 +11,7 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import Label, labels_of, union
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
+from tallybayes.evaluation.calibration import Dispersion, judge
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
 from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.evaluation.result import Evaluation
@@ -58,6 +59,7 @@ class Trial:
         self.remarks = Remarks(notes)
         self._notes = notes
         self._sample_size = SampleSize()
+        self._dispersion = Dispersion()
         self._has_copies: bool | None = None
         self._positive = None if positive is None else classes[index_of(positive, classes)]
         policy = Policy.parse(classes, costs)
@@ -93,6 +95,7 @@ class Trial:
 
         self.scorecard.add(probabilities, truth, weights)
         self._sample_size.add(map_class(probabilities) == truth, weights, groups)
+        self._dispersion.add(probabilities, truth, weights, groups)
         if self._costs:
             self._costs.add(probabilities, truth, weights)
 
@@ -111,12 +114,15 @@ class Trial:
         ours, baseline = self.scorecard.metrics(classes), self._baseline.metrics(classes)
         if ours.auc is not None:
             baseline = dataclasses.replace(baseline, auc=0.5)
+        calibration = judge(self.scorecard, self._dispersion, classes)
         result = Evaluation(
             **vars(ours),
             baseline=baseline,
             folds=None,
             held_out=held_out,
             accuracy_interval=wilson_interval(ours.accuracy, self._sample_size.effective()),
+            calibrated=calibration.calibrated,
+            calibration=calibration,
             coverage=coverage_table(self.scorecard.confidence_curve()),
         )
         return self._with_costs(self._with_thresholds(result))

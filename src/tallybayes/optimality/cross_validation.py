@@ -11,6 +11,7 @@ from tallybayes import progress
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.folds import deal
 from tallybayes.data.labels import indices_in
+from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.formulas import map_class
 from tallybayes.model import Model
 from tallybayes.model.remarks import Remarks
@@ -63,6 +64,7 @@ class Split:
 
     def __init__(self, rows: AuditRows, random: np.random.Generator) -> None:
         self._n_rows, self._n_classes = len(rows), len(rows.model.classes)
+        self._labels = rows.labels
         order = random.permutation(len(rows))
         folds = np.sort(deal(np.zeros(len(rows)), FOLDS))
         self.folds = [Fold(order[folds != fold], order[folds == fold]) for fold in range(FOLDS)]
@@ -78,14 +80,21 @@ class Split:
                 n_compared += len(self.leading[-1].held_out)
         self.compared = np.concatenate([fold.held_out for fold in self.leading])
 
-    def predict(self, folds: list[Fold], predictors: Iterable[Predictor]) -> Predictions:
-        """Predict the rows held out of `folds` or `leading`, given a predictor for each fold."""
+    def predict(
+        self, folds: list[Fold], predictors: Iterable[Predictor], scorecard: Scorecard | None = None
+    ) -> Predictions:
+        """Predict the rows held out of `folds` or `leading`, given a predictor for each fold.
+
+        A `scorecard` is given the probabilities of them all.
+        """
         classes, confidence = np.full(self._n_rows, -1), np.zeros(self._n_rows)
         kept, room = [], len(self.compared)
         for (_, held_out), predictor in zip(folds, predictors, strict=True):
             n_pieces = 1 + len(held_out) * self._n_classes // _SCORES_AT_ONCE
             for piece in np.array_split(held_out, n_pieces):
                 probabilities = predictor(piece)
+                if scorecard is not None:
+                    scorecard.add(probabilities, self._labels[piece])
                 classes[piece] = map_class(probabilities)
                 confidence[piece] = probabilities.max(axis=1)
                 kept.append(probabilities[:room].copy())

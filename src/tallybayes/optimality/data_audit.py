@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from tallybayes import progress
-from tallybayes.data.columns import Array, Floats
+from tallybayes.data.columns import Floats
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.evaluation.metrics import calibration_error
+from tallybayes.evaluation.calibration import judge
+from tallybayes.evaluation.metrics import Scorecard, calibration_error
 from tallybayes.model import Model, as_model
 from tallybayes.model.model import is_fitted
 from tallybayes.notes import Notes, warn
@@ -32,7 +33,7 @@ from tallybayes.optimality.rows import AuditRows
 from tallybayes.training import Parameters, PlainParameters, TunedParameters
 from tallybayes.training.parameters import parameters_in
 
-_CALIBRATION_LIMIT = 0.05
+_CALIBRATION = {True: "good", False: "poor", None: "undecided"}
 _SIMULATIONS = 100
 
 
@@ -115,7 +116,8 @@ def audit_examples(
         models = [cross_validation.recounted(rows, each) for each in training]
     else:
         models = [cross_validation.trained(model, rows, each, notes) for each in training]
-    audited = split.predict(split.folds, (predictor_of(each, rows) for each in models))
+    scorecard = Scorecard(rows.model.classes)
+    audited = split.predict(split.folds, (predictor_of(each, rows) for each in models), scorecard)
     right = audited.classes == rows.labels
 
     is_tuned = models[0].tuning is not None
@@ -137,7 +139,7 @@ def audit_examples(
         ranked = [] if verdict == "optimal" else pairs.ranked(found, *coarse)
         suggested, pairs_gain = pairs.suggest(ranked, rows, split.folds, models)
     shares, worst = check_condition_2(rows, audited.classes)
-    calibration, error, noise = _calibration(audited.confidence, right, random)
+    calibration = judge(scorecard)
     result = Audit(
         verdict=verdict,
         reason=reason,
@@ -157,9 +159,10 @@ def audit_examples(
         dependence=found,
         suggested_pairs=suggested,
         suggested_pairs_gain=pairs_gain,
-        calibration=calibration,
-        calibration_error=error,
-        calibration_noise=noise,
+        calibration=_CALIBRATION[calibration.calibrated],
+        calibration_counts=calibration,
+        calibration_error=calibration_error(audited.confidence, right),
+        calibration_noise=_calibration_noise(audited.confidence, random),
         confidence=float(audited.confidence.mean()),
         caveats=_caveats(rows),
         audited=TUNED if is_tuned else PLAIN,
@@ -198,16 +201,10 @@ def _verdict(rows: AuditRows, interval: Interval, tolerance: float) -> tuple[str
     return "undecided", "too few repeated combinations"
 
 
-def _calibration(
-    confidence: Floats, right: Array, random: np.random.Generator
-) -> tuple[str, float, float]:
-    """Judge the calibration error against what the same confidences would show if true."""
-    error = calibration_error(confidence, right)
-    draws = (random.random(len(right)) < confidence for _ in range(_SIMULATIONS))
-    noise = float(np.quantile([calibration_error(confidence, draw) for draw in draws], 0.95))
-    if error - noise > _CALIBRATION_LIMIT:
-        return "poor", error, noise
-    return "good" if error + noise < _CALIBRATION_LIMIT else "undecided", error, noise
+def _calibration_noise(confidence: Floats, random: np.random.Generator) -> float:
+    """The calibration error that these confidences would seldom pass, if they were true."""
+    draws = (random.random(len(confidence)) < confidence for _ in range(_SIMULATIONS))
+    return float(np.quantile([calibration_error(confidence, draw) for draw in draws], 0.95))
 
 
 def _caveats(rows: AuditRows) -> list[str]:

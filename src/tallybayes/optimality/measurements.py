@@ -5,6 +5,7 @@ from typing import Any
 
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
+from tallybayes.evaluation.calibration import Calibration
 
 Interval = tuple[float, float]
 
@@ -152,7 +153,9 @@ class Measurements:
     suggested_pairs_gain : float or None
         The accuracy that they added. They were chosen on the same rows, so it tends high.
     calibration : {"good", "poor", "undecided"}
-        Whether `calibration_error` is below 0.05 or above it by more than `calibration_noise`.
+        As `Evaluation.calibrated` is True, False or None.
+    calibration_counts : Calibration
+        The expected and observed counts behind that.
     calibration_error, calibration_noise : float
         The mean difference between confidence and accuracy, and what perfect probabilities would
         stay under 95% of the time on so many rows.
@@ -181,6 +184,7 @@ class Measurements:
     suggested_pairs: list[tuple[Name, Name]]
     suggested_pairs_gain: float | None
     calibration: str
+    calibration_counts: Calibration
     calibration_error: float
     calibration_noise: float
     confidence: float

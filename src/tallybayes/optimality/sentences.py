@@ -109,7 +109,7 @@ def answers(audit: Measurements) -> dict[str, str]:
     return {
         DEPENDENCE: _dependence(audit),
         ACCURACY: _accuracy(audit),
-        CALIBRATION: _calibration(audit),
+        CALIBRATION: f"{audit.calibration_counts.verdict}. {audit.calibration_counts.grounds}",
         ADVICE: _next_steps(audit),
     }
 
@@ -170,15 +170,6 @@ def _accuracy(audit: Measurements) -> str:
     return (
         f"A {audit.challenger} {lead}; {conclusion}. There are {audit.reason} "
         f"to tell whether the best possible classifier is within {_tolerance(audit)}."
-    )
-
-
-def _calibration(audit: Measurements) -> str:
-    opening = {"good": "Yes", "poor": "No", "undecided": "It is not clear"}[audit.calibration]
-    return (
-        f"{opening}. They are off by {_points(audit.calibration_error)} on average, where chance "
-        f"explains up to {in_points(audit.calibration_noise)}. The model is {audit.confidence:.1%} "
-        f"sure of its answers, and {audit.accuracy:.1%} are right."
     )
 
 

@@ -1,6 +1,7 @@
 """How good a model is: its calibration, its mistakes, its thresholds and its dependent columns."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from tallybayes.data.columns import Floats
 from tallybayes.data.examples import FrameExamples
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, distinct_labels, listing, quoted
+from tallybayes.display import amount, distinct_labels, listing, printable, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.metrics import Metrics
@@ -29,10 +30,6 @@ if TYPE_CHECKING:
 
 _MOST_FIGURES = 30  # With more rows than this, figures do not fit in a map's cells.
 _MOST_NAMES = 60
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _SIZE = 6.4, 5.2
 _LABEL_SPACING = 0.12  # Of recall.
 _SHARE_LIMITS = -0.02, 1.03
@@ -59,7 +56,7 @@ def _metrics_of(model: Any, X: Any, y: Any) -> Metrics:
 
 
 def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw how often predictions were right against how sure they were.
+    """Draw what happened against what was expected, by tenths of risk, with the verdict.
 
     Parameters
     ----------
@@ -68,25 +65,36 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
         Labelled rows that the model has not learnt. Leave them out with an Evaluation.
     ax : Axes, optional
     """
-    metrics = _metrics_of(model, X, y)
-    rows, confidence, accuracy = np.array(
-        [(b.rows, b.confidence, b.accuracy) for b in metrics.reliability]
-    ).T
-    title = f"The probabilities are off by {100 * metrics.calibration_error:.1f} points on average"
-    ax = canvas.prepared(ax, title, 6.4, 5.6)
-    low = np.floor(10 * min(confidence.min(), accuracy.min(), 0.5)) / 10
-    ax.plot(confidence, accuracy, color=canvas.FOR, linewidth=1.2)
-    sizes = 15 + 350 * rows / rows.sum()
-    label = "this model; larger dots hold more rows"
-    ax.scatter(confidence, accuracy, sizes, canvas.FOR, zorder=3, edgecolors="white", label=label)
-    ax.plot([low, 1], [low, 1], "--", color=canvas.QUIET, linewidth=1, label="perfect calibration")
-    corner: dict[str, Any] = {"transform": ax.transAxes, "color": canvas.QUIET, "style": "italic"}
-    corner["bbox"] = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
-    ax.text(0.04, 0.94, "too cautious", **corner)
-    ax.text(0.96, 0.04, "too sure", ha="right", **corner)
-    limits = low - 0.02, 1.03
+    calibration = evaluation_of(model, X, y).calibration
+    curve = calibration.deciding
+    rows, expected, observed = np.array([(c.rows, c.expected, c.observed) for c in curve.tenths]).T
+    said, happened = expected / rows, observed / rows
+    grounds = textwrap.wrap(calibration.grounds, 70)
+    title = f"Can its percentages be trusted? {calibration.verdict}"
+    ax = canvas.prepared(ax, title + "\n" * len(grounds), 6.4, 5.9)
+    above: dict[str, Any] = {"ha": "center", "va": "bottom", "transform": ax.transAxes}
+    ax.text(0.5, 1.02, "\n".join(grounds), **above, **canvas.LITERAL)
+    ax.plot(said, happened, color=canvas.FOR, linewidth=1.2)
+    off = np.array([each.off for each in curve.tenths])
+    dots = (~off, canvas.FOR, "a tenth of the rows"), (off, canvas.AGAINST, "off, beyond chance")
+    for shown, colour, label in dots:
+        if shown.any():
+            sizes = 15 + 350 * rows[shown] / rows.sum()
+            style: dict[str, Any] = {"zorder": 3, "edgecolors": "white", "label": label}
+            ax.scatter(said[shown], happened[shown], sizes, colour, **style)
+    # A rare class fills the figure, as it would not on a scale that ran to 100%.
+    low, high = min(said.min(), happened.min()), max(said.max(), happened.max())
+    margin = 0.05 * (high - low) or 0.05
+    limits = low - margin, high + margin
+    ax.plot(limits, limits, "--", color=canvas.QUIET, linewidth=1, label="perfect calibration")
     ax.set(xlim=limits, ylim=limits)
-    canvas.share_axes(ax, "How sure it was", "How often it was right", markerscale=0.6)
+    if curve.label is None:
+        names = "How sure it was", "How often it was right"
+    else:
+        names = f"The chance that it gave {printable(curve.label, 30)}", "How often that happened"
+    canvas.share_axes(ax, *names, markerscale=0.6)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
     return ax
 
 

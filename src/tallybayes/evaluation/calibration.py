@@ -1,0 +1,309 @@
+"""Whether probabilities mean what they say: expected against observed counts.
+
+The counts are compared for each class, overall and by tenths of its risk, and likewise for right
+answers. Both are needed. Right answers hide a rare class, and a class's own counts hide false
+alarms that its misses happen to balance.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from tallybayes.data.columns import Array, Floats
+from tallybayes.data.labels import Label, indices_in
+from tallybayes.display import counted, distinct_labels, listing, quoted
+from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.ranking import Curve
+from tallybayes.formulas import map_class
+from tallybayes.inspection.blocks import Block, CellGrid, Cells, Prose, Result
+from tallybayes.inspection.odds import default_class, percent
+
+_FALSE_ALARMS = 0.04  # Half is shared among the overall counts, and half among the tenths.
+# A gap matters if it changes the odds by this factor, as from 2% to 2.5% or from 50% to 56%,
+_MATERIAL_ODDS = 1.25
+# and is this share of the class's rows: 0.01% for 0.03% misplaces nothing of a common class.
+_MATERIAL_SHARE = 0.02
+_MATERIAL_CASES = 5  # One mistyped label is impossible to a model, and no fault of its own.
+_ENOUGH_CASES = 50  # A rate that has halved then shows nine times in ten.
+_BUCKETS = 1024  # Groups are added up by hash. Sums of independent groups are independent.
+_MOST_SHOWN = 10  # Classes in a printed table.
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Among the `rows` given a probability from `low` to `high`, the `expected` and `observed`.
+
+    `off` is whether those two differ by more than chance, and by enough to matter.
+    """
+
+    low: float
+    high: float
+    rows: float
+    expected: float
+    observed: float
+    off: bool
+
+
+@dataclass(frozen=True)
+class CalibrationCurve:
+    """The counts of one class or, if `label` is None, of right answers.
+
+    Attributes
+    ----------
+    label : label or None
+    calibrated : bool or None
+        False if any counts are off. Otherwise True, or None if there are too few cases to tell.
+    overall : Counts
+    tenths : list of Counts
+        From the lowest probabilities up. Rows of equal probability stay together.
+    """
+
+    label: Label
+    calibrated: bool | None
+    overall: Counts
+    tenths: list[Counts]
+
+
+@dataclass(frozen=True)
+class Calibration(Result):
+    """Expected against observed counts, and the judgement that follows from them.
+
+    Attributes
+    ----------
+    calibrated : bool or None
+        False if any counts differ by more than chance, and by enough to matter. Otherwise True,
+        or None if there are too few rows to tell.
+    classes : list of CalibrationCurve
+    answers : CalibrationCurve
+        For the likeliest class of each row being right.
+    """
+
+    calibrated: bool | None
+    classes: list[CalibrationCurve]
+    answers: CalibrationCurve
+
+    @property
+    def verdict(self) -> str:
+        """The answer to "Can its percentages be trusted?"."""
+        return {True: "Yes", False: "No", None: "Too few rows to tell"}[self.calibrated]
+
+    @property
+    def deciding(self) -> CalibrationCurve:
+        """The curve that is furthest off; else the rarer class of two, or the right answers."""
+        classes = self.classes
+        if len(classes) == 2:
+            classes = [classes[default_class(np.array([c.overall.observed for c in classes]))]]
+        curves = [*classes, self.answers]
+        wholly = [[c for c in some if c.overall.off] for some in (classes, [self.answers])]
+        for off in (*wholly, [c for c in curves if c.calibrated is False]):
+            if off:
+                return max(off, key=lambda curve: _deviance(_furthest_off(curve)))
+        return classes[0] if len(classes) == 1 else self.answers
+
+    @property
+    def grounds(self) -> str:
+        """The counts behind the verdict, in plain sentences."""
+        curve = self.deciding
+        counts, label = _furthest_off(curve), quoted(curve.label)
+        among = f"In {counted(_rounded(counts.rows), 'row')}"
+        if counts is not curve.overall:
+            chances = " to ".join(dict.fromkeys(map(percent, (counts.low, counts.high))))
+            of = "its answer" if curve.label is None else label
+            among = f"{among} where it gave {of} {chances}"
+        if curve.label is None:
+            expected, observed = counts.rows - counts.expected, counts.rows - counts.observed
+            said = f"it expected {_count(expected)} wrong answers, and gave {_count(observed)}"
+        else:
+            said = (
+                f"it expected {_count(counts.expected)} to be {label}, "
+                f"and {_count(counts.observed)} were"
+            )
+        rare = [each.label for each in self.classes if each.calibrated is None]
+        if self.calibrated and rare:
+            return f"{among}, {said}. Too rare to judge one by one: {listing(rare, 3)}."
+        return f"{among}, {said}."
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Prose(f"Can its percentages be trusted? {self.verdict}. {self.grounds}")
+        if len(self.classes) > 2:
+            yield CellGrid(self._class_cells())
+        if self.calibrated is not None:
+            yield CellGrid(_tenth_cells(self.deciding))
+
+    def _class_cells(self) -> Cells:
+        names = distinct_labels((curve.label for curve in self.classes), 24)
+        rows = list(zip(names, self.classes, strict=True))
+        heading = "class"
+        if len(rows) > _MOST_SHOWN:
+            rows.sort(key=lambda row: (row[1].calibrated is not False, -_deviance(row[1].overall)))
+            heading = "classes furthest off"
+        cells = [[heading, "expected", "observed", ""]]
+        return cells + [[name, *_count_cells(c.overall)] for name, c in rows[:_MOST_SHOWN]]
+
+
+def _tenth_cells(curve: CalibrationCurve) -> Cells:
+    event = "right answer" if curve.label is None else quoted(curve.label)
+    cells = [[f"P({event})", "rows", "expected", "observed", ""]]
+    for each in curve.tenths:
+        chances = f"{percent(each.low)} to {percent(each.high)}"
+        cells.append([chances, _count(each.rows), *_count_cells(each)])
+    return cells
+
+
+def _count_cells(counts: Counts) -> list[str]:
+    return [_count(counts.expected), _count(counts.observed), "off" if counts.off else ""]
+
+
+def _rounded(n: float) -> float:
+    """Whole from ten up. Weights can make a count as small as they like."""
+    return round(n) if n >= 10 else float(f"{max(n, 0):.2g}")
+
+
+def _count(n: float) -> str:
+    return f"{round(_rounded(n), 4):,g}" if n < 10 else f"{round(n):,}"
+
+
+def _furthest_off(curve: CalibrationCurve) -> Counts:
+    off = [each for each in curve.tenths if each.off]
+    return curve.overall if curve.overall.off or not off else max(off, key=_deviance)
+
+
+def _deviance(counts: Counts) -> float:
+    """The binomial deviance, which chance leaves at about the square of a normal deviate.
+
+    Rows of unequal probability vary less than a binomial does, so this errs towards calm.
+    """
+    rows, expected, observed = counts.rows, counts.expected, counts.observed
+    sides = (observed, expected), (rows - observed, rows - expected)
+    return 2 * sum(o * math.log(o / max(e, 1e-15 * rows)) for o, e in sides if o > 0)
+
+
+class Dispersion:
+    """How much weight moves as one case: 1 for independent rows, 10 if each comes ten times.
+
+    It is measured from the residuals, for right answers and then for each class.
+    """
+
+    def __init__(self) -> None:
+        self._weight = self._squared_weight = 0.0
+        self._whole_weights = True
+        self._squares = np.zeros((2, 1))  # Σ w·r² and Σ w²·r².
+        self._bucket_weights = np.zeros(_BUCKETS)
+        self._bucket_residuals = np.zeros((_BUCKETS, 1))
+
+    def add(
+        self, probabilities: Floats, truth: Array, weights: Floats, groups: Array | None
+    ) -> None:
+        """Count scored rows. `groups` holds a hash of each one's group, if they have groups."""
+        rows, best = np.arange(len(truth)), map_class(probabilities)
+        residuals = -np.column_stack([probabilities[rows, best], probabilities])
+        residuals[:, 0] += best == truth
+        residuals[rows, truth + 1] += 1
+        if new := residuals.shape[1] - self._squares.shape[1]:
+            self._squares = np.pad(self._squares, ((0, 0), (0, new)))
+            self._bucket_residuals = np.pad(self._bucket_residuals, ((0, 0), (0, new)))
+        self._weight += float(weights.sum())
+        self._squared_weight += float(weights @ weights)
+        self._whole_weights &= not (weights % 1).any()
+        self._squares += np.array([weights, weights**2]) @ residuals**2
+        if groups is not None:
+            buckets = (groups % np.uint64(_BUCKETS)).astype(np.intp)
+            self._bucket_weights += np.bincount(buckets, weights, _BUCKETS)
+            np.add.at(self._bucket_residuals, buckets, weights[:, None] * residuals)
+
+    @property
+    def n_groups(self) -> int:
+        """How many buckets hold a group; 0 if the rows have no groups."""
+        return int(np.count_nonzero(self._bucket_weights))
+
+    def units(self) -> Floats:
+        if_independent, if_weighted = self._squares
+        variance = np.zeros(len(if_independent))
+        least = 1.0
+        # Whole weights count rows. Others only compare them, so their scale must not matter.
+        if not self._whole_weights:
+            variance, least = if_weighted, self._squared_weight / self._weight
+        if self.n_groups > 1:
+            shares = self._bucket_weights / self._weight
+            centred = self._bucket_residuals - np.outer(shares, self._bucket_residuals.sum(axis=0))
+            # Centring shrinks a large group's residual most.
+            variance = np.maximum(variance, (1 / (1 - shares)) @ centred**2)
+        return np.maximum(variance / np.where(if_independent > 0, if_independent, 1), least)
+
+
+def judge(
+    scorecard: Scorecard,
+    dispersion: Dispersion | None = None,
+    classes: Sequence[Label] | None = None,
+) -> Calibration:
+    """Judge a scorecard's rows, which without a `dispersion` are independent and unweighted.
+
+    `classes` gives the same classes in another order.
+    """
+    classes = list(classes or scorecard.classes)
+    units = np.ones(len(classes) + 1) if dispersion is None else dispersion.units()
+    n_groups = 0 if dispersion is None else dispersion.n_groups
+    # One of two classes is the other's mirror image.
+    share = _FALSE_ALARMS / 2 / (2 if len(classes) == 2 else len(classes) + 1)
+    test = _Test(_critical(share, n_groups), _critical(share / 10, n_groups), _critical(share, 0))
+
+    curves = [
+        test.curve(label, scorecard.curve(label), units[c + 1])
+        for label, c in zip(classes, indices_in(scorecard.classes, classes), strict=True)
+    ]
+    # Right answers are judged on the scale of the rows that the commonest class gets wrong.
+    minority = scorecard.rows - max(each.overall.expected for each in curves)
+    answers = test.curve(None, scorecard.confidence_curve(), units[0], minority)
+    verdicts = [each.calibrated for each in (*curves, answers)]
+    if False in verdicts:
+        return Calibration(False, curves, answers)
+    return Calibration(verdicts[0 if len(classes) == 2 else -1], curves, answers)
+
+
+def _critical(share: float, n_groups: int) -> float:
+    """The deviance that chance passes so often. A variance from few groups is itself unsure."""
+    if not n_groups:
+        return NormalDist().inv_cdf(share / 2) ** 2
+    from scipy.special import stdtrit
+
+    return float(stdtrit(n_groups - 1, share / 2)) ** 2 if n_groups > 1 else math.inf
+
+
+@dataclass(frozen=True)
+class _Test:
+    """The critical deviances: overall, for a tenth, and overall if the groups were many."""
+
+    overall: float
+    tenth: float
+    normal: float
+
+    def curve(
+        self, label: Label, curve: Curve, unit: float, cases: float | None = None
+    ) -> CalibrationCurve:
+        """Judge one ranking. `cases` sets the scale; by default, its rarer side's expected rows."""
+        rows = curve.negatives + curve.positives
+        levels = np.array([rows, rows * (curve.lows + curve.highs) / 2, curve.positives])
+        if cases is None:
+            cases = min(levels[1].sum(), rows.sum() - levels[1].sum())
+        least_gap = max(_MATERIAL_SHARE * cases, _MATERIAL_CASES * unit)
+
+        def counts(start: int, stop: int, critical: float) -> Counts:
+            n, expected, observed = levels[:, start:stop].sum(axis=1).tolist()
+            low, high = float(curve.lows[stop - 1]), float(curve.highs[start])
+            odds = sorted([observed * (n - expected), expected * (n - observed)])
+            matters = odds[1] >= _MATERIAL_ODDS * odds[0] and abs(observed - expected) >= least_gap
+            real = _deviance(Counts(low, high, n, expected, observed, False)) > critical * unit
+            return Counts(low, high, n, expected, observed, off=bool(matters and real))
+
+        tenth_of = np.floor(10 * (np.cumsum(rows) - rows / 2) / rows.sum())
+        starts = np.unique(tenth_of, return_index=True)[1].tolist()
+        bounds = zip(starts, [*starts[1:], len(rows)], strict=True)
+        tenths = [counts(start, stop, self.tenth) for start, stop in bounds][::-1]
+        overall = counts(0, len(rows), self.overall)
+        if any(each.off for each in (overall, *tenths)):
+            return CalibrationCurve(label, False, overall, tenths)
+        enough = cases / unit * self.normal / self.overall >= _ENOUGH_CASES
+        return CalibrationCurve(label, True if enough else None, overall, tenths)
