@@ -69,7 +69,7 @@ def test_what_is_amiss_far_down_is_reported(save, train):
     alike, stray, labels = sorted(str(note.message).removeprefix("Note: ") for note in notes)
     assert "Column 'x' holds numbers" in stray
     assert stray.endswith("line 600,002.")
-    assert "'RED' and 'red'" in alike
+    assert "'RED' as 'red'" in alike
     assert "'A' and 'a'" in labels
     assert load(model).kinds_["x"] == "numeric"
 

@@ -1,4 +1,3 @@
-import unicodedata
 import warnings
 from datetime import datetime, timedelta
 
@@ -181,13 +180,6 @@ def test_categories_with_decimal_commas(column):
 def test_known_keys_are_not_listed_until_a_value_is_unseen(column, monkeypatch):
     monkeypatch.delattr("tallybayes.io.values.categories.KnownValues._alike")
     assert column(["a", "b"], "category", "ab") == ["a", "b"]
-
-
-@pytest.mark.parametrize("type", ["auto", "category"])
-@pytest.mark.parametrize("other", ["Café", "café.", unicodedata.normalize("NFD", "café")])
-def test_values_that_look_alike_are_reported_and_kept_apart(column, type, other):
-    with pytest.warns(TallybayesWarning, match="differ only in letter case"):
-        assert column(["café", other], type) == ["café", other]
 
 
 @pytest.mark.parametrize("later", [["007"], ["0x1F"], ["a", "b", "c", "d"]], ids="-".join)

@@ -349,10 +349,10 @@ class TestPredict:
 
     def test_only_columns_of_some_weight_are_needed_and_names_stay_distinct(self, spark):
         model = NaiveBayes(column_weights={"z": 0})
-        model.fit({"x": ["a", "b"], "z": [1, 2]}, ["Yes", "yes"])
-        with pytest.warns(TallybayesWarning, match="'p_yes' is 'p_yes_2'"):
+        model.fit({"x": ["a", "b"], "z": [1, 2]}, ["Aa", "aa"])
+        with pytest.warns(TallybayesWarning, match="'p_aa' is 'p_aa_2'"):
             scored = predict(model, spark.sql("SELECT 'a' AS x"))
-        row = scored.select("p_Yes", "p_yes_2").first()
+        row = scored.select("p_Aa", "p_aa_2").first()
         assert tuple(row) == pytest.approx((2 / 3, 1 / 3))
 
     def test_a_stream_is_scored(self, spark, tmp_path):

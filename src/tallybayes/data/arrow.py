@@ -149,6 +149,15 @@ class ArrowColumn(Column):
             return _strings(array.values), bounds.astype(np.int64)
         return super().texts()
 
+    def recoded(self, keys: Sequence[str], codes: Ids) -> Column:
+        cells = arrays.strings(keys).take(arrays.from_numpy(codes, codes != MISSING))
+        return ArrowColumn(cells.dictionary_encode() if self._is_coded else cells)
+
+    @property
+    def values(self) -> Any:
+        """The cells as one Arrow array."""
+        return self._array
+
     def joined(self, others: Sequence[Self]) -> Column:
         parts = [column._array for column in (self, *others)]
         types = {part.type for part in parts} - {pa.null()}

@@ -35,6 +35,8 @@ class CellError(Exception):
 class Column(ABC):
     """Cells of one attribute. The defaults work cell by cell; subclasses add the fast ways."""
 
+    _numbered: tuple[loops.Vocabulary, Ids] | None = None
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -107,6 +109,9 @@ class Column(ABC):
 
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
         """Number the cells as categories."""
+        if self._numbered is not None and add:
+            values, codes = self._numbered
+            return np.append(indices_of(values, vocabulary, add), np.int32(MISSING)).take(codes)
         strings, n, indices = self.keys()
         ids = np.empty(n + 1, np.int32)
         ids[n] = MISSING
@@ -114,6 +119,17 @@ class Column(ABC):
         if not add and isinstance(strings, list):
             _match_widened_floats(strings, ids[:n], vocabulary)
         return ids[:n] if indices is None else ids.take(indices)
+
+    def numbered(self) -> tuple[loops.Vocabulary, Ids]:
+        """The distinct categories, and each row's id among them. They are kept for `ids`."""
+        if self._numbered is None:
+            values = loops.Vocabulary()
+            self._numbered = values, self.ids(values, add=True)
+        return self._numbered
+
+    def recoded(self, keys: Sequence[str], codes: Ids) -> "Column":
+        """A column like this one, whose cells are the keys at these indices, or MISSING."""
+        return ObjectColumn(np.array([*keys, None], object)[codes])
 
     def hashes(self) -> NDArray[np.uint64]:
         """A hash of each cell, whatever its storage and the other cells; 0 if it is missing."""
@@ -207,6 +223,8 @@ class ObjectColumn(Column):
         return (self.cells(), len(self), None) if self._types == {str} else super().keys()
 
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
+        if self._numbered is not None and add:
+            return super().ids(vocabulary, add)
         ids = np.empty(len(self), np.int32)
         try:
             vocabulary.ids(self._cells, ids, add)
@@ -233,6 +251,9 @@ class OmittedColumn(ObjectColumn):
 
     def absent(self) -> NDArray[np.bool_] | None:
         return self._absent if self._absent.any() else None
+
+    def recoded(self, keys: Sequence[str], codes: Ids) -> Column:
+        return OmittedColumn(super().recoded(keys, codes).cells(), self._absent)
 
 
 class ArrayColumn(Column):
@@ -329,6 +350,14 @@ class CountsColumn(Column):
         from scipy.sparse import vstack
 
         return CountsColumn(vstack([column.matrix for column in (self, *others)], format="csr"))
+
+
+def indices_of(source: loops.Vocabulary, target: loops.Vocabulary, add: bool) -> Ids:
+    """Find each of the source's keys in the target."""
+    offsets, data = source.packed()
+    places = np.empty(len(source), np.int32)
+    target.ids((np.frombuffer(offsets, np.int64), data, None, 0), places, add)
+    return places
 
 
 def are_times(cells: Iterable[Any]) -> bool:

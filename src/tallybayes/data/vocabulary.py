@@ -7,18 +7,12 @@ import numpy as np
 
 from tallybayes.data.cells import decoded
 from tallybayes.data.columns import Array, Column, Ids, ObjectColumn
+from tallybayes.data.columns import indices_of as indices_of
+from tallybayes.data.names import fold
 from tallybayes.kernel import UNSEEN, loops
 
 Vocabulary = loops.Vocabulary
 _TRUTHS = (("true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0"))
-
-
-def indices_of(source: Vocabulary, target: Vocabulary, add: bool) -> Ids:
-    """Find each of the source's keys in the target."""
-    offsets, data = source.packed()
-    places = np.empty(len(source), np.int32)
-    target.ids((np.frombuffer(offsets, np.int64), data, None, 0), places, add)
-    return places
 
 
 def keys_of(vocabulary: Vocabulary, ids: Iterable[int] | None = None) -> list[str]:
@@ -45,22 +39,62 @@ def synonyms(vocabulary: Vocabulary) -> dict[str, int]:
     return found if len(found) == 4 * len(known) else {}
 
 
-def look_up(vocabulary: Vocabulary, column: Column) -> tuple[Ids, list[str]]:
-    """Number a column's categories without adding any, and name the first few unseen ones."""
+class Spellings:
+    """A vocabulary's keys, by what is left of them without letter case, spacing and Unicode form.
+
+    The index is built only when it is asked, and then follows the vocabulary as that grows.
+    """
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._first: dict[str, int] = {}
+        self._later: dict[str, dict[int, None]] = {}
+        self._n_indexed = 0
+
+    def alike(self, form: str) -> list[str]:
+        """Give the keys that `fold` makes into this form."""
+        n_keys = len(self.vocabulary)
+        if self._n_indexed < n_keys:
+            # Threads that predict may each do this, which leaves the same index.
+            ids = range(self._n_indexed, n_keys)
+            for i, its_form in zip(ids, map(fold, keys_of(self.vocabulary, ids)), strict=True):
+                if self._first.setdefault(its_form, i) != i:
+                    self._later.setdefault(its_form, {})[i] = None
+            self._n_indexed = n_keys
+        if form not in self._first:
+            return []
+        return keys_of(self.vocabulary, [self._first[form], *self._later.get(form, ())])
+
+    def match(self, value: str) -> str | None:
+        """Give the one key that an unseen value is another spelling of, if there is just one."""
+        keys = self.alike(fold(value))
+        if len(keys) > 1:
+            keys = [key for key in keys if key == value.strip()]
+        return keys[0] if keys else None
+
+
+def look_up(
+    vocabulary: Vocabulary, column: Column, spellings: Spellings | None = None
+) -> tuple[Ids, list[str]]:
+    """Number a column's categories without adding any, and name the first few unseen ones.
+
+    A value matches in another spelling too. Pass the vocabulary's `spellings` to reuse its index.
+    """
     ids = column.ids(vocabulary, add=False)
     if not len(ids) or ids.min() != UNSEEN:
         return ids, []
     rows = np.flatnonzero(ids == UNSEEN)
     strange = Vocabulary()
-    others = synonyms(vocabulary)
-    places = column.take(rows if others else rows[:100]).ids(strange, add=True)
-    keys = keys_of(strange)
-    if others:
-        ids[rows] = np.array([others.get(key, UNSEEN) for key in keys])[places]
-    return ids, [key for key in keys if key not in others][:4]
+    places = column.take(rows).ids(strange, add=True)
+    keys, truths = keys_of(strange), synonyms(vocabulary)
+    matches = map((spellings or Spellings(vocabulary)).match, keys)
+    found = number(vocabulary, matches, add=False).tolist()
+    found = [i if i >= 0 else truths.get(key, UNSEEN) for key, i in zip(keys, found, strict=True)]
+    ids[rows] = np.array(found)[places]
+    return ids, [key for key, i in zip(keys, found, strict=True) if i == UNSEEN][:4]
 
 
-def number(vocabulary: Vocabulary, keys: Iterable[str], add: bool) -> Ids:
+def number(vocabulary: Vocabulary, keys: Iterable[str | None], add: bool) -> Ids:
     return ObjectColumn(list(keys)).ids(vocabulary, add)
 
 

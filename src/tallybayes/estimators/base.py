@@ -12,7 +12,6 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from tallybayes.data.batches import WidthError
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.examples import FrameExamples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, class_array
 from tallybayes.formulas import map_class
@@ -28,7 +27,7 @@ from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
 from tallybayes.training import LocalSource, Source, train, updates
-from tallybayes.training.parameters import Trainable, form_of, only_kind
+from tallybayes.training.parameters import Trainable, examples_for, only_kind
 from tallybayes.training.unlabelled import add_guesses
 from tallybayes.validation import check_number
 
@@ -87,11 +86,12 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         """
         _warn_of_column_vector(y)
         notes = Notes(warn)
-        examples = FrameExamples(X, y, sample_weight, notes, form_of(X, self.kinds))
+        parameters = self._parameters()
+        examples = examples_for(parameters, X, y, sample_weight, notes)
         source: Source = LocalSource(examples, thread_count(self.n_jobs))
         if unlabelled is not None:
             source = source.rereadable()
-        model = train(source, self._parameters(), notes)
+        model = train(source, parameters, notes)
         if unlabelled is not None:
             add_guesses(model, source, unlabelled, notes)
         self._model = model

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.examples import Examples, FrameExamples
+from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import listing
@@ -17,7 +17,7 @@ from tallybayes.model.model import is_fitted
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
-from tallybayes.training.parameters import form_of, parameters_in
+from tallybayes.training.parameters import examples_for, parameters_in
 
 
 def assess(
@@ -103,11 +103,11 @@ def evaluate(
     jobs = thread_count(model.n_jobs)
     if is_fitted(model) and folds is None and groups is None and time is None:
         fitted = as_model(model)
-        examples = FrameExamples(X, y, sample_weight, notes, fitted.layout.form)
+        examples = fitted.examples(X, y, sample_weight, notes, any_label_type=True)
         return assess(fitted, examples, notes, jobs, positive=positive, costs=costs)
     return cross_validate(
         parameters,
-        FrameExamples(X, y, sample_weight, notes, form_of(X, parameters.kinds)),
+        examples_for(parameters, X, y, sample_weight, notes),
         notes,
         FOLDS if folds is None else folds,
         random_state,

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data import arrays
 from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.cells import key_of
@@ -15,15 +14,16 @@ from tallybayes.data.columns import ArrayColumn
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Frame, Name
 from tallybayes.data.labels import Label, labels_of, refuse_continuous_text
-from tallybayes.data.vocabulary import Vocabulary, keys_of, number
+from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
-from tallybayes.io.values.categories import WATCHED_ROWS, Lookalikes
 from tallybayes.kinds.base import Counts, Key, Kind
+from tallybayes.kinds.defaults import kind_of_form
 from tallybayes.model import Model
-from tallybayes.notes import Notes
+from tallybayes.model.spellings import respelt
+from tallybayes.model.tally import Tally
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Not 007, which is a code.
 
@@ -96,7 +96,10 @@ def new_examples(
     ignored = {name for name, kind in kinds.items() if kind.reads == "nothing"}
     expect = {name: _expect(kinds.get(name)) for name in tables.names if name not in ignored}
     expect[target] = Expect("category")
-    return _FileExamples(tables, tables.names, expect, target, weight)
+    examples = _FileExamples(tables, tables.names, expect, target, weight)
+    unless_given = kind_of_form(examples.layout.form)
+    every = {name: kinds.get(str(name), unless_given) for name in examples.layout.names}
+    return respelt(examples, every, Tally(), tables.notes)
 
 
 def model_examples(
@@ -118,7 +121,10 @@ def model_examples(
     number(classes, [str(key_of(label)) for label in model.classes], add=True)
     expect = expectations(model, model.settings.learnt if names is None else names)
     expect[target] = Expect("category", classes)
-    return _FileExamples(tables, model.layout.names, expect, target, weight, model.classes)
+    # Learning is more careful than predicting about which spellings are one value.
+    expect = {name: replace(how, any_spelling=False) for name, how in expect.items()}
+    examples = _FileExamples(tables, model.layout.names, expect, target, weight, model.classes)
+    return respelt(examples, model.settings.kinds, model.tally, tables.notes)
 
 
 def check_not_features(features: Iterable[str], target: str, weight: str | None) -> None:
@@ -130,18 +136,6 @@ def check_not_features(features: Iterable[str], target: str, weight: str | None)
                 f"Column {quoted(name)} is the {roles[name]}, so it cannot be a feature too.",
                 f"Give --{roles[name]} another column, or leave this one out of the settings.",
             )
-
-
-def note_lookalikes(model: Model, notes: Notes) -> None:
-    """Report values that differ only in form. The readers watch just a file's first rows."""
-    columns: dict[Any, Sequence[str | None]] = {
-        key.column: keys_of(counts.categories)
-        for key, counts in model.tally.parts.items()
-        if key.is_own and counts.categories is not None and len(counts.categories) <= WATCHED_ROWS
-    }
-    columns[model.target] = [key_of(label) for label in model.classes]
-    for name, values in columns.items():
-        Lookalikes(str(name), notes, WATCHED_ROWS).watch(arrays.strings(values))
 
 
 class _FileExamples(FrameExamples):

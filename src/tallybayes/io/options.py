@@ -120,8 +120,11 @@ class Expect:
         For a category, the keys that values written in other ways are matched to.
     position : (int, int), optional
         For a column of a model, its index and how many the model has.
+    any_spelling : bool
+        Whether a value matches a known key in another letter case, spacing or Unicode form too.
     """
 
     type: Literal["auto", "number", "date", "time", "duration", "quantity", "category", "text"]
     known: loops.Vocabulary | None = None
     position: tuple[int, int] | None = None
+    any_spelling: bool = True

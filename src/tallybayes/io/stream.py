@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
 
 from tallybayes.data import arrays
+from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.columns import Array
 from tallybayes.data.conventions import FileConventions
+from tallybayes.data.spellings import Respeller
 from tallybayes.display import listing, printable
 from tallybayes.errors import InputError
 from tallybayes.io.formats.byte_stream import can_reread
@@ -318,4 +320,17 @@ def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:
         batches = list(stream.batches())
     # Types only widen as a stream goes on, so the last batch has those that fit all.
     schema = batches[-1].schema
-    return pa.Table.from_batches([batch.cast(schema, safe=False) for batch in batches])
+    table = pa.Table.from_batches([batch.cast(schema, safe=False) for batch in batches])
+    columns = [_respelt(name, table[name], stream.notes) for name in schema.names]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _respelt(name: str, cells: pa.ChunkedArray, notes: Notes) -> pa.ChunkedArray:
+    """Give each value one spelling, as training would."""
+    respeller, chunks = Respeller(name, notes, of_categories=False), []
+    for chunk in cells.chunks:
+        column = ArrowColumn(chunk)
+        if respeller.applies_to(column):
+            chunk = cast(ArrowColumn, respeller.respelt(column)).values
+        chunks.append(chunk)
+    return pa.chunked_array(chunks, cells.type)

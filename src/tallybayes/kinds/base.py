@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
-from tallybayes.data.vocabulary import Vocabulary
+from tallybayes.data.vocabulary import Spellings, Vocabulary
 from tallybayes.display import counted
 from tallybayes.kernel import loops
 from tallybayes.kinds.count_arrays import ROUNDING
@@ -227,6 +227,11 @@ class Counts(ABC):
     @property
     def categories(self) -> Vocabulary | None:
         """The values seen, in a column of categories."""
+        return None
+
+    @property
+    def spellings(self) -> Spellings | None:
+        """Those values, to be found in other spellings."""
         return None
 
     @property

@@ -50,8 +50,15 @@ class CategoricalCounts(Counts):
     def __init__(self, name: Name, kind: Categorical, n_classes: int) -> None:
         self.name = name
         self.vocabulary = words.Vocabulary()
+        self._spellings = words.Spellings(self.vocabulary)
         self._room = np.zeros((0, n_classes))
         self._totals: Floats | None = None
+
+    @property
+    def spellings(self) -> words.Spellings:
+        if self._spellings.vocabulary is not self.vocabulary:  # Subtracting makes a new one.
+            self._spellings = words.Spellings(self.vocabulary)
+        return self._spellings
 
     @property
     def counts(self) -> Floats:
@@ -172,6 +179,7 @@ class CategoricalTerms(Terms):
     def __init__(self, counts: CategoricalCounts, scoring: Scoring) -> None:
         self.name = counts.name
         self.vocabulary, self._cells = counts.vocabulary, counts.cells
+        self._spellings = counts.spellings
         self._counts, self._observed = counts.counts, counts.observed
         self._missing = counted_missing(scoring, counts.observed)
         self._given: Floats | None = None
@@ -184,6 +192,7 @@ class CategoricalTerms(Terms):
     def _adopt(self, p: Mapping[str, float]) -> None:
         """Take the user's p. Values that it does not name share whatever it leaves."""
         self.vocabulary = words.subset(self.vocabulary, np.ones(len(self._counts), bool))
+        self._spellings = words.Spellings(self.vocabulary)
         named = words.number(self.vocabulary, p, add=True)
         n = len(self.vocabulary)
         self._counts = np.pad(self._counts, [(0, n - len(self._counts)), (0, 0)])
@@ -216,7 +225,7 @@ class CategoricalTerms(Terms):
         return self._logs(np.append(np.arange(len(self._counts)), [UNSEEN, MISSING]))
 
     def add_to(self, scores: Floats, batch: Batch) -> list[str]:
-        ids, unseen = words.look_up(self.vocabulary, self._cells(batch))
+        ids, unseen = words.look_up(self.vocabulary, self._cells(batch), self._spellings)
         if "table" in vars(self) or 20 * len(ids) > len(self._counts):
             loops.add_rows(scores, ids, self.table)
         else:  # A few rows do not repay building the table of a million values.
@@ -224,7 +233,7 @@ class CategoricalTerms(Terms):
         return unseen
 
     def explain(self, row: Batch) -> Iterator[Factor | Skip]:
-        ids, unseen = words.look_up(self.vocabulary, self._cells(row))
+        ids, unseen = words.look_up(self.vocabulary, self._cells(row), self._spellings)
         if not self._counted(ids)[0]:
             yield Skip(unseen[0], "never seen in training") if unseen else Skip(None, "missing")
             return

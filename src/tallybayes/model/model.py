@@ -22,6 +22,7 @@ from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.settings import Settings
+from tallybayes.model.spellings import respelt
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, Show
 from tallybayes.threads import in_threads
@@ -72,9 +73,13 @@ class Model:
     def classes(self) -> list[Label]:
         return self.tally.classes
 
-    def examples(self, X: Any, y: Any, sample_weight: Any, notes: Notes) -> Examples:
+    def examples(
+        self, X: Any, y: Any, sample_weight: Any, notes: Notes, any_label_type: bool = False
+    ) -> Examples:
         """Read labelled rows as the ones that it has learnt were read."""
-        return FrameExamples(X, y, sample_weight, notes, self.layout.form, self.classes)
+        classes = () if any_label_type else self.classes
+        examples = FrameExamples(X, y, sample_weight, notes, self.layout.form, classes)
+        return respelt(examples, self.settings.kinds, self.tally, notes, self.plan.textbook_columns)
 
     # Changing ---------------------------------------------------------------------------------
 
@@ -208,7 +213,7 @@ class Model:
                 return dict(zip(self.classes, scores[0].tolist(), strict=True))
             row = single_rows.as_dict(row, self.layout)
         if self._shortcut is None:
-            self._shortcut = single_rows.Shortcut(scorer, self.layout)
+            self._shortcut = single_rows.Shortcut(scorer, self.plan)
         return self._shortcut.probabilities(scorer, row, show)
 
     def row_batch(self, row: Any, notes: Notes) -> Batch:

@@ -9,6 +9,8 @@ from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Kind
 from tallybayes.model.settings import Settings
 
+GIVEN = "it was given"  # The reason for a kind that the user chose.
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -23,6 +25,16 @@ class Plan:
     reasons: Mapping[Name, str] = field(default_factory=dict)
     target: str | None = None
     tuning: Mapping[str, Any] | None = None
+
+    @property
+    def textbook_columns(self) -> set[Name]:
+        """Those whose kinds were given, in a model with nothing tuned or weighted.
+
+        A frame's values are learnt there exactly as they are spelt.
+        """
+        if self.tuning or self.settings.column_weights or self.settings.class_bias:
+            return set()
+        return {name for name, reason in self.reasons.items() if reason == GIVEN}
 
     def deciding(self, kinds: Mapping[Name, Kind], reasons: Mapping[Name, str]) -> "Plan":
         settings = self.settings.deciding(kinds)

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tallybayes.data.batches import Batch, Layout
-from tallybayes.data.columns import EXACT_INTEGERS, OmittedColumn
+from tallybayes.data.columns import EXACT_INTEGERS, ObjectColumn, OmittedColumn
 from tallybayes.data.frames import Name, frames_of
 from tallybayes.data.labels import Label
+from tallybayes.data.names import fold
+from tallybayes.data.spellings import Respeller
 from tallybayes.display import counted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Key
 from tallybayes.kinds.registry import definition_of
+from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.settings import Settings
@@ -84,15 +87,16 @@ class Shortcut:
     needs a new one.
     """
 
-    def __init__(self, scorer: Scorer, layout: Layout) -> None:
+    def __init__(self, scorer: Scorer, plan: Plan) -> None:
         classes, settings = scorer.tally.classes, scorer.settings
-        self._layout, self._parts = layout, scorer.parts
+        self._layout, self._parts = plan.layout, scorer.parts
         self._scored = dict.fromkeys(settings.scored).keys()
         self._kernel = loops.RowPlan(tuple(classes))
         tabulated = [key for key in self._parts if not self._join_counts(scorer, key)]
         self._others = [key for key in tabulated if not scorer.terms(key).join(self._kernel)]
         self._counts_all = not tabulated and not settings.undecided
         self._numeric = settings.reading("quantity")
+        self._respelt = set(settings.reading("category")) - plan.textbook_columns
         self._skips_absent = settings.absent_is_unknown
         self._indices = {(type(label), label): c for c, label in enumerate(classes)}
 
@@ -132,9 +136,16 @@ class Shortcut:
         scorer = Scorer(tally, settings)
         for name in rest:
             if name in row or settings.missing_is_value:
-                tally.of(name).count_one(row.get(name), c)
+                tally.of(name).count_one(self._spelt(tally, name, row.get(name), show), c)
                 self._join_counts(scorer, Key.of(name))
         return scorer
+
+    def _spelt(self, tally: Tally, name: Name, cell: Any, show: Show) -> Any:
+        """Give a cell that the kernel did not know the spelling that a batch would give it."""
+        known = tally.of(name).spellings if name in self._respelt else None
+        if known is None or not isinstance(cell, str) or not known.alike(fold(cell)):
+            return cell
+        return Respeller(name, Notes(show), known).respelt(ObjectColumn([cell])).cells()[0]
 
     def index_of(self, label: Label) -> int | None:
         """The label's index among the classes, if it is plainly one of them."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes import progress
 from tallybayes.data.columns import Floats
-from tallybayes.data.examples import Examples, FrameExamples
+from tallybayes.data.examples import Examples
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.calibration import judge
@@ -31,7 +31,7 @@ from tallybayes.optimality.findings import Audit
 from tallybayes.optimality.measurements import LINEAR, LOOKUP, PLAIN, TUNED, Interval
 from tallybayes.optimality.rows import AuditRows
 from tallybayes.training import Parameters, PlainParameters, TunedParameters
-from tallybayes.training.parameters import parameters_in
+from tallybayes.training.parameters import examples_for, parameters_in
 
 _CALIBRATION = {True: "good", False: "poor", None: "undecided"}
 _SIMULATIONS = 100
@@ -83,10 +83,10 @@ def audit(
     audited: Model | Parameters
     if is_fitted(model):
         audited = as_model(model)
-        examples = FrameExamples(X, y, sample_weight, notes, audited.layout.form)
+        examples = audited.examples(X, y, sample_weight, notes, any_label_type=True)
     else:
         audited = PlainParameters() if model is None else parameters_in(model, "audit")
-        examples = FrameExamples(X, y, sample_weight, notes)
+        examples = examples_for(audited, X, y, sample_weight, notes)
     return audit_examples(examples, audited, notes, tolerance, random_state)
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tallybayes.data.columns import Floats
-from tallybayes.data.examples import FrameExamples
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, listing, printable, quoted
 from tallybayes.errors import InputError
@@ -46,7 +45,7 @@ def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Evaluat
         )
     notes = Notes(warn)
     return assess(
-        fitted, FrameExamples(X, y, None, notes, fitted.layout.form), notes, positive=positive
+        fitted, fitted.examples(X, y, None, notes, any_label_type=True), notes, positive=positive
     )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from tallybayes import atomic
 from tallybayes.data.columns import Floats
-from tallybayes.data.examples import Examples, FrameExamples
+from tallybayes.data.examples import Examples
 from tallybayes.display import amount, counted, printable
 from tallybayes.errors import InputError
 from tallybayes.extras import require
@@ -69,7 +69,9 @@ def write(
     if X is None and y is not None:
         raise InputError("There are labels but no rows.", "Give both X and y, or neither.")
     notes = Notes(warn)
-    examples = None if X is None else FrameExamples(X, y, sample_weight, notes, fitted.layout.form)
+    examples = (
+        None if X is None else fitted.examples(X, y, sample_weight, notes, any_label_type=True)
+    )
     write_page(fitted, path, examples, audit, notes)
 
 

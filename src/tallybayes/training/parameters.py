@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Layout
+from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
 from tallybayes.model import Model, Plan
 from tallybayes.model.model import ModelHolder
+from tallybayes.model.plan import GIVEN
 from tallybayes.model.settings import MISSING_CHOICES, Settings
+from tallybayes.model.spellings import respelt
+from tallybayes.model.tally import Tally
+from tallybayes.notes import Notes
 from tallybayes.training.pairs import MOST_PAIRS
 from tallybayes.training.sample import seed_of
-from tallybayes.training.sources import Source
+from tallybayes.training.sources import LocalSource, Source
 from tallybayes.validation import check_choice, check_number
 
 _TUNABLE = ("m", "p", "missing")
@@ -54,7 +59,7 @@ class PlainParameters:
                 problem = f"Found 0 feature(s) (shape={shape}) while a minimum of 1 is required."
             raise InputError(problem, "Give at least one column to predict from.")
         implied = {"texts": "it is a list of texts", "counts": "it is a sparse matrix of counts"}
-        reason = implied.get(form, "") if self.kinds is None else "it was given"
+        reason = implied.get(form, "") if self.kinds is None else GIVEN
         reasons = dict.fromkeys(settings.kinds, reason)
         reasons |= dict.fromkeys(settings.undecided, "it has had no value yet")
         return Plan(Layout(form, tuple(settings.kinds)), settings, reasons, source.target)
@@ -162,7 +167,17 @@ def only_kind(kinds: Any) -> str | None:
     return kind if isinstance(kind, str) else None
 
 
-def form_of(X: Any, kinds: Any) -> str | None:
+def examples_for(
+    parameters: Parameters, X: Any, y: Any, sample_weight: Any, notes: Notes
+) -> Examples:
+    """Read the arguments of `fit` for a new model."""
+    examples = FrameExamples(X, y, sample_weight, notes, _form_of(X, parameters.kinds))
+    plan = parameters.plan(LocalSource(examples))
+    exact = plan.textbook_columns if isinstance(parameters, PlainParameters) else ()
+    return respelt(examples, plan.settings.kinds, Tally(), notes, exact)
+
+
+def _form_of(X: Any, kinds: Any) -> str | None:
     """Numbers that are all declared to be text can only be word counts."""
     numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
     return "counts" if numeric and only_kind(kinds) == "text" else None

@@ -66,7 +66,6 @@ def train(
     texts for each class, or - for standard input. Settings that no flag gives are tuned.
     """
     from tallybayes import training
-    from tallybayes.io.inputs import note_lookalikes
     from tallybayes.model import file
     from tallybayes.threads import thread_count
 
@@ -98,7 +97,6 @@ def train(
                 texts = _texts_in(unlabelled, read, jobs, model)
                 n_guesses = add_guesses(model, source, texts, tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
-    note_lookalikes(model, tables.notes)
     model.files = [fingerprint for _, fingerprint in fingerprints(files)]
     file.save(model, output)
     kinds = Counter(kind.name for kind in model.settings.kinds.values())

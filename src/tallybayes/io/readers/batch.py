@@ -154,6 +154,7 @@ def _make_reader(
             lookahead,
             KnownValues(expect.known),
             is_label=expect.position is None,
+            any_spelling=expect.any_spelling,
         )
     if expect.type == "category":
         return CategoryReader(name, options, notes, lookahead)

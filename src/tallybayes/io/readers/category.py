@@ -5,15 +5,14 @@ import pyarrow.compute as pc
 
 from tallybayes.data import arrays
 from tallybayes.data.names import fold
+from tallybayes.data.spellings import contrasted
 from tallybayes.display import quoted
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.readers.column import Reader, UpcomingCells
 from tallybayes.io.table_file import Chunk
 from tallybayes.io.values import dates, numbers
 from tallybayes.io.values.categories import (
-    WATCHED_ROWS,
     KnownValues,
-    Lookalikes,
     equal_fractions,
     is_fraction,
     new_key,
@@ -29,6 +28,8 @@ from tallybayes.io.values.cell_text import (
 )
 from tallybayes.notes import Notes
 
+_MOST_COMPARED = 50_000
+
 
 class CategoryReader(Reader):
     """Reads a column as the keys of its values, for a model that knows none yet."""
@@ -40,7 +41,6 @@ class CategoryReader(Reader):
         self._typed: bool | None = None
         self._has_codes = False
         self._mark: str | None = None
-        self._lookalikes = Lookalikes(name, notes=notes)
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
         self._mark = self._mark or chunk.file.dialect.mark
@@ -52,7 +52,6 @@ class CategoryReader(Reader):
                 cells = without_missing(cells)
             else:
                 cells = rewritten(cells, lambda text: new_key(text, True, self._mark))
-        self._lookalikes.watch(cells)
         return cells
 
     def _written(self, cells: pa.Array) -> pa.Array:
@@ -79,7 +78,7 @@ class CategoryReader(Reader):
         values = set(first_values)
         for cells in self._lookahead.whole_column(self.name):
             values.update(tidy(cells, self._na_values).unique().drop_null().to_pylist())
-            if len(values) > WATCHED_ROWS:
+            if len(values) > _MOST_COMPARED:
                 break
         if pair := equal_fractions(values, self._mark):
             self._notes.add(
@@ -100,10 +99,12 @@ class MatchingReader(CategoryReader):
         lookahead: UpcomingCells,
         known: KnownValues,
         is_label: bool,
+        any_spelling: bool,
     ) -> None:
         super().__init__(name, options, notes, lookahead)
         self._known = known
         self._seeks_codes = is_label
+        self._any_spelling = any_spelling
         self._matched_loosely: dict[str, str] = {}
         if self._na_values is None and "?" in known:
             self._na_values = ()  # The model was fitted on a frame, where that is a value.
@@ -145,14 +146,14 @@ class MatchingReader(CategoryReader):
         if key is None:
             return new_key(text, self._known.typed, mark)
         if text != key.strip() and fold(text) == fold(key) and not typed_key(key):
+            if not self._any_spelling:
+                return text
             self._matched_loosely.setdefault(text, key)
         return key
 
     def report(self) -> None:
         if pairs := list(self._matched_loosely.items()):
-            shown = ", ".join(f"{quoted(text)} as {quoted(key)}" for text, key in pairs[:3])
-            more = f" and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
             self._notes.add(
                 f"Column {quoted(self.name)} has values that differ from known ones only in letter "
-                f"case, spacing or Unicode form, and were read as those: {shown}{more}."
+                f"case, spacing or Unicode form, and were read as those: {contrasted(pairs, 'as')}."
             )

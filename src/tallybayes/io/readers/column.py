@@ -18,7 +18,7 @@ from tallybayes.io.options import ReadOptions
 from tallybayes.io.readers.column_conventions import ColumnConventions
 from tallybayes.io.table_file import Chunk, TableFile
 from tallybayes.io.values import dates
-from tallybayes.io.values.categories import Lookalikes, typed_key
+from tallybayes.io.values.categories import typed_key
 from tallybayes.io.values.cell_text import (
     as_strings,
     is_word_list,
@@ -158,7 +158,6 @@ class TypedReader(Reader):
         self._floating = type == "number"
         self._strays = 0
         self._first_stray = ""
-        self._lookalikes = Lookalikes(name, notes=notes)
 
     @property
     def needs_text(self) -> bool:
@@ -186,7 +185,6 @@ class TypedReader(Reader):
             return self._parse(cells, chunk)
         if self._type in ("string", "declared"):
             cells = as_strings(self._without_sentinels(cells))
-            self._lookalikes.watch(cells)
             return cells.dictionary_encode() if self._type == "declared" else cells
         return cells if cells.type == _TYPES[self._type] else self._parse(cells, chunk)
 

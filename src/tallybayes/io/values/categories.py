@@ -11,19 +11,13 @@ from tallybayes.data import arrays
 from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.names import fold
 from tallybayes.data.vocabulary import keys_of
-from tallybayes.display import quoted
 from tallybayes.io.values import dates
 from tallybayes.io.values.cell_text import MISSING_MARKERS, format_cell
 from tallybayes.kernel import loops
-from tallybayes.notes import Notes
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,30})(\.\d*)?|(\.\d+))([eE][-+]?\d{1,2})?", re.ASCII)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?:[%s]\d+)?"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-# Finding the distinct values of every batch would add a third to the cost of a CSV.
-WATCHED_ROWS = 50_000
-_MOST_WATCHED = 2000
-_LONGEST_WATCHED = 60
 
 
 def typed_key(text: str, mark: str | None = ".") -> str | None:
@@ -140,45 +134,3 @@ def new_key(text: str, typed: bool, mark: str | None) -> str | None:
     if not typed:
         return text
     return None if text in MISSING_MARKERS else typed_key(text, mark) or text
-
-
-class Lookalikes:
-    """Reports values in a column's first rows that differ only in letter case or Unicode form."""
-
-    def __init__(self, name: str, notes: Notes, most: int = _MOST_WATCHED) -> None:
-        self._name = name
-        self._notes = notes
-        self._most = most
-        self._seen: dict[str, str] = {}
-        self._rows_left = WATCHED_ROWS
-
-    def watch(self, cells: pa.Array) -> None:
-        if self._rows_left <= 0:
-            return
-        values = cells.slice(0, self._rows_left).unique().drop_null()
-        self._rows_left -= len(cells)
-        # Prose and identifiers are not categories, and would fill memory.
-        if len(values) > self._most or values.nbytes > _LONGEST_WATCHED * (len(values) + 1):
-            self._rows_left = 0
-            return
-        pairs = []
-        for value in sorted(values.to_pylist()):
-            earlier = self._seen.setdefault(fold(value).removesuffix("."), value)
-            if earlier != value:
-                pairs.append((earlier, value))
-        if pairs or len(self._seen) > self._most:
-            self._rows_left = 0
-        if pairs:
-            shown = "; ".join(_contrast(*pair) for pair in pairs[:3])
-            self._notes.add(
-                f"Column {quoted(self._name)} has values that differ only in letter case, "
-                f"spacing, Unicode form or a full stop, and count as different: {shown}. "
-                "If they are the same, write them alike."
-            )
-
-
-def _contrast(one: str, other: str) -> str:
-    """Quote two values, with escapes if they might otherwise look the same."""
-    if one.lower().removesuffix(".") == other.lower().removesuffix("."):
-        return f"{quoted(one)} and {quoted(other)}"
-    return f"{one[:60]!a} and {other[:60]!a}"

@@ -1,0 +1,242 @@
+"""Spellings of one value, which differ only in letter case, spacing or Unicode form.
+
+Learning reads them as one, so that `Basic` and `BASIC ` make no second value or class.
+"""
+
+import dataclasses
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from tallybayes.data.batches import Batch, Layout
+from tallybayes.data.columns import Array, Column, Ids
+from tallybayes.data.examples import Examples
+from tallybayes.data.frames import Name
+from tallybayes.data.names import fold
+from tallybayes.data.vocabulary import Spellings, Vocabulary, indices_of, keys_of, number
+from tallybayes.display import quoted
+from tallybayes.notes import Notes
+from tallybayes.threads import map_in_threads
+
+_MOST_VALUES = 50_000  # A column with more new ones than this is of identifiers, or of text.
+_GLANCED_ROWS = 100
+_SHORT_WORDS = ("no", "ok")
+
+
+def _spaced(text: str) -> str:
+    """Remove every difference that `fold` does but that of letter case."""
+    if not text.isascii():
+        visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
+        text = unicodedata.normalize("NFKC", visible)
+    return " ".join(text.split())
+
+
+def _is_short(form: str) -> bool:
+    """Whether a value has so few letters that their case may tell two things apart: mW and MW."""
+    return sum(map(str.islower, form)) <= 2 and form not in _SHORT_WORDS
+
+
+def _are_codes(spellings: Collection[str]) -> bool:
+    """Whether spellings mix their cases as no typist does: AaBb and aaBB, or 7Gv7qJ."""
+    spaced = set(map(_spaced, spellings))
+    mixed = [s for s in spaced if s not in (s.lower(), s.upper(), s.title(), s.capitalize())]
+    if not mixed or " " in mixed[0]:
+        return False
+    # One such spelling of a word is a name, like eBay.
+    return any(map(str.isdigit, mixed[0])) or (len(mixed) > 1 and len(mixed[0]) <= 4)
+
+
+class Respeller:
+    """Gives each value of one column a single spelling: a `known` one, or else the commonest.
+
+    `name` is for notes. Unless the column is certainly `of_categories`, it is left alone if its
+    first rows look like text or identifiers.
+    """
+
+    def __init__(
+        self, name: Name, notes: Notes, known: Spellings | None = None, of_categories: bool = True
+    ) -> None:
+        self._name, self._notes = name, notes
+        self._known = known or Spellings(Vocabulary())
+        self._kept = Spellings(Vocabulary())  # The spellings that are new, and stay.
+        self._seen = Vocabulary()
+        self._changes: dict[int, str] = {}  # By a spelling's id in `_seen`.
+        self._careless = False  # Whether words vary in case, so that short values may too.
+        self._of_categories = of_categories
+        self._stopped = False
+
+    def applies_to(self, column: Column) -> bool:
+        """Tell whether these cells may need respelling, from a glance at them."""
+        if self._stopped:
+            return False
+        start = column.take(slice(_GLANCED_ROWS))
+        if (its_type := start.type) == "empty":
+            its_type = column.type
+        holds_strings = its_type in ("string", "category")
+        if its_type != "empty" and not self._of_categories:
+            self._stopped = not holds_strings or _is_long_text(start)
+        return holds_strings and not self._stopped
+
+    def respelt(self, column: Column) -> Column:
+        """Respell cells that it `applies_to`."""
+        values, codes = column.numbered()
+        if not self._of_categories:
+            self._of_categories = True
+            self._stopped = _seldom_repeats(values, codes)
+        if self._stopped:
+            return column
+        n_seen = len(self._seen)
+        has_room = n_seen + np.count_nonzero(self._unknown(values, self._seen)) <= _MOST_VALUES
+        places = indices_of(values, self._seen, add=has_room)
+        new = np.flatnonzero((places >= n_seen) & self._unknown(values)) if has_room else ()
+        if len(new):
+            rows = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+            self._choose(dict(zip(keys_of(values, new), rows[new].tolist(), strict=True)))
+        changed = np.flatnonzero(np.isin(places, list(self._changes))) if self._changes else ()
+        if not len(changed):
+            return column
+        keys = keys_of(values)
+        for i in changed:
+            keys[i] = self._changes[places[i]]
+        return column.recoded(keys, codes)
+
+    def _unknown(self, values: Vocabulary, *others: Vocabulary) -> Array:
+        lacking = [indices_of(values, v, add=False) < 0 for v in (self._known.vocabulary, *others)]
+        return np.asarray(np.all(lacking, axis=0))
+
+    def _alike(self, form: str) -> list[str]:
+        return self._known.alike(form) + self._kept.alike(form)
+
+    def _holds_only(self, new: Collection[str], forms: set[str]) -> bool:
+        """Whether the new forms and the earlier ones are, together, just these."""
+        earlier = [self._known.vocabulary, self._kept.vocabulary]
+        if sum(map(len, earlier)) > 2 * len(forms):
+            return False
+        return {*new, *(fold(key) for each in earlier for key in keys_of(each))} == forms
+
+    def _choose(self, rows: Mapping[str, int]) -> None:
+        """Keep or change each of some new spellings, given how many rows have it."""
+        new: dict[str, list[str]] = {}
+        for value in rows:
+            new.setdefault(fold(value), []).append(value)
+        earlier = {form: self._alike(form) for form in new}
+        varied = {
+            form: spellings
+            for form in new
+            if len(spellings := earlier[form] + new[form]) > 1 and _differ_in_case(spellings)
+        }
+        codes = {form for form, spellings in varied.items() if _are_codes(spellings)}
+        self._careless |= not all(map(_is_short, varied.keys() - codes))
+        self._careless |= self._holds_only(new, {"y", "n"})
+        changes, apart, kept = {}, [], []
+        for form, values in new.items():
+            case_counts = form in codes or (
+                form in varied and _is_short(form) and not self._careless
+            )
+            others = earlier[form]
+            for value in _commonest_first(values, rows):
+                same = [other for other in others if _spaced(other) == _spaced(value)]
+                if same or (len(others) == 1 and not case_counts):
+                    changes[value] = (same or others)[0]
+                    continue
+                apart += [(other, value) for other in others[:1]]
+                others.append(value)
+                kept.append(value)
+        number(self._kept.vocabulary, kept, add=True)
+        places = number(self._seen, changes, add=False).tolist()
+        self._changes.update(zip(places, changes.values(), strict=True))
+        for form in new:
+            if form.endswith("."):
+                apart += [(other, new[form][0]) for other in self._alike(form[:-1])[:1]]
+        self._note(list(changes.items()), apart)
+
+    def _note(self, changes: list[tuple[str, str]], apart: list[tuple[str, str]]) -> None:
+        whose = "The labels include" if self._name is None else f"Column {quoted(self._name)} has"
+        if changes:
+            self._notes.add(
+                f"{whose} values that differ only in letter case, spacing or Unicode form, and "
+                f"were read as one: {contrasted(changes, 'as')}.",
+                topic=("respelt", self._name),
+            )
+        if apart:
+            self._notes.add(
+                f"{whose} values that differ only in letter case or a full stop, and count as "
+                f"different: {contrasted(apart, 'and')}. If they are the same, write them alike.",
+                topic=("spelt apart", self._name),
+            )
+
+
+def _differ_in_case(spellings: Collection[str]) -> bool:
+    return len(set(map(_spaced, spellings))) > 1
+
+
+def _commonest_first(values: list[str], rows: Mapping[str, int]) -> list[str]:
+    """Order spellings by their letter case's share of the rows, and then tidy before untidy."""
+    if len(values) == 1:
+        return values
+    by_case: Counter[str] = Counter()
+    for value in values:
+        by_case[_spaced(value)] += rows[value]
+    return sorted(values, key=lambda v: (-by_case[_spaced(v)], v != _spaced(v), -rows[v]))
+
+
+def _is_long_text(start: Column) -> bool:
+    """Recognise documents from a few of them, which spares hashing them all."""
+    values, _ = start.numbered()
+    return 2 * len(values) > len(start) and len(values.packed()[1]) > 60 * len(values)
+
+
+def _seldom_repeats(values: Vocabulary, codes: Ids) -> bool:
+    """Recognise short texts, and identifiers."""
+    n_rows = np.count_nonzero(codes >= 0)
+    if 2 * len(values) <= n_rows or n_rows < 20:
+        return False
+    some = keys_of(values, range(min(len(values), _GLANCED_ROWS)))
+    return bool(len(values) > 0.9 * n_rows or np.mean([len(text.split()) for text in some]) > 2)
+
+
+def contrasted(pairs: Sequence[tuple[str, str]], word: str) -> str:
+    """List the first few pairs of spellings, with escapes where they might look the same.
+
+    >>> print(contrasted([("RED", "red"), ("a\\u00a0b", "a b")], "as"))
+    'RED' as 'red'; 'a\\xa0b' as 'a b'
+    """
+    shown = []
+    for one, other in pairs[:3]:
+        if one.lower().strip(" .") == other.lower().strip(" ."):
+            shown.append(f"{quoted(one)} {word} {quoted(other)}")
+        else:
+            shown.append(f"{one[:60]!a} {word} {other[:60]!a}")
+    if len(pairs) > 3:
+        shown.append(f"and {len(pairs) - 3:,} more")
+    return "; ".join(shown)
+
+
+class RespeltExamples(Examples):
+    """Other examples, with one spelling for each label and for each value of some columns."""
+
+    def __init__(
+        self, original: Examples, columns: Mapping[Name, Respeller], labels: Respeller | None
+    ) -> None:
+        self.layout, self.target = original.layout, original.target
+        self.n_rows, self.first_row = original.n_rows, original.first_row
+        self.rereadable = original.rereadable
+        self._original, self._columns, self._labels = original, columns, labels
+
+    def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
+        for batch in self._original.batches(layout, needed, jobs):
+            columns, labels = dict(batch.columns), batch.labels
+            names = [
+                name
+                for name, column in columns.items()
+                if name in self._columns and self._columns[name].applies_to(column)
+            ]
+            # Counting reuses these numbers, so this is its hashing, and not a second one.
+            map_in_threads(Column.numbered, [columns[name] for name in names], jobs)
+            for name in names:
+                columns[name] = self._columns[name].respelt(columns[name])
+            if self._labels and labels is not None and self._labels.applies_to(labels):
+                labels = self._labels.respelt(labels)
+            yield dataclasses.replace(batch, columns=columns, labels=labels)
