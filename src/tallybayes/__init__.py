@@ -15,6 +15,7 @@ _HOMES = {
     "NaiveBayesCV": "estimators.cv",
     "Numeric": "kinds.numeric.options",
     "Pair": "kinds.pairs.options",
+    "Recurring": "kinds.recurring",
     "ProductClassifier": "estimators.product",
     "TallybayesWarning": "errors",
     "Text": "kinds.text.options",
@@ -34,6 +35,7 @@ __all__ = [
     "Numeric",
     "Pair",
     "ProductClassifier",
+    "Recurring",
     "TallybayesWarning",
     "Text",
     "UnseenValueWarning",
@@ -58,6 +60,7 @@ if TYPE_CHECKING:
     from tallybayes.io import read_table
     from tallybayes.kinds.numeric.options import Numeric
     from tallybayes.kinds.pairs.options import Pair
+    from tallybayes.kinds.recurring import Recurring
     from tallybayes.kinds.text.options import Text
 else:
 

@@ -10,8 +10,8 @@ rows. Classes are on the last axis of both. A value never seen in training adds 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ import numpy as np
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bin_names, bins_of
-from tallybayes.data.columns import Array, Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids, mix
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary, keys_of
@@ -29,18 +29,20 @@ from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 
 _BLOCK_SIZE = 2**21  # Tokens × classes that are tabulated at once.
+_HASH_BITS = 45
 
 
 @dataclass(frozen=True, eq=False)
 class Categories:
     """A column read as categories, which `vocabulary` numbers.
 
-    With `of_numbers`, it is a numeric column whose numbers are taken as codes.
+    With `of_numbers`, it holds quantities in that `unit`, and each is taken as a code.
     """
 
     column: Name
     vocabulary: Vocabulary
     of_numbers: bool = False
+    unit: str | None = "number"
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -152,6 +154,54 @@ class Lookup:
         (axis,) = self.axes
         assert isinstance(axis, Intervals)
         return self.logs[axis.bins(values) + 1]
+
+    def ending_at(self, column: Name, last: float) -> "Lookup":
+        """The same table with one more bin for a column, above `last`, which adds nothing."""
+        dimension = self.columns.index(column)
+        axis = self.axes[dimension]
+        assert isinstance(axis, Intervals)
+        edges = np.append(axis.edges[axis.edges <= last], np.nextafter(last, np.inf))
+        indices = [*range(len(edges) + 1), -1, -1]
+        axes = tuple(replace(axis, edges=edges) if each is axis else each for each in self.axes)
+        logs, counts = (table.take(indices, dimension) for table in (self.logs, self.counts))
+        return Lookup(axes, logs, counts, self.skips_missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations:
+    """A term for each learnt combination of some columns' values. Any other adds nothing.
+
+    A combination is known by the sum of its `value_hashes`.
+
+    Attributes
+    ----------
+    axes : dict of column to Categories
+        The values of each column but the texts.
+    hashes : ndarray of shape (n_combinations,)
+    logs, counts : ndarray of shape (n_combinations, n_classes)
+    indices_of : callable
+        Gives the index of each row of a batch, which is negative if it is new.
+    """
+
+    columns: tuple[Name, ...]
+    axes: Mapping[Name, Categories]
+    hashes: Array
+    logs: Floats
+    counts: Floats
+    indices_of: Callable[[Batch], Ids]
+
+    def value_hashes(self, column: Name) -> Array:
+        """What each index on a column's axis adds to the sum. They are numbered as in `Lookup`."""
+        keys = [None, *self.axes[column].labels()]
+        return np.append(value_hashes(keys, self.columns.index(column)), 0)
+
+
+def value_hashes(keys: Sequence[str | None], position: int) -> Array:
+    """Hash the values of the column at some position in a combination. None is a missing one."""
+    hashes = np.zeros(len(keys), np.int64)
+    loops.hash_strings(list(keys), hashes)
+    salted = mix(mix(hashes.view(np.uint64)) + np.uint64(position + 1))
+    return (salted >> np.uint64(64 - _HASH_BITS)).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -384,7 +434,7 @@ class Tokens(ABC):
             yield ids, logs_of(ids), self.counts.take(ids).dense(n_classes)
 
 
-Shape = Lookup | Normal | Tokens
+Shape = Lookup | Combinations | Normal | Tokens
 
 
 def intervals_of(shape: Shape) -> Intervals | None:

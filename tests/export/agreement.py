@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair, Recurring
 from tests.support import WEATHER, shared_data
 
 TOLERANCE = 1e-9  # What the manual promises of each probability.
@@ -94,6 +94,20 @@ def with_views():
     return model, pa.concat_tables([table, widened])
 
 
+def with_recurring_rows_and_later_dates():
+    """A model that has learnt the earlier of some rows; and all of them, with strangers."""
+    table, y = mixed(300, 0)
+    table = table.select(["shop", "price", "day", "member"])
+    earlier = ~(table["day"].to_numpy() > np.datetime64("1973-09-01"))
+    model = NaiveBayes(
+        kinds={"day": Numeric(weekday=True, beyond="unseen")},
+        pairs=[("member", "day")],
+        recurring=Recurring(["shop", "price", "day"], weight=1.5),
+    )
+    model.fit(table.filter(earlier), y[earlier])
+    return model, pa.concat_tables([table, mixed(50, 5)[0].select(table.column_names)])
+
+
 def each_its_own_share(values):
     """A model that gives each of these categories a different probability."""
     weights = [*range(1, len(values) + 1), *[1] * len(values), 1]
@@ -127,6 +141,9 @@ class Agreement:
 
     def test_views_soft_pairs_and_monotone_columns(self, engine):
         engine.check(*with_views())
+
+    def test_recurring_rows_and_later_dates(self, engine):
+        engine.check(*with_recurring_rows_and_later_dates())
 
     @pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
     def test_decisions_are_those_of_decide(self, engine, policy):

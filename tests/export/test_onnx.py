@@ -16,7 +16,14 @@ from hypothesis import strategies as st
 
 from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Pair, TallybayesWarning
 from tallybayes.errors import InputError
-from tests.export.agreement import AWKWARD, TOLERANCE, each_its_own_share, mixed, with_views
+from tests.export.agreement import (
+    AWKWARD,
+    TOLERANCE,
+    each_its_own_share,
+    mixed,
+    with_recurring_rows_and_later_dates,
+    with_views,
+)
 from tests.export.runtime import feed, session_of
 from tests.support import WEATHER, run, shared_data
 
@@ -89,6 +96,11 @@ def test_every_kind_with_missing_and_unseen_values(export, missing, m):
     check(session, model, table)
     check(session, model, table[:1])
     assert session.run(None, feed(session, table[:0]))[1].shape == (0, 3)
+
+
+def test_recurring_rows_and_later_dates(export):
+    model, table = with_recurring_rows_and_later_dates()
+    check(export(model), model, table)
 
 
 def test_views_soft_pairs_and_monotone_columns(export):

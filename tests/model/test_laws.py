@@ -36,7 +36,10 @@ COLUMNS = {
     "width": (Numeric(3, "width"), numbers),
     "quantile": (Numeric(3, "quantile"), numbers),
     "edges": (Numeric(edges=[0, 2.5]), numbers),
-    "date": ("numeric", st.none() | st.dates(dt.date(2024, 1, 1), dt.date(2024, 1, 4))),
+    "date": (
+        Numeric(beyond="unseen"),
+        st.none() | st.dates(dt.date(2024, 1, 1), dt.date(2024, 1, 4)),
+    ),
     "bell": ("gaussian", st.sampled_from([0.1, 1, 2.5, -7, 100, None])),
     "text": ("text", texts),
     "pruned": (Text(ngrams=2, min_count=2, drop_top=1, digits=True), texts),
@@ -60,7 +63,9 @@ def unzipped(rows):
 def fit(rows, weights=None, **parameters):
     kinds = {name: kind for name, (kind, _) in COLUMNS.items()}
     pairs = [Pair("value", "soft", None, (0.5, 2.0))]
-    return NaiveBayes(kinds=kinds, pairs=pairs, **parameters).fit(*unzipped(rows), weights)
+    recurring = ["value", "date", "text"]
+    model = NaiveBayes(kinds=kinds, pairs=pairs, recurring=recurring, **parameters)
+    return model.fit(*unzipped(rows), weights)
 
 
 def assert_equal(a, b, probes):

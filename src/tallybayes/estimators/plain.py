@@ -33,6 +33,8 @@ class NaiveBayes(BaseNaiveBayes):
         Added to a class's log score; 0 for classes not named.
     pairs : list of (column, column) or Pair, optional
         Adds a term for each pair of columns, which corrects for their dependence.
+    recurring : list of columns or Recurring, optional
+        Adds a term for rows that agree with learnt ones in all these columns.
     n_jobs : int, optional
         Threads; -1 for one per core.
 
@@ -51,6 +53,8 @@ class NaiveBayes(BaseNaiveBayes):
     ['A']
     """
 
+    recurring: Any = None  # An estimator that was pickled in format 2 has no such parameter.
+
     def __init__(
         self,
         *,
@@ -62,6 +66,7 @@ class NaiveBayes(BaseNaiveBayes):
         column_weights: Any = None,
         class_bias: Any = None,
         pairs: Any = None,
+        recurring: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.m = m
@@ -72,6 +77,7 @@ class NaiveBayes(BaseNaiveBayes):
         self.column_weights = column_weights
         self.class_bias = class_bias
         self.pairs = pairs
+        self.recurring = recurring
         self.n_jobs = n_jobs
 
     def _parameters(self) -> PlainParameters:

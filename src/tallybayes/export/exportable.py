@@ -9,9 +9,9 @@ from tallybayes.data.cells import float32_key
 from tallybayes.display import listing
 from tallybayes.errors import InputError
 from tallybayes.model import Model
-from tallybayes.terms import Lookup, Normal, Tokens, unsupported
+from tallybayes.terms import Combinations, Lookup, Normal, Tokens, unsupported
 
-Exportable = Lookup | Normal
+Exportable = Lookup | Combinations | Normal
 T = TypeVar("T")
 
 
@@ -28,6 +28,8 @@ def exported_shapes(model: Model, target: str) -> list[Exportable]:
         shape = scorer.describe(key)
         if isinstance(shape, Tokens):
             texts.append(shape.column)
+        elif isinstance(shape, Combinations) and len(shape.axes) < len(shape.columns):
+            texts += [name for name in shape.columns if name not in (*shape.axes, *texts)]
         elif not isinstance(shape, Exportable):
             raise unsupported(shape, f"scored in {target}")
         elif not _is_zero(shape):
@@ -59,7 +61,7 @@ def with_widened(codes: dict[float, T]) -> dict[float, T]:
 
 
 def _is_zero(shape: Exportable) -> bool:
-    if isinstance(shape, Lookup):
+    if isinstance(shape, Lookup | Combinations):
         return not shape.logs.any()
     _, steepnesses, peaks = shape.curves
     return not steepnesses.any() and not peaks.any() and not shape.missing_logs.any()

@@ -264,6 +264,9 @@ def _items(scorer: Scorer, key: Key, row: Batch) -> Iterator[Factor | Skip]:
     if scorer.weight(key) and scorer.unknown_rows(key, row) is not None:
         yield Skip(None, "not given")
         return
+    if scorer.weight(key) and scorer.rows_beyond(key, row) is not None:
+        yield Skip(None, "beyond the last that was learnt")
+        return
     for item in scorer.terms(key).explain(row):
         if not scorer.weight(key):  # Such a column may not have been read, so it is not "missing".
             yield Skip(item.value, "its weight is zero")
@@ -286,7 +289,7 @@ def _itemised(model: Model, row: Batch) -> tuple[list[Term], list[Skipped]]:
             if isinstance(item, Factor):
                 terms.append(_term(model.classes, key, item))
                 if key.view:
-                    acting.add(key.column)
+                    acting.update(key.columns)
                 elif key.is_pair:
                     acting.update(name for name in key.columns if not scorer.weight(Key.of(name)))
             elif key.is_own:  # Its views and pairs would only say the same.

@@ -19,7 +19,7 @@ from tallybayes.inspection.profiles import training_terms
 from tallybayes.kinds.base import Key
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Intervals, Lookup, Shape, Tokens, is_joint
+from tallybayes.terms import Combinations, Intervals, Lookup, Shape, Tokens, is_joint
 
 # A constant column moves the probabilities by rounding alone, which is less than this.
 _ROUNDING = 1e-12
@@ -41,7 +41,9 @@ def term_importances(scorer: Scorer) -> dict[Key, float]:
     moves: dict[Key, float] = {}
     strongest_of_column: dict[Name, float] = {}
     for key, shape in shapes.items():
-        if not is_joint(shape):
+        if isinstance(shape, Combinations):  # It knows the learnt rows, and says nothing of others.
+            moves[key] = 0.0
+        elif not is_joint(shape):
             moves[key] = _moved_by_term(scorer, shape)
             (column,) = shape.columns
             strongest_of_column[column] = max(moves[key], strongest_of_column.get(column, 0))

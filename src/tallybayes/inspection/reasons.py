@@ -11,11 +11,12 @@ from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
+from tallybayes.display import listing
 from tallybayes.inspection.odds import factor
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes
-from tallybayes.terms import Categories, Credits, Intervals, Lookup, Shape, Tokens
+from tallybayes.terms import Categories, Combinations, Credits, Intervals, Lookup, Shape, Tokens
 
 _NEGLIGIBLE = 0.005  # Anything weaker would be written ×1.00.
 _CANDIDATES = 2**21  # Rows × columns weighed at once.
@@ -139,6 +140,8 @@ def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
             return [f"{axis.column} is {phrases[i]}" for i in axis.bins(seconds)]
         case Lookup(axes=[Categories(column=column, of_numbers=True)]):
             return _values(column, batch, rows, "is the code")
+        case Combinations():
+            return [f"{listing(shape.columns)} as in rows learnt"] * len(rows)
     sides = [_values(name, batch, rows) for name in shape.columns]
     return [" with ".join(parts) for parts in zip(*sides, strict=True)]
 

@@ -183,11 +183,12 @@ class Tables(Result):
         return [row[:-1] for row in rows]
 
     def _in_order(self) -> list[ColumnTable]:
-        """Each column and then its views, and lastly the pairs."""
+        """Each column and then its views, and lastly the terms of several columns."""
         tables = []
         for name, table in self.columns.items():
             tables += [table, *(view for view in self.views if view.column == name)]
-        return [*tables, *self.pairs]
+        joint = [view for view in self.views if view.column not in self.columns]
+        return [*tables, *self.pairs, *joint]
 
     def _blocks(self) -> list[Block]:
         tables = self._in_order()
@@ -282,6 +283,10 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
     def pair_table(pair: Pair) -> ColumnTable:
         return table(pair.key, ColumnTable((pair.first, pair.second), "pair", why_added))
 
+    views = [view_table(view) for view in settings.views]
+    if settings.recurring:
+        key = settings.recurring.key
+        views.append(table(key, ColumnTable(key.subject, str(key.title), why_added)))
     parameters = settings.parameters()
     return Tables(
         model.target,
@@ -293,5 +298,5 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
         model.tuning,
         {name: column_table(name, kind) for name, kind in settings.kinds.items()},
         [pair_table(pair) for pair in settings.pairs],
-        tuple(view_table(view) for view in settings.views),
+        tuple(views),
     )

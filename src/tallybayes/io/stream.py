@@ -21,7 +21,7 @@ from tallybayes.io.formats.registry import open_file
 from tallybayes.io.names import find_columns, match_names, not_found, renamed
 from tallybayes.io.options import POSITION_OPTIONS, Expect, ReadOptions
 from tallybayes.io.readers.batch import BatchReader, Piece
-from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile
+from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile
 from tallybayes.notes import Notes, warn
 
 Path = str | os.PathLike[str]
@@ -254,7 +254,7 @@ class _GivenRow(TableFile):
     def __init__(self, cells: Mapping[str, str], options: ReadOptions, notes: Notes) -> None:
         super().__init__("the values given", options, notes)
         self.names = list(cells)
-        self.dialect = Dialect(mark=options.decimal, sample=[[cell] for cell in cells.values()])
+        self.dialect = FileDialect(mark=options.decimal, sample=[[cell] for cell in cells.values()])
         columns = {name: arrays.strings([cell]) for name, cell in cells.items()}
         self._chunks = [Chunk(self, columns, 1, lambda _: "")]
 

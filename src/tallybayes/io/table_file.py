@@ -1,7 +1,7 @@
 """What every file format provides, in two phases.
 
-Opening a file works out how it is written, as a `Dialect`. After that, each `Request` is answered
-with the next `Chunk` of cells.
+Opening a file works out how it is written, as a `FileDialect`. After that, each `Request` is
+answered with the next `Chunk` of cells.
 """
 
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class FileDialect:
     """How a file is written, as far as its start shows.
 
     Attributes
@@ -117,7 +117,7 @@ class TableFile(ABC):
     """
 
     names: list[str]
-    dialect: Dialect
+    dialect: FileDialect
     extras: Sequence[str] = ()
     weight_column: str | None = None
 

@@ -1,5 +1,6 @@
 """What every kind provides: its options, counts that add, and terms that are read from them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -23,7 +24,7 @@ class Key(NamedTuple):
     """Names one term of the score, and the counts that it is read from.
 
     A column's own term has just that one of `columns`. A view has its option's name too. A pair has
-    two columns, and the `edges` of their bins.
+    two columns, and the `edges` of their bins. The term for recurring rows is a view of any number.
     """
 
     columns: tuple[Name, ...]
@@ -100,6 +101,11 @@ class Kind:
     def direction(self) -> int:
         """1 if the second class must grow likelier with the value, -1 if less likely, or else 0."""
         return 0
+
+    @property
+    def extrapolates(self) -> bool:
+        """Whether a quantity above all that were learnt is scored, and not taken as unseen."""
+        return True
 
     @property
     def options(self) -> dict[str, Any]:
@@ -238,6 +244,11 @@ class Counts(ABC):
     def by_value(self) -> Floats | None:
         """The counts (values × classes) that terms only ever pool, if they are at hand."""
         return None
+
+    @property
+    def largest(self) -> float:
+        """The largest quantity counted, where that is known."""
+        return math.inf
 
     @abstractmethod
     def count(self, batch: Batch, classes: Ids) -> None:

@@ -30,13 +30,20 @@ from tallybayes.kinds.numeric.views import (
 from tallybayes.kinds.pairs.counts import PairCounts
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.pairs.terms import PairLeaveOneOut, PairTerms
+from tallybayes.kinds.recurring import (
+    Recurring,
+    RecurringCounts,
+    RecurringLeaveOneOut,
+    RecurringTerms,
+)
 from tallybayes.kinds.text import family_search as text
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.token_terms import TextTerms
 from tallybayes.kinds.unused import Ignore, Undecided
 
-Parts = Mapping[Key, Kind | View | Pair]  # What is counted, and with which options.
+Part = Kind | View | Pair | Recurring  # The options of one term.
+Parts = Mapping[Key, Part]
 ChooseCounting = Callable[[Name, Batch, Ids, HeldOut, FitTerms], LeaveOneOut]
 
 
@@ -54,7 +61,7 @@ class Definition:
         and each row's class.
     """
 
-    options: type[Kind] | type[View] | type[Pair]
+    options: type[Part]
     counts: type[Counts]
     terms: type[Terms]
     formula: Callable[[Any, Scoring, HeldOut], LeaveOneOut | None] | None = None
@@ -73,10 +80,11 @@ DEFINITIONS = [
     Definition(CycleView, CycleCounts, CycleTerms, CycleLeaveOneOut),
     Definition(CodesView, CodesCounts, CodesTerms, categorical.leave_one_out),
     Definition(Pair, PairCounts, PairTerms, PairLeaveOneOut),
+    Definition(Recurring, RecurringCounts, RecurringTerms, RecurringLeaveOneOut),
 ]
 
 
-def definition_of(kind: Kind | View | Pair) -> Definition:
+def definition_of(kind: Part) -> Definition:
     for definition in DEFINITIONS:
         if isinstance(kind, definition.options):
             return definition

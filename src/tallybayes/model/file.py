@@ -10,7 +10,8 @@ The payload's JSON document has these keys:
   file learnt
 - `conventions`: how the training files were written
 - `classes`, `class_counts`: the sorted labels, and the weight of each
-- `parts`: the counts of each column that is used, in order, and then those of each pair
+- `parts`: the counts of each column that is used, in order, then those of each pair, and then
+  those of recurring rows
 
 Each object in the JSON has a single key, which names a type that JSON lacks:
 
@@ -21,6 +22,7 @@ Each object in the JSON has a single key, which names a type that JSON lacks:
 - `date`, `datetime`: ISO 8601 text
 - `kind`: `[name, options]`
 - `pair`: a pair's columns and bin edges
+- `recurring`: `[columns, weight, m]`
 """
 
 import copyreg
@@ -44,6 +46,7 @@ from tallybayes.errors import InputError
 from tallybayes.kernel.alphabet import TOKENISER_VERSION
 from tallybayes.kinds.base import Kind
 from tallybayes.kinds.pairs.options import Pair
+from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import kinds_by_name
 from tallybayes.model.model import Model
 from tallybayes.model.plan import Plan
@@ -184,6 +187,8 @@ def _build(content: dict[str, Any]) -> Model:
     tuning = content["tuning"]
     if tuning is not None:  # Format 1 does not say how much had been learnt when it was tuned.
         tuning = {**tuning, "learnt": float(tuning.get("learnt", tally.class_counts.sum()))}
+    if tuning is not None and "recurring" not in content["parameters"]:  # Before format 3.
+        settings = settings.with_later_dates_unseen(tally.dates)
     plan = Plan(layout, settings, reasons, content["target"], tuning)
     return Model(plan, tally, files, conventions)
 
@@ -214,6 +219,8 @@ def _encode(value: Any, arrays: bytearray) -> Any:
             return {"kind": _encode([value.name, value.options], arrays)}
         case Pair():
             return {"pair": _encode(asdict(value), arrays)}
+        case Recurring():
+            return {"recurring": _encode([value.columns, value.weight, value.m], arrays)}
     raise InputError(
         f"A model file cannot hold the {type(value).__name__} {quoted(value)}.",
         "Use strings or numbers as column names and labels.",
@@ -240,4 +247,6 @@ def _decode(value: Any, arrays: memoryview) -> Any:
             return kinds_by_name()[inner[0]](**inner[1])
         case "pair":
             return Pair(**inner)
+        case "recurring":
+            return Recurring(*inner)
     raise ValueError(f"it holds an unknown {tag}")

@@ -56,6 +56,8 @@ def _check_count_alike(plan: Plan, other_plan: Plan, refusal: str) -> None:
         differences.append(
             f"{counted(len(pairs), 'pair')} differ: {listing(sorted(map(str, pairs)), 3)}"
         )
+    if ours.recurring_columns != theirs.recurring_columns:
+        differences.append("they look up recurring rows by different columns")
     if (plan.layout.form == "counts") != (other_plan.layout.form == "counts"):
         differences.append("only one was trained on a sparse matrix")
     if differences:

@@ -191,6 +191,7 @@ class Model:
                 for batch in self.batches(frame, remarks.notes, jobs):
                     if self.tuning:  # Only tuning makes a blank count as evidence unasked.
                         remarks.count_blanks(batch, self.settings, self.tally)
+                    remarks.find_later_dates(batch, self.settings, self.tally)
                     first, last = batch.numbers[0], batch.numbers[-1]
                     numbers = range(before + first, before + last + 1)
                     yield dataclasses.replace(batch, numbers=numbers), blocks[-1][first : last + 1]

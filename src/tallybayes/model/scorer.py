@@ -11,11 +11,12 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import by_class
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Key, Scoring, Terms
+from tallybayes.kinds.quantities import numbers_in
 from tallybayes.kinds.registry import Parts, definition_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
-from tallybayes.terms import Shape, Tokens
+from tallybayes.terms import Lookup, Shape, Tokens
 
 
 class Scorer:
@@ -40,7 +41,27 @@ class Scorer:
 
     def describe(self, key: Key) -> Shape:
         """The shape of that term, for everything that shows or exports it."""
-        return self.terms(key).describe()
+        shape = self.terms(key).describe()
+        for name, last in self._limits(key).items():
+            assert isinstance(shape, Lookup)
+            shape = shape.ending_at(name, last)
+        return shape
+
+    @cached_property
+    def _largest(self) -> dict[Name, float]:
+        """The largest value learnt, in each column that takes any above it as unseen."""
+        kinds = self.settings.kinds
+        largest = {n: self.tally.of(n).largest for n in kinds if not kinds[n].extrapolates}
+        return {name: value for name, value in largest.items() if math.isfinite(value)}
+
+    def _limits(self, key: Key) -> dict[Name, float]:
+        """A view has none: a later date still has its weekday and its season."""
+        return {n: self._largest[n] for n in key.columns if n in self._largest and not key.view}
+
+    def rows_beyond(self, key: Key, batch: Batch) -> Array | None:
+        """Which rows lie above all that this term has learnt, if it skips those and any do."""
+        masks = [numbers_in(batch, n, None)[0] > last for n, last in self._limits(key).items()]
+        return np.logical_or.reduce(masks) if any(mask.any() for mask in masks) else None
 
     def describe_column(self, name: Name) -> Shape:
         return self.describe(Key.of(name))
@@ -98,12 +119,14 @@ class Scorer:
         """Add one term to each row's scores, and name any unseen values that it skipped."""
         if not self.weight(key):  # The batch need not have its columns.
             return []
-        unknown = self.unknown_rows(key, batch)
-        if unknown is None:
+        found = self.unknown_rows(key, batch), self.rows_beyond(key, batch)
+        masks = [mask for mask in found if mask is not None]
+        if not masks:
             return self.terms(key).add_to(scores, batch)
-        before = scores[unknown]
+        skipped = np.logical_or.reduce(masks)
+        before = scores[skipped]
         unseen = self.terms(key).add_to(scores, batch)
-        scores[unknown] = before
+        scores[skipped] = before
         return unseen
 
     def unknown_rows(self, key: Key, batch: Batch) -> Array | None:

@@ -1,7 +1,7 @@
 """Everything about a model that is not a count."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -19,7 +19,8 @@ from tallybayes.kinds.base import Key, Kind, Scoring, View
 from tallybayes.kinds.defaults import kind_of_form
 from tallybayes.kinds.pairs.edges import is_ready
 from tallybayes.kinds.pairs.options import Pair
-from tallybayes.kinds.registry import Parts, as_kind
+from tallybayes.kinds.recurring import Recurring
+from tallybayes.kinds.registry import Part, Parts, as_kind
 from tallybayes.validation import check_choice, check_number, check_total
 
 MISSING_CHOICES = ("ignore", "blank", "value")
@@ -37,6 +38,7 @@ class Settings:
     column_weights: Mapping[Name, float] = field(default_factory=dict)
     class_bias: Mapping[Label, float] = field(default_factory=dict)
     pairs: tuple[Pair, ...] = ()
+    recurring: Recurring | None = None
 
     @classmethod
     def parse(
@@ -51,6 +53,7 @@ class Settings:
         column_weights: Any = None,
         class_bias: Any = None,
         pairs: Any = None,
+        recurring: Any = None,
     ) -> "Settings":
         """Check a user's parameters. Columns whose kind is not given are left undecided."""
         if m is not None:
@@ -87,9 +90,10 @@ class Settings:
             _numbers("column_weights", column_weights, 0),
             _numbers("class_bias", class_bias, -math.inf),
             tuple(map(_pair, _pairs(pairs))),
+            recurring if isinstance(recurring, Recurring | None) else Recurring(recurring),
         )
         named = [*settings.column_weights, *settings.given_p, *settings.paired]
-        check_names(named, list(settings.kinds))
+        check_names([*named, *settings.recurring_columns], list(settings.kinds))
         return settings
 
     def parameters(self) -> dict[str, Any]:
@@ -103,16 +107,33 @@ class Settings:
             "column_weights": dict(self.column_weights) or None,
             "class_bias": dict(self.class_bias) or None,
             "pairs": list(self.pairs) or None,
+            "recurring": self.recurring,
         }
 
     @property
     def parts(self) -> Parts:
-        """What is counted and scored: the columns, each with its views, and then the pairs."""
-        parts: dict[Key, Kind | View | Pair] = {}
+        """What is counted and scored: each column with its views, then pairs and recurring."""
+        parts: dict[Key, Part] = {}
         for name in self.scored:
             parts[Key.of(name)] = self.kinds[name]
             parts |= {view.key: view for view in self.kinds[name].views_of(name)}
-        return parts | {pair.key: pair for pair in self.pairs}
+        parts |= {pair.key: pair for pair in self.pairs}
+        if self.recurring:
+            reads = tuple(map(self._recurring_reads, self.recurring.columns))
+            parts[self.recurring.key] = replace(self.recurring, reads=reads)
+        return parts
+
+    def _recurring_reads(self, name: Name) -> str:
+        if name not in self.scored:
+            raise InputError(
+                f"Column {quoted(name)} is ignored or has no value, so it cannot be in recurring.",
+                "Give it a kind, or leave it out of recurring.",
+            )
+        return self.kinds[name].reads
+
+    @property
+    def recurring_columns(self) -> tuple[Name, ...]:
+        return self.recurring.columns if self.recurring else ()
 
     @property
     def views(self) -> list[View]:
@@ -137,6 +158,8 @@ class Settings:
         """The columns that predicting cannot do without: those in a term of some weight."""
         used = {name for pair in self.pairs if pair.weight for name, _ in pair.sides}
         used.update(view.column for view in self.views)
+        if self.recurring and self.recurring.weight:
+            used.update(self.recurring.columns)
         return [name for name in self.scored if self.column_weights.get(name, 1) or name in used]
 
     @property
@@ -189,6 +212,14 @@ class Settings:
 
     def deciding(self, kinds: Mapping[Name, Kind]) -> "Settings":
         return replace(self, kinds={**self.kinds, **kinds}) if kinds else self
+
+    def with_later_dates_unseen(self, dates: Iterable[Name]) -> "Settings":
+        """Let no later date take the last days' labels, unless its user asked for a trend."""
+        kinds: dict[Name, Any] = {name: self.kinds[name] for name in dates}
+        binned = [name for name, kind in kinds.items() if kind.name == "numeric"]
+        return self.deciding(
+            {n: replace(kinds[n], beyond="unseen") for n in binned if not kinds[n].direction}
+        )
 
     def check_classes(self, classes: Sequence[Label]) -> None:
         monotone = [name for name, kind in self.kinds.items() if kind.direction]

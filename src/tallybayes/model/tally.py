@@ -32,6 +32,13 @@ class Tally:
         """The counts of a column's own term."""
         return self.parts[Key.of(column)]
 
+    @property
+    def dates(self) -> list[Name]:
+        """The columns that have counted dates."""
+        return [
+            key.column for key, part in self.parts.items() if key.is_own and part.unit == "date"
+        ]
+
     def prepare(self, parts: Parts) -> None:
         """Start blank counts for whichever of these parts is new."""
         for key, kind in parts.items():

@@ -100,7 +100,7 @@ def _count_pairs(
     pairs: Subset, model: Model, rows: AuditRows, training: Array
 ) -> tuple[Scorer, list[Key]]:
     """Count these pairs alone, as `model` would. Give their scorer, and each one's key in it."""
-    settings = replace(model.settings, pairs=tuple(Pair(*names) for names in pairs))
+    settings = replace(model.settings, pairs=tuple(Pair(*names) for names in pairs), recurring=None)
     plan, source = replace(model.plan, settings=settings), rows.source(training)
     settings = infer(plan, source.head(plan), Notes()).settings  # This gives the pairs their edges.
     tally = Tally()

@@ -21,6 +21,7 @@ from tallybayes.model import Model, as_model
 from tallybayes.model.scorer import Scorer
 from tallybayes.plot import canvas
 from tallybayes.terms import (
+    Combinations,
     Intervals,
     Lookup,
     Normal,
@@ -63,7 +64,11 @@ def nomogram(
     scorer = fitted.scorer
     c, name = canvas.chosen_class(fitted, label)
     by_term = term_importances(scorer)
-    used = [key for key in by_term if scorer.weight(key)]
+    used = [
+        key
+        for key in by_term
+        if scorer.weight(key) and not isinstance(scorer.describe(key), Combinations)
+    ]
     used.sort(key=lambda key: -by_term[key])
     shapes = [scorer.describe(key) for key in used[:limit]]
     heading = f"What each value says about {name}"

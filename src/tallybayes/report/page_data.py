@@ -23,6 +23,7 @@ from tallybayes.report.word_tables import character_tables
 from tallybayes.terms import (
     Axis,
     Categories,
+    Combinations,
     Intervals,
     Lookup,
     Normal,
@@ -193,7 +194,7 @@ def _reading(axis: Axis) -> Json:
 
 
 def _scores_blank(shape: Shape, name: Name) -> bool:
-    if name not in shape.columns or isinstance(shape, Tokens):
+    if name not in shape.columns or isinstance(shape, Tokens | Combinations):
         return False
     if isinstance(shape, Lookup):
         return bool(shape.logs.take(0, shape.columns.index(name)).any())

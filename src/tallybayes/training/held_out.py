@@ -24,11 +24,11 @@ from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import indices_in, labels_of
 from tallybayes.display import listing
-from tallybayes.kinds.base import Key, Kind, View
+from tallybayes.kinds.base import Key
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.pairs.options import Pair
-from tallybayes.kinds.registry import definition_of
+from tallybayes.kinds.registry import Part, definition_of
 from tallybayes.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
@@ -135,7 +135,7 @@ class HeldOutTerms:
         listed = list(keys)
         return dict(zip(listed, map_in_threads(work, listed, self.held.jobs), strict=True))
 
-    def _column(self, key: Key, part: Kind | View | Pair, held: HeldOut) -> LeaveOneOut:
+    def _column(self, key: Key, part: Part, held: HeldOut) -> LeaveOneOut:
         scoring = self.settings.scoring(key, part, self.tally.class_counts)
         column = definition_of(part).leave_one_out(self.tally.parts[key], scoring, held)
         if key in self._free:

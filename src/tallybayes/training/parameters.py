@@ -45,6 +45,7 @@ class PlainParameters:
     column_weights: Any = None
     class_bias: Any = None
     pairs: Any = None
+    recurring: Any = None
 
     def plan(self, source: Source) -> Plan:
         """Check these against the source's columns. Those with no kind given are left undecided."""

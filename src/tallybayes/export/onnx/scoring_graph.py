@@ -29,6 +29,7 @@ from tallybayes.notes import Notes, warn
 from tallybayes.terms import (
     Axis,
     Categories,
+    Combinations,
     Intervals,
     Lookup,
     Normal,
@@ -194,6 +195,7 @@ def write_terms(
     graph: Graph, shapes: Sequence[Exportable], inputs: Mapping[Name, Input]
 ) -> list[str]:
     axes = [axis for shape in shapes if isinstance(shape, Lookup) for axis in shape.axes]
+    axes += [axis for s in shapes if isinstance(s, Combinations) for axis in s.axes.values()]
     indices = _indices(graph, axes, inputs)
     return [_term(graph, shape, indices, inputs) for shape in shapes]
 
@@ -203,11 +205,29 @@ def _term(
 ) -> str:
     if isinstance(shape, Normal):
         return _normal(graph, shape, inputs[shape.column].name)
+    if isinstance(shape, Combinations):
+        return _combination(graph, shape, indices)
     row = indices[shape.axes[-1]]
     for axis, stride in zip(shape.axes[:-1], shape.strides, strict=False):
         offset = graph.apply("Mul", indices[axis], graph.constant(np.int64(stride)))
         row = graph.apply("Add", offset, row)
     return graph.apply("Gather", graph.constant(shape.flat_logs), row)
+
+
+def _combination(graph: Graph, shape: Combinations, indices: Mapping[Axis, str]) -> str:
+    total = graph.constant(np.int64(0))
+    for name, axis in shape.axes.items():
+        hashes = graph.apply("Gather", graph.constant(shape.value_hashes(name)), indices[axis])
+        total = graph.apply("Add", total, hashes)
+    row = graph.apply(
+        "LabelEncoder",
+        total,
+        domain="ai.onnx.ml",
+        keys_int64s=shape.hashes.tolist(),
+        values_int64s=list(range(len(shape.hashes))),
+        default_int64=len(shape.hashes),
+    )
+    return graph.apply("Gather", graph.constant(np.pad(shape.logs, [(0, 1), (0, 0)])), row)
 
 
 def _normal(graph: Graph, shape: Normal, x: str) -> str:
@@ -266,7 +286,7 @@ def _bin_function(axis: Intervals, x: str) -> StepFunction:
 def _code_function(axis: Categories, source: Input) -> StepFunction:
     """Give each category a step of its own, which ends at the very next double."""
     unseen = len(axis) + 1
-    codes = as_doubles(axis.labels(), source.holds)
+    codes = as_doubles(axis.labels(), "number" if axis.of_numbers else source.holds)
     known = with_widened({code: i + 1 for i, code in enumerate(codes) if code is not None})
     ends = [math.nextafter(code, math.inf) for code in known]
     steps = dict.fromkeys([-math.inf, *ends], unseen) | known

@@ -5,13 +5,13 @@ from typing import assert_never
 
 import numpy as np
 
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.export.exportable import Exportable
 from tallybayes.export.sql import cell_expressions as cells
 from tallybayes.export.sql.query import Step, number
-from tallybayes.terms import Axis, Categories, Intervals, Lookup, Normal
+from tallybayes.terms import Axis, Categories, Combinations, Intervals, Lookup, Normal
 
 # Stands for log 0, since some databases have no infinity. No sum of true terms comes near it,
 # and no sum of these overflows.
@@ -62,6 +62,8 @@ class TermSteps:
                 offsets = map("{} * {}".format, outer, shape.strides)
                 index = self._add_index(" + ".join([*offsets, last]))
                 return self._by_index(index, shape.flat_logs)
+            case Combinations():
+                return self._by_combination(shape)
             case Normal():
                 return self._normal(shape)
         assert_never(shape)
@@ -75,15 +77,24 @@ class TermSteps:
             return self._unless_null(key, terms, shape.missing_logs)
         return terms
 
+    def _by_combination(self, shape: Combinations) -> list[str]:
+        hashes = [self._at_index(axis, shape.value_hashes(n)) for n, axis in shape.axes.items()]
+        rows = dict(zip(map(str, shape.hashes.tolist()), shape.logs, strict=True))
+        return self._by_key(self._add_index(" + ".join(hashes)), rows, shape.logs.shape[1])
+
     def _axis_index(self, axis: Axis) -> str:
         """0 for a missing value, i + 1 for category or bin i, and the next for an unseen value."""
         if isinstance(axis, Intervals):
             x = self._quantity(axis.column, axis.unit, axis.cycle)
             return cells.bin_index(self._writer, x, axis.edges.tolist())
+        return self._at_index(axis, np.arange(len(axis) + 2))
+
+    def _at_index(self, axis: Categories, numbers: Array) -> str:
+        """The one of some whole numbers that stands at the cell's index."""
         key, ids = self._category(axis)
-        indices = {literal: [str(i + 1)] for literal, i in ids.items()}
-        (index,) = self._indices.look_up(key, indices, [str(len(axis) + 1)])
-        return f"CASE WHEN {key} IS NULL THEN 0 ELSE {index} END"
+        rows = {literal: [str(numbers[i + 1])] for literal, i in ids.items()}
+        (found,) = self._indices.look_up(key, rows, [str(numbers[-1])])
+        return f"CASE WHEN {key} IS NULL THEN {numbers[0]} ELSE {found} END"
 
     def _normal(self, shape: Normal) -> list[str]:
         x = self._quantity(shape.column, shape.unit)
@@ -103,25 +114,25 @@ class TermSteps:
 
     def _category(self, axis: Categories) -> tuple[str, dict[str, int]]:
         """The cell as a category, and the id of each literal that it may equal."""
-        cell = self._writer.column(axis.column)
         if axis.of_numbers:
-            x = self._add_input(cells.quantity(self._writer, cell, "number"))
-            sql, ids = cells.code(self._writer, x, axis.vocabulary)
+            sql, ids = cells.code(self._writer, self._read(axis.column, axis.unit), axis.vocabulary)
         else:
-            sql, ids = cells.category(self._cells, self._add_input(cell), axis.vocabulary)
+            cell = self._add_input(self._writer.column(axis.column))
+            sql, ids = cells.category(self._cells, cell, axis.vocabulary)
         return self._cells.add_once("cell", sql), ids
 
     def _quantity(self, column: Name, unit: str | None, cycle: Cycle | None = None) -> str:
+        x = self._read(column, unit)
+        return self._cells.add_once("cell", x if cycle is None else cells.position_in(cycle, x))
+
+    def _read(self, column: Name, unit: str | None) -> str:
         cell = self._writer.column(column)
         if unit == "time":
             text = self._add_input(cells.clock_text(self._writer, cell))
-            return self._cells.add_once("cell", cells.clock_seconds(self._writer, text))
+            return cells.clock_seconds(self._writer, text)
         # Straight from the table: MySQL copies a TIMESTAMP between steps as local time, and so
         # confuses the two hours that share a time when the clocks go back.
-        x = self._add_input(cells.quantity(self._writer, cell, unit))
-        if cycle is not None:
-            x = cells.position_in(cycle, x)
-        return self._cells.add_once("cell", x)
+        return self._add_input(cells.quantity(self._writer, cell, unit))
 
     def _add_input(self, sql: str) -> str:
         name = self._source.add_once("input", sql)

@@ -19,7 +19,7 @@ from tallybayes.io.formats.byte_stream import Bytes, can_reread
 from tallybayes.io.formats.text_blocks import TextBlocks
 from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile, locator, take
+from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile, locator, take
 from tallybayes.io.values import dates
 from tallybayes.notes import Notes
 
@@ -241,7 +241,7 @@ class Arff(TableFile):
     def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
         super().__init__(data.label, options, notes)
         self._data = data
-        self.dialect = Dialect(typed=True, mark=options.decimal)
+        self.dialect = FileDialect(typed=True, mark=options.decimal)
         self._text_blocks = TextBlocks(data, options, notes)
         self._lines = _lines(data, self._text_blocks)
         self._attributes = self._read_header()

@@ -15,7 +15,7 @@ from tallybayes.io import limits
 from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.names import distinct_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile, locator
+from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile, locator
 from tallybayes.io.values.cell_text import simplified
 from tallybayes.notes import Notes
 
@@ -65,7 +65,7 @@ class _Columnar(TableFile):
             name: i for i, name in enumerate(names) if not name.startswith("__index_level_")
         }
         self.names = list(self._positions)
-        self.dialect = Dialect(typed=True, mark=self.options.decimal)
+        self.dialect = FileDialect(typed=True, mark=self.options.decimal)
 
     def _rows_at_once(self, row_bytes: int) -> int:
         if row_bytes > limits.ROW_BYTES:

@@ -27,7 +27,7 @@ from tallybayes.io.formats.splitter import (
 )
 from tallybayes.io.formats.text_blocks import TextBlocks, count_lines
 from tallybayes.io.options import NO_DELIMITER, ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request
+from tallybayes.io.table_file import Chunk, FileDialect, Request
 from tallybayes.io.values.cell_text import MISSING_MARKERS
 from tallybayes.io.values.column_types import plain_type
 from tallybayes.notes import Notes
@@ -98,7 +98,7 @@ class Delimited(Grid):
         self._skip_lines(1)
         return hint[1].decode()
 
-    def _read_head(self, likely: str) -> Dialect:
+    def _read_head(self, likely: str) -> FileDialect:
         """Settle the delimiter and the header, and move on to the first row of data."""
         hinted = self._skip_start()
         given = self.options.delimiter or hinted
@@ -121,7 +121,7 @@ class Delimited(Grid):
         above = Splitter(text, self._delimiter, self._line, whole)
         list(islice(above, self.header.start))  # Those rows may take more lines than one each.
         self._skip_lines(above.line - self._line)
-        return Dialect(
+        return FileDialect(
             headerless=not self.options.header,
             delimiter=self._delimiter,
             mark=self.options.decimal,

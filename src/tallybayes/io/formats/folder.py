@@ -11,7 +11,7 @@ from tallybayes.io import limits
 from tallybayes.io.formats.byte_stream import Bytes, suffixes
 from tallybayes.io.formats.text_blocks import NotText, TextBlocks
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile
+from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile
 from tallybayes.notes import Notes
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
@@ -34,7 +34,7 @@ class Folder(TableFile):
         super().__init__(printable(path), options, notes)
         self._path = path
         self._done = 0
-        self.dialect = Dialect(typed=True, mark=options.decimal)
+        self.dialect = FileDialect(typed=True, mark=options.decimal)
         self._guesses = Notes()  # Of encodings, to be told in one note.
         entries = self._entries(path)
         self._files = [

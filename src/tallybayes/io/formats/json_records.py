@@ -23,7 +23,15 @@ from tallybayes.io.formats.json_scanner import (
 )
 from tallybayes.io.formats.text_blocks import TextBlocks
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request, TableFile, empty_file, locator, take
+from tallybayes.io.table_file import (
+    Chunk,
+    FileDialect,
+    Request,
+    TableFile,
+    empty_file,
+    locator,
+    take,
+)
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cell_text import as_strings, format_cell
 from tallybayes.notes import Notes
@@ -63,7 +71,7 @@ class JsonRecords(TableFile):
         super().__init__(data.label, options, notes)
         self._data = data
         self._text_blocks = TextBlocks(data, options, notes)
-        self.dialect = Dialect(sparse=True, mark=options.decimal)
+        self.dialect = FileDialect(sparse=True, mark=options.decimal)
         self._uniform: Collection[str] = ()  # Columns of one JSON type throughout the head.
         self._columns: dict[str, str] = {}  # Each key met, and the column that it feeds.
         self._folded: dict[str, str] = {}

@@ -18,7 +18,7 @@ from tallybayes.io.formats.header import HEAD_ROWS, Row
 from tallybayes.io.formats.workbook_size import check_workbook
 from tallybayes.io.names import match_names
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.table_file import Chunk, Dialect, Request, empty_file
+from tallybayes.io.table_file import Chunk, FileDialect, Request, empty_file
 from tallybayes.io.values import numbers
 from tallybayes.io.values.cell_text import format_cell
 from tallybayes.notes import Notes
@@ -87,7 +87,7 @@ class Sheet(Grid):
         rows = (_formatted(line, row, mark or ".") for line, row in chain(head, cells))
         first = list(islice(rows, len(head)))
         sample = self.find_table(first)
-        self.dialect = Dialect(
+        self.dialect = FileDialect(
             formats_numbers=True, headerless=not options.header, mark=mark, sample=sample
         )
         self._rows = chain(first[self.header.start :], rows)

@@ -76,6 +76,11 @@ class NumericCounts(Counts):
     def by_value(self) -> Floats:
         return self.counts
 
+    @property
+    def largest(self) -> float:
+        # The low end of the last cell, since its high end may lie beyond every value.
+        return float(bounds(self.cells[-1:], self.shift)[0].max(initial=-np.inf))
+
     def count(self, batch: Batch, classes: Ids) -> None:
         values, self.unit = numbers_in(batch, self.name, self.unit)
         weights, done = batch.weights, 0

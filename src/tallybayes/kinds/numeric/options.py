@@ -49,6 +49,9 @@ class Numeric(Kind):
     edges : list of numbers or dates, optional
         Where hard bins meet, in place of `bins` and `strategy`. A bin includes its lower edge, so
         [25, 40] makes under 25, 25 to under 40, and 40 or more.
+    beyond : {"last", "unseen"}
+        Whether a value above all that were learnt is scored by the last bin, or adds nothing to
+        the column's own term and its pairs. Tuning gives every date "unseen".
     """
 
     name = "numeric"
@@ -64,9 +67,11 @@ class Numeric(Kind):
     time_of_year: float = 0.0
     codes: float = 0.0
     edges: Sequence[Any] | None = None
+    beyond: str = "last"
 
     def __post_init__(self) -> None:
         check_choice("Numeric's strategy", self.strategy, "soft", "probit", "width", "quantile")
+        check_choice("Numeric's beyond", self.beyond, "last", "unseen")
         if self.smoothing is not None:
             check_number("Numeric's smoothing", self.smoothing)
         check_number("Numeric's gaussian", self.gaussian)
@@ -111,6 +116,10 @@ class Numeric(Kind):
     @property
     def direction(self) -> int:
         return {None: 0, "increasing": 1, "decreasing": -1}[self.monotone]
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.beyond == "last"
 
     @property
     def is_soft(self) -> bool:

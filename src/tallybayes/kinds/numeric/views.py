@@ -30,14 +30,16 @@ from tallybayes.kinds.base import (
 )
 from tallybayes.kinds.categorical import CategoricalCounts, CategoricalTerms
 from tallybayes.kinds.count_arrays import checked, first_negative, missing_rows, moved, remainder
-from tallybayes.kinds.estimates import LeaveOneOutFrequencies, MEstimate
-from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
+from tallybayes.kinds.estimates import MEstimate
+from tallybayes.kinds.leave_one_out import LEAST_PROBABILITY, HeldOut, LeaveOneOut, Margins
 from tallybayes.kinds.quantities import numbers_for_view
 from tallybayes.terms import Categories, Intervals, Lookup
 
 # The kernel's width, as a share of the cycle, is this times n^(−1/5), as in Silverman's rule.
 # With 5,000 rows that is 26 minutes of the day, or a week of the year.
 _WIDTH = 0.1
+_FOLDS = 5
+_DAY = 86_400
 
 
 class CycleView(View):
@@ -149,17 +151,32 @@ class CycleTerms(Terms):
 
 
 class CycleLeaveOneOut(LeaveOneOut):
+    """Scores each turn of the cycle by other turns: a year's rows by other years, for a season.
+
+    Rows of one day share its weather and its events. Left out singly, they would pass those off
+    as a pattern that recurs. Only the held rows are counted, since a tally cannot be cut by date.
+    """
+
     def __init__(self, counts: CycleCounts, scoring: Scoring, held: HeldOut) -> None:
         super().__init__(scoring.kind, held)
-        bins, seen = counts.bins(held.batch), counts.counts.any(axis=1)
-        indices = np.where(bins == MISSING, MISSING, np.cumsum(seen)[bins] - 1)
-        self._frequencies = LeaveOneOutFrequencies(
-            counts.counts[seen], indices, scoring.class_counts, held
-        )
-        self._frequencies.smooth(counts.kernel()[np.ix_(seen, seen)])
+        seconds = numbers_for_view(held.batch, scoring.kind, "date")
+        starts = np.nan_to_num(seconds - counts.cycle.positions(seconds), nan=0)
+        turns = np.unique(np.rint(starts / _DAY), return_inverse=True)[1]
+        self._counts, bins = counts, counts.bins(held.batch)
+        size = len(counts.counts) + 1  # The last is for a missing date.
+        cells = (turns % _FOLDS * size + bins % size).astype(np.int32)
+        by_cell = np.zeros((_FOLDS * size, held.n_classes))
+        loops.count_values(by_cell, cells, held.classes, held.batch.weights)
+        self._by_fold = by_cell.reshape(_FOLDS, size, -1)[:, :-1]
+        self._groups = held.groups(cells, len(by_cell))
 
     def margins(self, scoring: Scoring) -> Margins:
-        return self._frequencies.margins(scoring)
+        tables, others = [], copy.copy(self._counts)
+        for fold in range(_FOLDS):
+            others.counts = np.delete(self._by_fold, fold, axis=0).sum(axis=0)
+            tables.append(CycleTerms(others, dataclasses.replace(scoring, weight=1.0)).table)
+        logs = np.maximum(np.vstack(tables), np.log(LEAST_PROBABILITY))
+        return Margins.of(logs[self._groups.values], self._groups.classes, self._groups.rows)
 
 
 class CodesView(View):
