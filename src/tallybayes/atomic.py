@@ -49,6 +49,27 @@ def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[Binar
 
 
 @contextlib.contextmanager
+def scratch_folder(path: str | os.PathLike[str]) -> Iterator[str]:
+    """Give a private folder beside `path`. After a crash, the next writer there removes it."""
+    stem = f"{_hidden_beside(path)}.{os.urandom(4).hex()}"
+    with _holding(f"{stem}.lock"):
+        os.mkdir(f"{stem}.tmp", 0o700)
+        try:
+            yield f"{stem}.tmp"
+        finally:
+            _remove(f"{stem}.tmp")
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        os.unlink(path)
+
+
+@contextlib.contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     """Make other processes that would update `path` wait. A crash releases the lock."""
     with contextlib.ExitStack() as stack:
@@ -84,7 +105,7 @@ def _remove_abandoned(hidden: str) -> None:
     stems = {stem for stem, suffix in map(os.path.splitext, found) if suffix in (".tmp", ".lock")}
     for stem in stems:
         with contextlib.suppress(OSError), _holding(f"{stem}.lock", wait=False):
-            os.unlink(f"{stem}.tmp")
+            _remove(f"{stem}.tmp")
 
 
 def _unwritable(path: str | os.PathLike[str], error: OSError) -> OutputError:

@@ -129,6 +129,37 @@ def test_a_kept_column_of_two_types(tmp_path, save, train, command):
         command("predict", model, typed, text, "--keep=id", "-o", output)
 
 
+def test_kept_columns_have_their_types_in_a_workbook(tmp_path, save, train, command):
+    kept = {
+        "amount": [12.5, "n/a"],
+        "day": [dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 1, 9, 30)],
+        "time": [dt.time(9, 30), None],
+        "paid": [True, False],
+        "code": ["007", "123"],
+        "digits": ["12", "13"],
+        "card": ["4" * 16, "5" * 16],
+        "barcode": [4006381333931, 1],
+    }
+    model, book = train(save(T)), openpyxl.Workbook()
+    for row in [["colour", "size", *kept], *zip(["red"] * 2, "SL", *kept.values(), strict=True)]:
+        book.active.append(row)
+    book.save(sheet := tmp_path / "in.xlsx")
+
+    def kept_from(path, names):
+        output = tmp_path / "out.xlsx"
+        command("predict", model, path, *(f"--keep={name}" for name in names), "-o", output)
+        columns = zip(*openpyxl.load_workbook(output).active.values, strict=True)
+        return {name: cells for name, *cells in columns if name in names}
+
+    assert kept_from(sheet, kept) == kept
+    text = save("colour;size;amount;code;day\nred;S;12,5;007;2024-01-31\nred;S;3;123;2024-13-01\n")
+    assert kept_from(text, ["amount", "code", "day"]) == {
+        "amount": [12.5, 3],
+        "code": ["007", "123"],
+        "day": [dt.datetime(2024, 1, 31), "2024-13-01"],
+    }
+
+
 def varied_rows():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=60)

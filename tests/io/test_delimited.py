@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import sys
+import warnings
 
 import pyarrow as pa
 import pytest
@@ -119,6 +120,40 @@ def test_an_encoding_that_is_named(read):
 def test_one_line_in_another_encoding_is_named_and_garbles_no_other(read):
     with pytest.raises(InputError, match="line 302 is not valid utf-8"):
         read(("x\n" + "München\n" * 300).encode() + "München\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize("blocks", [2**22, 64])
+@pytest.mark.parametrize("n_lines", [1, 300])
+def test_a_line_of_utf8_among_others_is_not_garbled(read, monkeypatch, n_lines, blocks):
+    monkeypatch.setattr("tallybayes.io.limits.BLOCK_BYTES", blocks)
+    content = ("x\n" + "crème brûlée\n" * n_lines).encode("cp1252") + "München\n".encode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not UTF-8")
+        with pytest.raises(InputError, match=f"line ({n_lines + 2} is UTF-8|2 is not valid)"):
+            read(content)
+
+
+@pytest.mark.parametrize("ending", ["", '"5",  "b",1\n'], ids=["by Arrow", "in Python"])
+def test_a_bare_na_is_missing_where_every_string_is_in_quotes(read, ending):
+    rows = '"","country","n"\n"1","NA",1\n"2",NA,NA\n"3","ZA",-Inf\n"4",NULL,1e-3\n'
+    assert read(rows + ending)["country"][:4] == ["NA", None, "ZA", None]
+    assert read('"region","n"\nNA,1\nEU,2\n')["region"] == ["NA", "EU"]
+    assert read('name,region\n"Lee, J",NA\n')["region"] == ["NA"]
+
+
+@pytest.mark.parametrize(
+    "ids", ["", '"{""ImportId"":""startDate""}",' * 2 + "{'ImportId':'QID3'}\n"]
+)
+def test_the_rows_in_which_a_survey_describes_its_columns(read, ids):
+    top = 'StartDate,Progress,Q3\nStart Date,Progress,"Would you\nbuy it?"\n'
+    with pytest.warns(TallybayesWarning, match=f"Skipped {1 + bool(ids)} rows? under the header"):
+        found = read(top + ids + "2024-01-31 10:00:00,100,Yes\n2024-02-01 09:00:00,50,No\n")
+    assert (found["Progress"], found["Q3"]) == ([100, 50], ["Yes", "No"])
+
+
+def test_a_first_row_whose_values_are_its_columns_names_is_kept(read):
+    found = read("smoker,drinker,age\nSmoker,Drinker,40\nno,no,50\n")
+    assert found["age"] == [40, 50]
 
 
 def test_a_second_encoding_far_down_is_refused_with_its_line(read, small_blocks):

@@ -1,10 +1,12 @@
 import gzip
 import itertools
 import json
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
 import duckdb
+import odf.table
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -145,6 +147,8 @@ def workbook(tmp_path):
             for row in rows:
                 sheet.append(row)
         book.save(tmp_path / "book.xlsx")
+        with zipfile.ZipFile(tmp_path / "book.xlsx") as archive:
+            assert "xl/workbook.xml" in archive.namelist()
         return tmp_path / "book.xlsx"
 
     return workbook
@@ -201,18 +205,31 @@ def test_a_damaged_workbook_is_refused(workbook, read):
         read(workbook(A=[["x"], [1]]).read_bytes()[:-100])
 
 
-@pytest.mark.parametrize("extension", ["xls", "ods"])
-def test_older_and_open_workbooks(tmp_path, extension):
-    rows, path = [["code", "n"], ["007", 1.5], ["a", 2]], tmp_path / f"book.{extension}"
-    if extension == "ods":
-        pd.DataFrame(rows).to_excel(path, header=False, index=False)
-    else:
-        book = xlwt.Workbook()
-        sheet = book.add_sheet("A")
-        for i, j in itertools.product(range(3), range(2)):
-            sheet.write(i + 1, j + 1, rows[i][j])
-        book.save(path)
+def test_an_old_excel_workbook(tmp_path):
+    rows, path = [["code", "n"], ["007", 1.5], ["a", 2]], tmp_path / "book.xls"
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("A")
+    for i, j in itertools.product(range(3), range(2)):
+        sheet.write(i + 1, j + 1, rows[i][j])
+    book.save(path)
+    assert path.read_bytes().startswith(b"\xd0\xcf\x11\xe0")
     assert read_table(path).to_pydict() == {"code": ["007", "a"], "n": [1.5, 2]}
+
+
+def test_an_opendocument_workbook(tmp_path):
+    rows = {"code": ["007", "a"], "n": [1.5, 2], "day": [datetime(2024, 1, 31), None]}
+    with pd.ExcelWriter(path := tmp_path / "book.ods", engine="odf") as book:
+        pd.DataFrame({"Read me": []}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame(rows).to_excel(book, sheet_name="Data", index=False, startrow=1, startcol=1)
+        # LibreOffice ends a formatted sheet with its million empty rows.
+        rest = odf.table.TableRow(numberrowsrepeated=1_048_000)
+        rest.addElement(odf.table.TableCell(numbercolumnsrepeated=1024))
+        book.sheets["Data"].addElement(rest)
+    with zipfile.ZipFile(path) as archive:
+        assert archive.read("mimetype") == b"application/vnd.oasis.opendocument.spreadsheet"
+    assert read_table(path, sheet="Data").to_pydict() == rows
+    with pytest.warns(TallybayesWarning, match="Read sheet 'Data'"):
+        assert read_table(path).to_pydict() == rows
 
 
 def write_stream(table, path):

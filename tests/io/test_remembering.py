@@ -30,6 +30,7 @@ def classes(command):
     [
         ("x\tz\n2.500\tk\n", "B"),
         ("x\n2.500\n", "B"),
+        ("x,z\n2.500,k\n", "A"),
         ("x\n2,500\n", "A"),
         ("x\n2.500\n1.5\n", "AA"),
         ('{"x": "2.500"}', "B"),
@@ -47,12 +48,23 @@ def test_a_flag_overrules_the_model(save, train, classes):
 
 
 @pytest.mark.parametrize(
-    ("content", "expected"), [("x,z\n2.500,k\n", "B"), ("x\tz\n2.500\t0.5\n", "A")]
+    ("content", "expected"), [("x;z\n2.500;k\n", "B"), ("x\tz\n2.500\t0.5\n", "A")]
 )
 def test_a_file_that_is_written_in_another_way_gets_a_note(save, train, classes, content, expected):
     model = train(save(AMOUNTS))
     with pytest.warns(TallybayesWarning, match="not written as the training files were"):
         assert classes(model, save(content)) == expected
+
+
+def test_a_comma_between_semicolons_is_decimal_after_training_on_points(save, train, classes):
+    model = train(save("x,y\n" + "1.5,A\n2.75,A\n1101.5,B\n2900,B\n" * 5))
+    with pytest.warns(TallybayesWarning, match="decimal comma"):
+        assert classes(model, save("x;z\n2,500;k\n")) == "A"
+
+
+def test_a_comma_file_that_was_written_so_in_training_too(save, train, classes):
+    model = train(save("x,y\n" + '"1,50",A\n"2,75",A\n"1.101,50",B\n"2.900,00",B\n' * 5))
+    assert classes(model, save("x,z\n2.500,k\n")) == "B"
 
 
 def test_columns_that_differed_in_training_are_no_guide_to_each_other(save, train, classes):

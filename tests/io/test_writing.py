@@ -121,13 +121,45 @@ def test_a_workbook_keeps_other_values_in_their_types(tmp_path):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [(pa.nulls(2**20), "1,048,576 rows"), (["a" * 40_000], "Row 1 of column 'x' has more than")],
-    ids=["rows", "text"],
+    [
+        (pa.nulls(2**20), "1,048,576 rows"),
+        (["a" * 40_000], "Row 1 of column 'x' has more than"),
+        (["🙂" * 20_000], "Row 1 of column 'x' has more than"),
+    ],
+    ids=["rows", "text", "emoji"],
 )
 def test_what_a_workbook_cannot_hold_is_not_cut_short(tmp_path, cells, message):
     with pytest.raises(InputError, match=message):
         written(tmp_path / "out.xlsx", pa.record_batch({"x": cells}))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_sheet_may_pass_the_size_that_a_plain_zip_file_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr("zipfile.ZIP64_LIMIT", 1000)  # In place of 2 GiB.
+    path = written(tmp_path / "out.xlsx", pa.record_batch({"x": range(100)}))
+    assert read_table(path)["x"].to_pylist() == list(range(100))
+
+
+WORKBOOK_WRITER = """
+import sys, pyarrow as pa
+from tallybayes.data.arrays import strings
+from tallybayes.io import table_writer
+with table_writer(sys.argv[1]) as writer:
+    writer.write(pa.RecordBatch.from_arrays([strings(["private"] * 2000)], ["x"]))
+    print("writing", flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_killed_run_leaves_no_rows_of_a_workbook_past_the_next(tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    command = [sys.executable, "-c", WORKBOOK_WRITER, output := tmp_path / "out.xlsx"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline()
+        other.kill()
+    written(output, BATCH)
+    assert sorted(tmp_path.rglob("*")) == [output, temporary]
 
 
 WRITER = """

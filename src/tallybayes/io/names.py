@@ -36,7 +36,7 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     wanted = list(wanted)
     found = {name: name for name in set(wanted).intersection(names)}
     others = [name for name in names if name not in found]
-    for simplify in (fold, _squeezed):
+    for simplify in (fold, squeezed):
         if len(found) == len(wanted):
             break
         alike: dict[str, list[str]] = {}
@@ -48,7 +48,7 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     return {name: found[name] for name in wanted if name in found}
 
 
-def _squeezed(name: str) -> str:
+def squeezed(name: str) -> str:
     return fold(name).replace(" ", "").replace("_", "")
 
 

@@ -85,6 +85,14 @@ class TableStream:
             raise not_found([name], self.names, self._file)
         return found[name]
 
+    def untyped(self, names: Sequence[str]) -> dict[str, str]:
+        """Give the decimal mark of those columns whose text may stand for numbers or dates."""
+        file, dialect = self._file, self._file.dialect
+        own = match_names(names, file.names)
+        shown = None if dialect.formats_numbers else dialect.sample_mark
+        mark = dialect.mark or shown or ("," if dialect.delimiter == ";" else ".")
+        return {name: mark for name in names if not file.holds_strings(own.get(name, name))}
+
     def conventions(self) -> FileConventions:
         """Give what was told, and what reading has settled, about how the files are written."""
         found = self._found.merged(FileConventions(found=self._file.found()))

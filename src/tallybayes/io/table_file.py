@@ -36,6 +36,8 @@ class FileDialect:
         Whether there is no header, so that the names only number the columns.
     sparse : bool
         Whether rows may leave columns out, so that one can be asked for without being named.
+    quotes_strings : bool
+        Whether every string is in quotes, as R writes them, so that a bare NA is a missing value.
     delimiter : str or None
         That of delimited text, which hints at the decimal mark.
     mark : str or None
@@ -48,6 +50,7 @@ class FileDialect:
     formats_numbers: bool = False
     headerless: bool = False
     sparse: bool = False
+    quotes_strings: bool = False
     delimiter: str | None = None
     mark: str | None = None
     sample: Sequence[Sequence[str]] = ()
@@ -142,6 +145,10 @@ class TableFile(ABC):
     def plain_type(self, name: str) -> pa.DataType | None:
         """Give the type of a column of text whose first cells are plain numbers."""
         return None
+
+    def holds_strings(self, name: str) -> bool:
+        """Tell whether the file itself says that a column's text is text, even if it is digits."""
+        return self.dialect.typed
 
     def later_header(self, names: Sequence[str]) -> int | None:
         """Give the number of a line, below the one taken as the header, with all these names."""

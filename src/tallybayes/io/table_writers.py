@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, Protocol, cast
 
 import numpy as np
@@ -236,10 +236,6 @@ class _KeptOpen:
 def _file_writer(file: IO[bytes], format: str, raw: bool, terminal: bool) -> TableWriter:
     if format in ("parquet", "arrow"):
         return _ColumnarWriter(file, parquet=format == "parquet")
-    if format == "xlsx":
-        from tallybayes.io.xlsx_writer import WorkbookWriter
-
-        return WorkbookWriter(file)
     if format in ("json", "jsonl"):
         return _JsonWriter(file, as_array=format == "json")
     return _DelimitedWriter(file, "\t" if format == "tsv" else ",", raw, terminal)
@@ -247,7 +243,10 @@ def _file_writer(file: IO[bytes], format: str, raw: bool, terminal: bool) -> Tab
 
 @contextlib.contextmanager
 def table_writer(
-    path: str | os.PathLike[str] | None, raw: bool = False, as_json: bool = False
+    path: str | os.PathLike[str] | None,
+    raw: bool = False,
+    as_json: bool = False,
+    untyped: Mapping[str, str] | None = None,
 ) -> Iterator[TableWriter]:
     """Write batches to a file that appears only if the block succeeds.
 
@@ -259,6 +258,9 @@ def table_writer(
         Leave as they are the cells of a CSV that a spreadsheet would run as formulas.
     as_json : bool
         Write a JSON array to standard output, in place of CSV.
+    untyped : mapping of str to str, optional
+        The columns whose text a workbook should hold as numbers or dates where it is such, each
+        with its decimal mark.
     """
     writer: TableWriter
     if path is None or path == "-":
@@ -276,8 +278,16 @@ def table_writer(
             f"Cannot write {printable(os.fspath(path))}: {extension} is not an output format.",
             "End the name in .csv, .xlsx, .tsv, .jsonl or .parquet.",
         )
-    with atomic.replacing(path) as target, _compressing(target, compression) as file:
-        writer = _file_writer(file, EXTENSIONS.get(extension, "csv"), raw, target.isatty())
+    with contextlib.ExitStack() as stack:
+        target = stack.enter_context(atomic.replacing(path))
+        file = stack.enter_context(_compressing(target, compression))
+        if extension == ".xlsx":
+            from tallybayes.io.xlsx_writer import WorkbookWriter
+
+            scratch = stack.enter_context(atomic.scratch_folder(path))
+            writer = WorkbookWriter(file, scratch, untyped or {})
+        else:
+            writer = _file_writer(file, EXTENSIONS.get(extension, "csv"), raw, target.isatty())
         try:
             yield writer
         except BaseException:

@@ -108,7 +108,7 @@ def predict(
     bar = output is not None or not sys.stdout.isatty()
     with (
         open_files(files, read, jobs, bar, model) as tables,
-        table_writer(output, raw=raw, as_json=as_json) as writer,
+        table_writer(output, raw, as_json, tables.untyped(kept)) as writer,
     ):
         for batch in tables.batches(expect, kept):
             # An empty batch is written too, since it gives the header.

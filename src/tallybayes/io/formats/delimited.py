@@ -23,6 +23,7 @@ from tallybayes.io.formats.splitter import (
     Splitter,
     find_delimiter,
     note_unsplit_rows,
+    quotes_strings,
     regular_rows_end,
 )
 from tallybayes.io.formats.text_blocks import TextBlocks, count_lines
@@ -123,6 +124,9 @@ class Delimited(Grid):
         self._skip_lines(above.line - self._line)
         return FileDialect(
             headerless=not self.options.header,
+            quotes_strings=quotes_strings(
+                text[: above.position], text[above.position :], self._delimiter
+            ),
             delimiter=self._delimiter,
             mark=self.options.decimal,
             sample=sample,
@@ -193,7 +197,7 @@ class Delimited(Grid):
     def _split(self, request: Request, end: int, final: bool) -> Iterator[Chunk]:
         """Read the text up to `end` in Python."""
         text = self._text[: self._before_blank_tail(end)].decode()
-        splitter = Splitter(text, self._delimiter, self._line, final)
+        splitter = Splitter(text, self._delimiter, self._line, final, self.dialect.quotes_strings)
         rows = iter(splitter)
         while some := list(islice(rows, self.rows_at_once)):
             chunk = self.gather(some, request)
@@ -252,6 +256,7 @@ class Delimited(Grid):
     ) -> dict[int, pa.Array] | None:
         text = self._text
         jobs = self.options.jobs
+        bare_is_missing = self.dialect.quotes_strings
         quoting = b'"' in text  # Arrow is about 8% faster when it need not look for quotes.
         # Pieces that stay in the cache parse an eighth faster, unless quotes make them hard to cut.
         piece = end if quoting else max(_PIECE_BYTES, 2**14 * self.width)
@@ -274,6 +279,8 @@ class Delimited(Grid):
                     column_types={str(i): kind for i, kind in types.items()},
                     include_columns=[str(i) for i in types],
                     null_values=["", *MISSING_MARKERS],
+                    strings_can_be_null=bare_is_missing,
+                    quoted_strings_can_be_null=not bare_is_missing,
                     decimal_point=mark,
                 ),
             )

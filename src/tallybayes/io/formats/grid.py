@@ -7,6 +7,7 @@ from tallybayes.data import arrays
 from tallybayes.display import counted
 from tallybayes.io import limits
 from tallybayes.io.formats.header import (
+    BARE_MISSING,
     TITLE_ROWS,
     Header,
     Row,
@@ -139,7 +140,10 @@ class Grid(TableFile):
         columns = {}
         for name in request.names:
             position = self.header.positions[name]
-            columns[name] = arrays.strings([cells[position] for cells in kept])
+            column = arrays.strings([cells[position] for cells in kept])
+            if self.dialect.quotes_strings:
+                column = arrays.only(column, ~arrays.among(column, [BARE_MISSING]))
+            columns[name] = column
         return Chunk(self, columns, len(kept), locator(self.unit, lines), skipped)
 
     def _short_row(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:

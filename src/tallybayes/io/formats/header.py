@@ -9,15 +9,18 @@ from typing import NamedTuple
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.io import limits
-from tallybayes.io.names import distinct_names
+from tallybayes.io.names import distinct_names, squeezed
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.table_file import empty_file
 from tallybayes.io.values.cell_text import MISSING_MARKERS
 from tallybayes.notes import Notes
 
 _FIGURES = re.compile(r"\s*[-+]?\d[\d.,/: -]*")
+_IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']\s*:""")
 HEAD_ROWS = 1000  # How many rows are looked at to find the table.
 TITLE_ROWS = 50  # The most that may come above a header.
+# Stands for an NA that was not in quotes. An empty cell would make a row of them look blank.
+BARE_MISSING = "\0NA"
 
 
 class Row(NamedTuple):
@@ -116,6 +119,12 @@ def read_header(
     # In a single column, nothing tells either of these from a value.
     if len(names) > 1 and body and _is_rule(body[0]):
         start += 1
+    elif len(names) > 1 and (n_rows := _describing_rows(cells, body)):
+        notes.add(
+            f"Skipped {counted(n_rows, 'row')} under the header of {label}, from {unit} "
+            f"{body[0].line}, as descriptions of the columns."
+        )
+        start += n_rows
     elif len(names) > 1 and _has_units(body):
         start += 1
         notes.add(f"Skipped {unit} {rows[start].line} of {label}, which gives the columns' units.")
@@ -152,6 +161,19 @@ def _is_rule(row: Row) -> bool:
     if len(cells) == 1 and len(row.cells) > 1:
         return False
     return all(re.fullmatch(r"[-+:]{2,}", cell) for cell in cells) and "---" in "|".join(cells)
+
+
+def _describing_rows(header: list[str], body: Sequence[Row]) -> int:
+    """Count the rows in which a survey's export gives each question's wording and its own id."""
+    for i, row in enumerate(body[:2]):
+        ids = [cell for cell in row.cells if cell.strip()]
+        if ids and all(_IMPORT_ID.match(cell) for cell in ids):
+            return i + 1
+    # Without the ids, the wording shows in names that come again: Start Date under StartDate.
+    pairs = enumerate(zip(header, body[0].cells if body else (), strict=False))
+    again = [i for i, (name, cell) in pairs if name and squeezed(name) == squeezed(cell)]
+    words = [i for i in again if not in_figures(header[i]) and holds_figures(body[1:20], i)]
+    return int(len(words) > 1 and trimmed(body[0].cells) != trimmed(header))
 
 
 def _has_units(body: Sequence[Row]) -> bool:

@@ -13,12 +13,21 @@ import numpy as np
 
 from tallybayes.display import quoted
 from tallybayes.io import limits
-from tallybayes.io.formats.header import TITLE_ROWS, Row, find_header, in_figures, trimmed
+from tallybayes.io.formats.header import (
+    BARE_MISSING,
+    TITLE_ROWS,
+    Row,
+    find_header,
+    in_figures,
+    trimmed,
+)
 from tallybayes.io.options import NO_DELIMITER
+from tallybayes.io.values.cell_text import MISSING_MARKERS
 from tallybayes.notes import Notes
 
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _DELIMITERS = "\t;|,"  # A comma is the likeliest to be part of the cells, so it loses a tie.
+_WORD = re.compile(r"\s*(?!(?i:true|false|inf)$)[^\W\d]")
 _SHORT_ROW_FIT = 0.9  # Enough to make a table, and to lose to a delimiter that fits exactly.
 _LEAST_FIT_UNDER_TITLES = 0.8
 
@@ -49,14 +58,32 @@ def _rows_end_past_inches(block: bytes, delimiter: str, end: int) -> int | None:
     return rows.end() if rows and rows.end() > 0.9 * end else None
 
 
+def quotes_strings(header: str, body: str, delimiter: str) -> bool:
+    """Tell whether the header has names in quotes, and no word below it is without them."""
+    if not header.rstrip().endswith('"'):
+        return False
+    # The odd pieces are inside quotes.
+    bare = set(re.split(f"[{re.escape(delimiter)}\n]", "".join(body.split('"')[::2])))
+    return not any(map(_WORD.match, bare - MISSING_MARKERS))
+
+
 class Splitter:
     """Splits whole lines of text, the first of which has the number `line`.
 
     Iteration stops before a row whose quotes may close in text yet to come, unless this text
-    is `final`. `position` and `line` then say where to resume.
+    is `final`. `position` and `line` then say where to resume. If the text `quotes_strings`,
+    each bare marker of a missing value becomes BARE_MISSING.
     """
 
-    def __init__(self, text: str, delimiter: str, line: int = 1, final: bool = True) -> None:
+    def __init__(
+        self,
+        text: str,
+        delimiter: str,
+        line: int = 1,
+        final: bool = True,
+        quotes_strings: bool = False,
+    ) -> None:
+        self._missing = MISSING_MARKERS if quotes_strings else frozenset()
         self.position = 0
         self.line = line
         self._text = text
@@ -76,6 +103,8 @@ class Splitter:
             line = text[self.position : end - 1]
             if '"' not in line:
                 cells = line.split(self._delimiter, limits.COLUMNS) if line else []
+                if self._missing:
+                    cells = [BARE_MISSING if cell in self._missing else cell for cell in cells]
                 row = Row(self.line, cells)
                 self.line += 1
             elif found := self._row_with_quotes():
@@ -103,7 +132,7 @@ class Splitter:
             if not found:
                 found = self._bare.match(text, at)
                 assert found  # A line feed is still to come.
-                cell = found[1]
+                cell = BARE_MISSING if found[1] in self._missing else found[1]
                 # Text between tabs is seldom quoted, so there a quote is just a character.
                 if opening and cell.count('"') == 1 and self._delimiter != "\t":
                     fault = "has a quote that is never closed"

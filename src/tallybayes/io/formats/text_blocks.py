@@ -16,6 +16,10 @@ from tallybayes.notes import Notes
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _WORD_PAST_ASCII = re.compile(r'[^\s,;|"]{0,20}[^\x00-\x7f][^\s,;|"]{0,20}')
+# An accented letter within a word, a typographic quote or dash, and the signs £ and €.
+_WESTERN_UTF8 = re.compile(
+    rb"\xc3[\x80-\xbf](?:[a-z]|(?<=[a-z]..))|\xe2\x80[\x93-\xa6]|\xc2\xa3\d|\xe2\x82\xac"
+)
 
 
 class NotText(InputError):
@@ -39,9 +43,8 @@ class TextBlocks:
         data, options = self._data, self._options
         encoding = options.encoding
         if encoding and codecs.lookup(encoding).name in ("utf-16", "utf-32") and b"\0" in data.head:
-            encoding = (
-                find_encoding(data.head) or encoding
-            )  # These names leave the byte order open.
+            # These names leave the byte order open.
+            encoding = find_encoding(data.head) or encoding
         decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
         line = 1
         started = final = False
@@ -57,6 +60,8 @@ class TextBlocks:
                 whole = block[: codecs.utf_8_decode(block, "ignore", final)[1]]
                 encoding = self._encoding(whole)
                 decoder = codecs.getincrementaldecoder(encoding)()
+            if self.found:
+                _refuse_utf8(block, data.label, line)
             if decoder:
                 try:
                     block = decoder.decode(block, final).encode(errors="replace")
@@ -103,6 +108,20 @@ class TextBlocks:
             f"encoding (--encoding{hint})."
         )
         return encoding
+
+
+def _refuse_utf8(block: bytes, label: str, line: int) -> None:
+    """Refuse a line of UTF-8 in a file of another encoding, which would make MÃ¼nchen of it."""
+    for found in _WESTERN_UTF8.finditer(block):
+        start = block.rfind(b"\n", 0, found.start()) + 1
+        text = block[start : found.end() + 200].partition(b"\n")[0]
+        if "\ufffd" not in codecs.utf_8_decode(text, "replace")[0]:
+            raise InputError(
+                f"{label} mixes encodings: line {line + count_lines(block[:start]):,} is UTF-8, "
+                "and other lines are not.",
+                "Save all of it as UTF-8, or name one encoding with encoding=.",
+                "Save all of it as UTF-8, or name one encoding with --encoding.",
+            )
 
 
 def _invalid(error: UnicodeError, label: str, line: int, encoding: str | None) -> InputError:

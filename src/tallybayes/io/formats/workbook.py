@@ -4,6 +4,7 @@ import contextlib
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -24,6 +25,7 @@ from tallybayes.io.values.cell_text import format_cell
 from tallybayes.notes import Notes
 
 _MAIN_PARTS = ("workbook.xml", "workbook.bin", "content.xml")  # Of xlsx, xlsb and ods.
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 def _formatted(line: int, cells: Sequence[object], mark: str) -> Row:
@@ -40,11 +42,11 @@ def _formatted(line: int, cells: Sequence[object], mark: str) -> Row:
     return Row(line, texts)
 
 
-def _unmerged(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+def _unmerged(sheet: CalamineSheet, merged: Iterable[_Range]) -> Iterator[Sequence[object]]:
     """Yield the rows, with a cell that is merged down a column in each row that it covers."""
     left = sheet.start[1] if sheet.start else 0
     starts: dict[int, dict[int, int]] = {}  # By first row, then by column: the last row.
-    for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, right) in merged:
         if column == right and 0 <= column - left < sheet.width:
             starts.setdefault(top, {})[column - left] = bottom
     carried: dict[int, tuple[int, Any]] = {}  # By column: the merged cell's last row, and value.
@@ -70,6 +72,7 @@ class Sheet(Grid):
     """A sheet, whose cells are formatted as text and then read by the rules for a CSV."""
 
     unit = "row"
+    _shows_merges = True  # The loader cannot give those of an ods file.
 
     def __init__(self, data: Bytes, options: ReadOptions, notes: Notes) -> None:
         super().__init__(data.label, options, notes)
@@ -79,7 +82,8 @@ class Sheet(Grid):
                 raise empty_file(f"Sheet {quoted(sheet.name)} of {self.label}")
             self._last_row = sheet.end[0] + 1
             above = max(options.skip_lines or 0, self._last_row - sheet.height)
-            cells = islice(enumerate(_unmerged(sheet), 1), above, None)
+            merged = sheet.merged_cell_ranges if self._shows_merges else ()
+            cells = islice(enumerate(_unmerged(sheet, merged), 1), above, None)
             head = list(islice(cells, min(HEAD_ROWS, limits.CHUNK_CELLS // sheet.width + 2)))
         below_titles = (row for _, row in head[len(head) // 10 + 1 :])
         remembered = options.remembered.of_table("decimal")
@@ -91,6 +95,12 @@ class Sheet(Grid):
             formats_numbers=True, headerless=not options.header, mark=mark, sample=sample
         )
         self._rows = chain(first[self.header.start :], rows)
+        body = [row for _, row in head[self.header.start :]]
+        self._strings = {
+            name
+            for name, i in self.header.positions.items()
+            if all(isinstance(row[i], str) for row in body)
+        }
         self._line = 0
 
     @contextlib.contextmanager
@@ -111,6 +121,7 @@ class Sheet(Grid):
         if data.head.startswith(b"PK"):
             with zipfile.ZipFile(file) as archive:
                 self._check_archive(archive)
+                self._shows_merges = "content.xml" not in archive.namelist()
             file.seek(0)
         return CalamineWorkbook.from_filelike(file)
 
@@ -128,14 +139,15 @@ class Sheet(Grid):
 
     def _choose(self, book: CalamineWorkbook) -> CalamineSheet:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        load = partial(book.get_sheet_by_name, load_merged_cells=self._shows_merges)
         if self.options.sheet is not None:
-            return book.get_sheet_by_name(self._named([sheet.name for sheet in sheets]))
+            return load(self._named([sheet.name for sheet in sheets]))
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        loaded = map(book.get_sheet_by_name, names)
+        loaded = map(load, names)
         # A cover sheet of notes often comes before the table.
         chosen = next((sheet for sheet in loaded if min(sheet.width, sheet.height) > 1), None)
         if chosen is None:
-            chosen = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height)
+            chosen = max(map(load, names), key=lambda sheet: sheet.height)
         if others := [name for name in names if name != chosen.name]:
             self.notes.add(
                 f"Read sheet {quoted(chosen.name)} of {self.label}, which also has "
@@ -154,6 +166,9 @@ class Sheet(Grid):
                 f"Its sheets are {listing(names, 20)}, numbered from 1.",
             )
         return found[wanted]
+
+    def holds_strings(self, name: str) -> bool:
+        return name in self._strings
 
     def progress(self) -> float | None:
         return self._line / self._last_row

@@ -90,6 +90,9 @@ class ColumnConventions:
         delimiter, beside = self._dialect.delimiter, self._dialect.sample_mark
         has_comma = found.doubtful(",").any()
         remembered = None if self._dialect.formats_numbers else self._remembered("decimal")
+        if self._has_new_delimiter() and delimiter == (";" if has_comma else ","):
+            # The file is not written as those were, and its delimiter goes with the cell's mark.
+            remembered = "," if has_comma and remembered else None
         if not has_comma and delimiter != ";" and "," not in (beside, remembered):
             self._assumed_mark = not beside
             return "."
