@@ -117,7 +117,7 @@ def test_a_class_is_named_as_it_is_printed(command):
     [
         ("evaluate weather.csv --model w.tally --group temp", "--group clashes"),
         ("evaluate weather.csv -t play --group play", "The target 'play'"),
-        ("evaluate weather.csv -t play --group temp", "3 groups by 'temp'"),
+        ("evaluate weather.csv --model w.tally --by tmp", "no column 'tmp'"),
         ("evaluate weather.csv -t play --time outlook", "Row 1 has the time 'sunny'"),
         ("evaluate weather.csv -t play --positive Yes", "no class 'Yes'"),
         ("predict w.tally weather.csv --reasons-for maybe", "no class 'maybe'"),
@@ -160,3 +160,15 @@ def test_explain_takes_the_row_number_that_suspects_prints(command):
     assert json.loads(command(f"suspects m.tally {files} --json").out)["rows"][0] == 14
     assert command(f"explain m.tally {files} --row 15").out == command("explain m.tally x=v").out
     assert "Row 14 is a bad row" in command(f"explain m.tally {files} --row 14", 1).err
+
+
+@pytest.mark.parametrize("how", ["--model m.tally", "-t play --plain --kind windy=ignore"])
+def test_segments_need_not_be_a_feature(command, how):
+    pd.read_csv("weather.csv").drop(columns="windy").to_csv("calm.csv", index=False)
+    command("train calm.csv -t play --plain -o m.tally")
+    line = f"evaluate weather.csv {how} --by windy --threshold no 0"
+    segments = json.loads(command(f"{line} --json").out)["segments"]
+    # It says no on 2 of 8 calm days, and on 3 of 6 windy ones.
+    rates = [(each["rows"], each["observed"], each["flagged"]) for each in segments]
+    assert rates == [(8, 2 / 8, 1), (6, 3 / 6, 1)]
+    assert "By 'windy', for the class 'no'" in command(line).out

@@ -64,7 +64,7 @@ def test_the_auc_of_a_long_stream_is_rounded_only_slightly(monkeypatch):
     y, scorecard = (rng.random(len(p)) < p).astype(int), Scorecard([0, 1])
     for rows in np.split(np.arange(len(p)), 20):
         scorecard.add(np.column_stack([1 - p, p])[rows], y[rows])
-    assert scorecard.metrics().auc == pytest.approx(metrics.roc_auc_score(y, p), abs=1e-4)
+    assert scorecard.curve(1).auc() == pytest.approx(metrics.roc_auc_score(y, p), abs=1e-4)
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])
@@ -76,7 +76,12 @@ def test_cross_validation_equals_refitting_without_each_fold(estimator):
         probabilities[out] = estimator().fit(X[~out], y[~out]).predict_proba(X[out])
     model = estimator()
     result = evaluate(model, X, y, folds=3, random_state=7)
-    check(result, probabilities, y)
+    tests = folds == np.arange(3)[:, None]
+    areas = [metrics.roc_auc_score(y[t], probabilities[t], multi_class="ovr") for t in tests]
+    check(result, probabilities, y, auc=np.average(areas, weights=tests.sum(axis=1)))
+    assert [each.auc for each in result.fold_scores] == pytest.approx(areas)
+    losses = [metrics.log_loss(y[t], probabilities[t]) for t in tests]
+    assert result.fold_scores.to_arrow()["log_loss"].to_pylist() == pytest.approx(losses)
     assert (result.folds, result.held_out, result.baseline.auc) == (3, True, 0.5)
     assert not hasattr(model, "classes_")
 

@@ -145,11 +145,10 @@ def test_periods_stay_even_when_times_are_too_many_to_keep(monkeypatch):
         ({"groups": "colur"}, "no column 'colur'.*'colour'"),
         ({"groups": [1, 2]}, "differ in length"),
         ({"groups": 7}, "one value for each row"),
-        ({"groups": [1, 2] * 20}, "2 groups by the groups argument, too few"),
+        ({"groups": [1] * 40}, "1 group by the groups argument, so there is no other"),
         ({"groups": {row: row % 8 for row in range(40)}}, "one value for each row"),
         ({"time": ["2024-13", "2024-01"] * 20}, "has the time '2024-13' in"),
         ({"groups": "y"}, "The target 'y'"),
-        ({"groups": "colour", "time": "age"}, "not both"),
         ({"time": "colour"}, "has the time .* in 'colour'"),
         ({"time": [3] * 40}, "fewer than two different times"),
     ],
@@ -198,3 +197,70 @@ def test_the_interval_covers_the_truth_when_a_groups_rows_are_alike():
     by_group, by_row = np.mean(covered, axis=0)
     assert by_group == pytest.approx(0.95, abs=0.04)  # Three standard errors of 300 trials.
     assert by_row < 0.6
+
+
+def test_few_groups_give_fewer_folds():
+    X, y = mixed(60)
+    with pytest.warns(TallybayesWarning, match="3 folds, not 5"):
+        assert evaluate(NaiveBayes(), X, y, groups=np.arange(60) % 3).folds == 3
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        ["2023Q3", "2023Q4", "2024Q1"],
+        ["Q4 2023", "q1-2024", "2Q24"],
+        ["Nov 2023", "December 2023", "Jan-24"],
+        ["11/2023", "12/2023", "1/2024"],
+        ["2023-W9", "2023-W10", "2024W01"],
+        ["2023 H2", "H1 2024", "2024H2"],
+        ["FY99", "FY2000", "FY 2001"],
+        ["2023M9", "2023M10", "2023/11"],
+    ],
+)
+def test_periods_are_put_in_order_as_people_write_them(periods):
+    X, y = mixed(60)
+    position = np.repeat([2, 0, 1], [10, 20, 30])
+    result = evaluate(NaiveBayes(), X, y, time=np.array(periods)[position])
+    assert [each.rows for each in result.fold_scores] == [30, 10]
+
+
+def test_rows_seen_before_are_scored_beside_new_groups():
+    X, y = customers()
+    strangers = X[:40].assign(customer=np.arange(40), street="elsewhere")
+    result = evaluate(NaiveBayes(), pd.concat([X, strangers]), [*y, *y[:40]], groups="customer")
+    assert (result.rows, result.familiar.rows) == (520, 480)
+    assert result.accuracy < 0.65 < 0.95 < result.familiar.accuracy
+    assert "480 rows whose group was seen before" in str(result)
+    assert evaluate(NaiveBayes(), X, y, groups=np.arange(len(y))).familiar is None
+    assert evaluate(NaiveBayes(), *mixed(200)).familiar is None
+
+
+def test_groups_and_time_test_on_new_groups_after_the_training():
+    X, y = customers()
+    month = np.arange(len(y)) * 3 // len(y)
+    result = evaluate(NaiveBayes(), X, y, groups="customer", time=month, folds=2)
+    assert (result.split, result.folds, result.rows) == ("groups and time", 2, 320)
+    assert result.accuracy < 0.65 < 0.9 < result.familiar.accuracy
+    # A rule that holds for every customer, but is reversed in the second half.
+    late, coin = month > 0, np.random.default_rng(1).random(len(y)) < 0.5
+    X = pd.DataFrame({"customer": X["customer"], "coin": coin})
+    assert evaluate(NaiveBayes(), X, coin ^ late, groups="customer", time=1 * late).accuracy == 0
+
+
+@pytest.mark.parametrize("form", ["in order", "shuffled", "months"])
+def test_a_date_that_runs_through_the_rows_is_tested_on_later_ones(form):
+    random = np.random.default_rng(0)
+    days = pd.date_range("2021-01-01", periods=1000)
+    born = pd.Timestamp("1950") + pd.to_timedelta(random.integers(20_000, size=1000), "D")
+    X = pd.DataFrame({"born": born, "day": days, "coin": random.random(1000) < 0.5})
+    X["y"] = X["coin"] ^ (np.arange(1000) >= 790)
+    if form == "months":
+        X["day"] = days.strftime("%Y-%m")
+    result = evaluate(
+        NaiveBayes(), X.sample(frac=1, random_state=0) if form == "shuffled" else X, "y"
+    )
+    assert (result.ordered_by, result.later.rows) == ("day", pytest.approx(200, abs=15))
+    assert result.later.accuracy < 0.3 < 0.7 < result.accuracy
+    assert "The date 'day' runs through the rows" in str(result)
+    assert evaluate(NaiveBayes(), X.drop(columns="day"), "y").later is None

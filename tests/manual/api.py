@@ -31,6 +31,8 @@ RESULTS = [
     "evaluation.calibration:Calibration",
     "evaluation.calibration:CalibrationCurve",
     "evaluation.calibration:Counts",
+    "evaluation.fold_scores:FoldScore",
+    "evaluation.segments:Segment",
     "evaluation.suspects:Suspects",
     "evaluation.drift.results:Drift",
     "evaluation.drift.results:ColumnDrift",

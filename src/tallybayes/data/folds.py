@@ -1,7 +1,6 @@
 """Dealing rows into folds: singly, by group or by period. All cross-validation uses these."""
 
 import math
-import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, CellError, Column, Floats, ObjectColumn, mix
+from tallybayes.data.columns import Array, Floats, mix
 from tallybayes.data.labels import labels_of
 
 # With more groups than this, chance alone balances the folds, and no list of them is kept.
 _MOST_LISTED = 10_000
 _MOST_TIMES = 2**17  # Beyond this many different times, neighbours are counted at their mean.
-_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 
 
 @dataclass
@@ -199,15 +197,3 @@ class Periods:
         wanted = total - total // (k + 1) * np.arange(1, k + 1)
         nearest = np.rint(np.interp(wanted, before, np.arange(len(before)))).astype(np.intp)
         return candidates.take(np.unique(nearest))
-
-
-def times_of(column: Column) -> Floats:
-    """Read numbers, dates, or months such as 2024-03, with NaN for a missing one."""
-    try:
-        return column.numbers()[0]
-    except CellError as error:
-        if not _MONTH.fullmatch(str(error.cell)):
-            raise
-    keys = map(key_of, column.cells())
-    days = [f"{key}-01" if key and _MONTH.fullmatch(key) else key for key in keys]
-    return ObjectColumn(days).numbers()[0]

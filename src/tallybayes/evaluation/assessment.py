@@ -1,17 +1,20 @@
 """`evaluate`, and testing a fitted model on labelled rows."""
 
 import copy
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tallybayes.data.batches import Batch
 from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import listing
 from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Trial
+from tallybayes.evaluation.trial import Question, Trial
 from tallybayes.model import Model, as_model
 from tallybayes.model.model import is_fitted
 from tallybayes.model.tally import Tally
@@ -28,16 +31,24 @@ def assess(
     *,
     positive: Label = None,
     costs: Any = None,
+    threshold: Any = None,
+    by: Any = None,
     columns: list[Name] | None = None,
 ) -> Evaluation:
     """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
-    columns = model.settings.needed if columns is None else columns
+    question = Question.parse(examples, positive, costs, threshold, by)
+    columns = [*(model.settings.needed if columns is None else columns), *question.columns]
+    names = tuple(dict.fromkeys([*model.layout.names, *question.columns]))
     plan = {key: kind for key, kind in model.settings.parts.items() if model.scorer.weight(key)}
-    trial, seen = Trial(model.scorer.tally.classes, positive, costs, notes), Tally()
-    for batch in examples.batches(model.layout, columns, jobs):
-        trial.add(model, batch)
-        if seen.class_counts.sum() < model.tally.class_counts.sum():
-            seen.count(batch, plan)
+    trial, seen = Trial(model.scorer.tally.classes, question, notes), Tally()
+
+    def batches() -> Iterator[Batch]:
+        for batch in examples.batches(replace(model.layout, names=names), columns, jobs):
+            yield batch
+            if seen.class_counts.sum() < model.tally.class_counts.sum():
+                seen.count(batch, plan)
+
+    trial.test(model, batches())
     trial.remarks.report()
     if unknown := trial.scorecard.classes[len(model.classes) :]:
         notes.add(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
@@ -71,6 +82,8 @@ def evaluate(
     time: Any = None,
     positive: Label = None,
     costs: Any = None,
+    threshold: Any = None,
+    by: Any = None,
 ) -> Evaluation:
     """Measure a fitted model on test rows, or cross-validate an estimator.
 
@@ -87,13 +100,18 @@ def evaluate(
         Seeds the dealing of rows into folds.
     groups : str or array-like of shape (n_rows,), optional
         Keep the rows of each group in one fold. A column that is named here is not a feature.
+        By default, groups are found from the data.
     time : str or array-like of shape (n_rows,), optional
-        Dates or numbers. Cut the rows into `folds` + 1 periods, and test on each but the first
-        with a model of those before it.
+        Dates, numbers or periods such as 2024Q1. Cut the rows into `folds` + 1 periods, and test
+        on each but the first with a model of those before it; with `groups`, of other groups.
     positive : label, optional
-        The class for `average_precision` and `thresholds`; by default the rarer of two.
-    costs : optional
-        As for `decide`. The result then has the `cost` of deciding by them.
+        The class for `average_precision`, `thresholds` and `segments`; by default the one that
+        has a `threshold`, or else the rarer of two.
+    costs, threshold : optional
+        As for `decide`. Accuracy, precision, recall and the confusion matrix then follow those
+        decisions, and with costs the result has their `cost`.
+    by : str or array-like of shape (n_rows,), optional
+        Score the rows of each value here apart, in `segments`. It need not be a feature.
 
     Returns
     -------
@@ -101,10 +119,11 @@ def evaluate(
     """
     parameters, notes = parameters_in(model, "evaluate"), Notes(warn)
     jobs = thread_count(model.n_jobs)
+    asked = {"positive": positive, "costs": costs, "threshold": threshold, "by": by}
     if is_fitted(model) and folds is None and groups is None and time is None:
         fitted = as_model(model)
         examples = fitted.examples(X, y, sample_weight, notes, any_label_type=True)
-        return assess(fitted, examples, notes, jobs, positive=positive, costs=costs)
+        return assess(fitted, examples, notes, jobs, **asked)
     return cross_validate(
         parameters,
         examples_for(parameters, X, y, sample_weight, notes),
@@ -114,6 +133,5 @@ def evaluate(
         jobs,
         groups=groups,
         time=time,
-        positive=positive,
-        costs=costs,
+        **asked,
     )

@@ -85,9 +85,14 @@ class Calibration(Result):
     classes: list[CalibrationCurve]
     answers: CalibrationCurve
 
+    question = "Can its percentages be trusted?"
+
+    @property
+    def answer(self) -> str:
+        return f"{self.verdict}. {self.grounds}"
+
     @property
     def verdict(self) -> str:
-        """The answer to "Can its percentages be trusted?"."""
         return {True: "Yes", False: "No", None: "Too few rows to tell"}[self.calibrated]
 
     @property
@@ -127,7 +132,7 @@ class Calibration(Result):
         return f"{among}, {said}."
 
     def _blocks(self) -> Iterator[Block]:
-        yield Prose(f"Can its percentages be trusted? {self.verdict}. {self.grounds}")
+        yield Prose(f"{self.question} {self.answer}")
         if len(self.classes) > 2:
             yield CellGrid(self._class_cells())
         if self.calibrated is not None:
@@ -251,7 +256,7 @@ def judge(
     test = _Test(_critical(share, n_groups), _critical(share / 10, n_groups), _critical(share, 0))
 
     curves = [
-        test.curve(label, scorecard.curve(label), units[c + 1])
+        test.curve(label, scorecard.curve_at(c), units[c + 1])
         for label, c in zip(classes, indices_in(scorecard.classes, classes), strict=True)
     ]
     # Right answers are judged on the scale of the rows that the commonest class gets wrong.

@@ -1,5 +1,6 @@
 """Cross-validating a way to train a model."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -12,8 +13,9 @@ from tallybayes.data.labels import Label, labels_of, union
 from tallybayes.data.replay import rereadable
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
+from tallybayes.evaluation.date_finder import DateFinder
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Trial
+from tallybayes.evaluation.trial import Question, Trial
 from tallybayes.notes import Notes
 from tallybayes.training import LocalSource, Parameters, PlainParameters, train
 from tallybayes.training.copies import copied_columns
@@ -21,9 +23,13 @@ from tallybayes.training.parameters import no_rows
 from tallybayes.training.sample import seed_of
 from tallybayes.training.splits import (
     CopySplit,
+    FamiliarSplit,
     FoldRows,
     FoldSplit,
     GroupSplit,
+    GroupTimeSplit,
+    HashedSplit,
+    LatestSplit,
     RowSplit,
     RowValues,
     TimeSplit,
@@ -45,15 +51,11 @@ def cross_validate(
     time: Any = None,
     positive: Label = None,
     costs: Any = None,
+    threshold: Any = None,
+    by: Any = None,
 ) -> Evaluation:
     """Score each fold with a model that was trained, kinds, tuning and all, on other rows."""
     check_number("The number of folds", folds, 2, whole=True)
-    if groups is not None and time is not None:
-        raise InputError(
-            "Folds are made by group or by time, not both: the one tests on new groups, and the "
-            "other on later rows.",
-            "Evaluate once with each.",
-        )
     seed, rows = seed_of(random_state), rereadable(examples)
     # A series that was taken from X and left in it is that column too.
     column = groups if isinstance(groups, str) else getattr(groups, "name", None)
@@ -64,34 +66,46 @@ def cross_validate(
             )
         kinds = _ignoring(column, parameters.kinds, rows.layout.names)
         parameters = dataclasses.replace(parameters, kinds=kinds)
-    first_pass = _FirstPass(rows, parameters.kinds, jobs)
-    split = _split(first_pass, folds, seed, groups, time, notes)
-    trial = Trial(first_pass.classes, positive, costs, notes)
-    for fold in range(split.n_folds):
-        with progress.step(f"Fold {fold + 1} of {split.n_folds}", fold / split.n_folds):
-            fold_rows = FoldRows(rows, split, fold)
-            model = train(LocalSource(fold_rows, jobs), parameters, notes)
-            for batch in fold_rows.held_out(model.layout, model.settings.scored, jobs):
-                trial.add(model, batch, split.groups(batch))
-    result = trial.result(held_out=True)
-    return dataclasses.replace(result, folds=split.n_folds, split=split.name)
+    question = Question.parse(rows, positive, costs, threshold, by)
+    named = None if groups is None else RowValues.parse("groups", groups, rows)
+    times = None if time is None else RowValues.parse("time", time, rows)
+    extra = [name for values in (named, times, question.by) if values for name in values.columns]
+    run = _Run(rows, parameters, question, extra, jobs)
 
+    by_group: HashedSplit | None = None
+    if named:
+        parts = min(folds, FOLDS) if times else folds
+        by_group = GroupSplit(run.batches(named.columns), named, parts, seed, notes)
+    elif not times and (columns := copied_columns(LocalSource(rows, jobs), parameters.kinds)):
+        by_group = CopySplit(run.batches(columns), columns, folds, seed)
 
-def _split(
-    first_pass: "_FirstPass", folds: int, seed: int, groups: Any, time: Any, notes: Notes
-) -> FoldSplit:
-    rows = first_pass.rows
-    if groups is not None:
-        values = RowValues.parse("groups", groups, rows)
-        return GroupSplit(first_pass.batches(values.columns), values, folds, seed, notes)
-    if time is not None:
-        values = RowValues.parse("time", time, rows)
-        return TimeSplit(first_pass.batches(values.columns), values, folds, notes)
-    split = RowSplit(sum(map(len, first_pass.batches([]))), folds, seed)
-    if columns := copied_columns(LocalSource(rows, first_pass.jobs), first_pass.kinds):
-        batches = rows.batches(first_pass.layout, columns, first_pass.jobs)
-        return CopySplit(batches, columns, folds, seed)
-    return split
+    split: FoldSplit
+    ungrouped: FoldSplit
+    if times:
+        split = ungrouped = TimeSplit(run.batches(times.columns), times, folds, notes)
+        if by_group:
+            split = GroupTimeSplit(run.batches(extra), by_group, ungrouped)
+    else:
+        ungrouped = RowSplit(run.n_rows, by_group.n_folds if by_group else folds, seed)
+        split = by_group or ungrouped
+    result = run.evaluation(split, notes)
+    if times:
+        result = dataclasses.replace(result, ordered_by=times.column)
+    if by_group:
+        familiar = FamiliarSplit(run.batches([*extra, *by_group.columns]), ungrouped, by_group)
+        result = dataclasses.replace(
+            result,
+            grouped_by=by_group.columns,
+            familiar=run.aside(familiar, "Rows seen before"),
+        )
+    if not (named or times) and run.date is not None:
+        dates = RowValues("time", run.date, None)
+        # Learning from four fifths, as the folds do, so that only the order of time differs.
+        with contextlib.suppress(InputError):  # It may hold one day, or something else further on.
+            latest = LatestSplit(run.batches(dates.columns), dates, FOLDS - 1, Notes())
+            later = run.aside(latest, "Later rows")
+            result = dataclasses.replace(result, later=later, ordered_by=run.date)
+    return result
 
 
 def _ignoring(column: Name, kinds: Any, names: Iterable[Name]) -> dict[Name, Any]:
@@ -101,22 +115,57 @@ def _ignoring(column: Name, kinds: Any, names: Iterable[Name]) -> dict[Name, Any
     return {**(kinds or {}), column: "ignore"}
 
 
-class _FirstPass:
-    """The look at every row that a split needs, which finds the classes on the way."""
+class _Run:
+    """Trains and tests on any split of some rows, after a first look at them all.
 
-    def __init__(self, rows: Examples, kinds: Any, jobs: int) -> None:
-        self.rows, self.kinds, self.jobs = rows, kinds, jobs
-        self._plan = PlainParameters(kinds=kinds).plan(LocalSource(rows))
-        self.layout = self._plan.layout
-        self.classes: list[Label] = []
+    Attributes
+    ----------
+    n_rows : int
+    date : name or None
+        The column of dates that runs through the rows, if one does.
+    """
 
-    def batches(self, extra: list[Name]) -> Iterator[Batch]:
+    def __init__(
+        self,
+        rows: Examples,
+        parameters: Parameters,
+        question: Question,
+        extra: list[Name],
+        jobs: int,
+    ) -> None:
+        self._rows, self._parameters, self._question, self._jobs = rows, parameters, question, jobs
+        plan = PlainParameters(kinds=parameters.kinds).plan(LocalSource(rows))
+        self._layout = plan.layout
+        self._classes: list[Label] = []
+        self.n_rows = 0
+        dates = DateFinder(plan.settings.learnt)
         # A stream is recorded in this pass, so it must read every column that later ones will.
-        columns = list(dict.fromkeys([*self._plan.settings.learnt, *extra]))
-        n_rows = 0
-        for batch in self.rows.batches(self.layout, columns, self.jobs):
-            self.classes = union(self.classes, labels_of(batch)[0])
-            n_rows += len(batch)
-            yield batch
-        if not n_rows:
+        for batch in self.batches([*plan.settings.learnt, *extra]):
+            self._classes = union(self._classes, labels_of(batch)[0])
+            self.n_rows += len(batch)
+            dates.add(batch)
+        if not self.n_rows:
             raise no_rows()
+        self.date = dates.best()
+
+    def batches(self, columns: list[Name]) -> Iterator[Batch]:
+        return self._rows.batches(self._layout, list(dict.fromkeys(columns)), self._jobs)
+
+    def evaluation(self, split: FoldSplit, notes: Notes) -> Evaluation:
+        return self._tested(split, notes, "Fold").result(True, split.name)
+
+    def aside(self, split: FoldSplit, task: str) -> Evaluation | None:
+        """A further evaluation, if any rows suit it. Its notes would repeat the first one's."""
+        trial = self._tested(split, Notes(), f"{task}, fold")
+        return trial.result(True, split.name) if trial.scorecard.rows else None
+
+    def _tested(self, split: FoldSplit, notes: Notes, task: str) -> Trial:
+        trial, n_tests = Trial(self._classes, self._question, notes), len(split.tested)
+        for done, fold in enumerate(split.tested):
+            with progress.step(f"{task} {done + 1} of {n_tests}", done / n_tests):
+                rows = FoldRows(self._rows, split, fold)
+                model = train(LocalSource(rows, self._jobs), self._parameters, notes)
+                columns = [*model.settings.scored, *self._question.columns]
+                held_out = rows.held_out(model.layout, columns, self._jobs)
+                trial.test(model, held_out, split.shown_as(fold), split.groups)
+        return trial

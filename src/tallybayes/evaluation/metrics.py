@@ -38,23 +38,27 @@ class Metrics:
     rows : float
     classes : list
     accuracy : float
-        The share of rows whose likeliest class was right.
+        The share of rows that were decided rightly: by their likeliest class, unless a threshold
+        or costs were given.
     balanced_accuracy : float
         The mean of that share over the classes that occur.
     log_loss : float
         The mean of −ln P(true class), with probabilities floored at 1e-15.
     auc : float or None
         The area under the ROC curve: for each class that occurs against the rest, averaged.
-        None if only one occurs.
+        None if only one occurs. In cross-validation, the mean over the folds.
     calibration_error : float
         The difference between confidence and accuracy in `reliability`, averaged over rows.
     confusion_matrix : list of list of float
-        Rows by true class, then by predicted class, in the order of `classes`.
+        Rows by true class, then by decided class, in the order of `classes`. A row that reaches
+        no class's threshold, where all have one, is in no column and counts as wrong.
     reliability : list of Bin
         Those of ten equal bins of confidence that hold any rows.
     precision, recall, f1 : dict of class to float
         Of the rows predicted to be in a class, the share that are; of the rows in it, the share
         predicted to be; and the harmonic mean of the two. A share of no rows is 0.
+    support : dict of class to float
+        The rows of each class.
     average_precision : float or None
         The area under the precision-recall curve of the positive class, if there is one.
     cost : float or None
@@ -74,6 +78,7 @@ class Metrics:
     recall: dict[Label, float]
     f1: dict[Label, float]
     _: KW_ONLY
+    support: dict[Label, float]
     average_precision: float | None = None
     cost: float | None = None
 
@@ -100,6 +105,7 @@ class Scorecard:
     def __init__(self, classes: Sequence[Label] = (), ranked: bool = True) -> None:
         self.classes: list[Label] = []
         self._confusion = np.zeros((0, 0))
+        self.support = np.zeros(0)  # The rows of each class.
         self._loss = 0.0
         self._bins = np.zeros((3, _BINS))
         self._ranked = ranked
@@ -111,7 +117,15 @@ class Scorecard:
 
     @property
     def rows(self) -> float:
-        return float(self._confusion.sum())
+        return float(self.support.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return min(float(self._confusion.trace()) / self.rows, 1.0)
+
+    @property
+    def log_loss(self) -> float:
+        return self._loss / self.rows
 
     def indices_of(self, labels: Sequence[Label]) -> Array:
         """Find some different labels among `classes`, appending any that are new."""
@@ -124,13 +138,25 @@ class Scorecard:
                 rows = self.rows
                 self._rankings += [Ranking(earlier=rows) for _ in new]
             self._confusion = np.pad(self._confusion, (0, len(new)))
+            self.support = np.pad(self.support, (0, len(new)))
         return indices_in(self.classes, labels)
 
-    def add(self, probabilities: Floats, truth: Array, weights: Floats | None = None) -> None:
-        """Score rows. Columns of `probabilities` and values of `truth` follow `classes`."""
+    def add(
+        self,
+        probabilities: Floats,
+        truth: Array,
+        weights: Floats | None = None,
+        chosen: Array | None = None,
+    ) -> None:
+        """Score rows. Columns of `probabilities` and values of `truth` follow `classes`.
+
+        `chosen` is each row's decided class, or -1 for none; by default its likeliest.
+        """
         weights = np.ones(len(truth)) if weights is None else weights
         rows, best = np.arange(len(truth)), map_class(probabilities)
-        np.add.at(self._confusion, (truth, best), weights)
+        chosen = best if chosen is None else chosen
+        np.add.at(self._confusion, (truth, chosen), np.where(chosen < 0, 0, weights))
+        np.add.at(self.support, truth, weights)
         given = np.maximum(probabilities[rows, truth], LEAST_PROBABILITY)
         self._loss -= float(weights @ np.log(given))
         confidence, correct = probabilities[rows, best], best == truth
@@ -149,22 +175,22 @@ class Scorecard:
     def curve(self, label: Label) -> Curve:
         """The rows ranked by the probability of one class, whose own rows are positive."""
         (c,) = indices_in(self.classes, [label]).tolist()
-        ranking: Ranking = self._rankings[c]
-        return ranking.pool(self._coarse)
+        return self.curve_at(c)
+
+    def curve_at(self, c: int) -> Curve:
+        return self._rankings[c].pool(self._coarse)
 
     def confidence_curve(self) -> Curve:
         """The rows ranked by their top probability, with those that were right as positive."""
         return self._confidence.pool(self._coarse)
 
     def metrics(self, classes: Sequence[Label] | None = None) -> Metrics:
-        """Read the totals. `classes` gives the same classes in another order."""
+        """Read the totals, but for the AUC. `classes` gives the same classes in another order."""
         classes = list(classes or self.classes)
         order = indices_in(self.classes, classes)
         confusion = self._confusion[np.ix_(order, order)]
         rows, right = self.rows, confusion.diagonal()
-        actual, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
-        areas = [ranking.pool(self._coarse).auc() for ranking in self._rankings]
-        known_areas = [area for area in areas if area is not None]
+        actual, predicted = self.support[order], confusion.sum(axis=0)
 
         def by_class(part: Floats, whole: Floats) -> dict[Label, float]:
             shares = part / np.where(whole > 0, whole, 1)
@@ -173,10 +199,10 @@ class Scorecard:
         return Metrics(
             rows=rows,
             classes=classes,
-            accuracy=min(float(right.sum() / rows), 1.0),
+            accuracy=self.accuracy,
             balanced_accuracy=float(np.mean(right[actual > 0] / actual[actual > 0])),
-            log_loss=float(self._loss / rows),
-            auc=float(np.mean(known_areas)) if known_areas else None,
+            log_loss=self.log_loss,
+            auc=None,
             calibration_error=_calibration_error(self._bins),
             confusion_matrix=confusion.tolist(),
             reliability=[
@@ -187,4 +213,5 @@ class Scorecard:
             precision=by_class(right, predicted),
             recall=by_class(right, actual),
             f1=by_class(2 * right, actual + predicted),
+            support=dict(zip(classes, actual.tolist(), strict=True)),
         )

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data import arrays
+from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, counted, distinct_labels, quoted
+from tallybayes.display import amount, counted, distinct_labels, listing, quoted
 from tallybayes.evaluation.calibration import Calibration
+from tallybayes.evaluation.fold_scores import FoldScores
 from tallybayes.evaluation.metrics import Metrics
+from tallybayes.evaluation.records import shown
+from tallybayes.evaluation.segments import Segments
 from tallybayes.evaluation.thresholds import Coverages, Thresholds
-from tallybayes.inspection.blocks import Block, CellGrid, Cells, PlainLines, Result, Section
+from tallybayes.inspection.blocks import Block, CellGrid, Cells, PlainLines, Prose, Result, Section
 
 _MOST_SHOWN = 30  # Classes in a printed table.
 _LONGEST_NAME = 24
@@ -21,6 +25,12 @@ _SPLITS = {
     "copies": ", with copies of a row in one fold",
     "groups": ", with each group in one fold",
     "time": ", each fold tested on what follows its training",
+    "groups and time": ", each fold tested on new groups, later than its training",
+}
+_DECISIONS = {
+    "threshold": "the threshold",
+    "costs": "least expected cost",
+    "threshold and costs": "the threshold, and then least expected cost",
 }
 
 
@@ -38,8 +48,24 @@ class Evaluation(Metrics, Result):
     held_out : bool or None
         True for cross-validation, and False if the rows are those that the model learnt.
         Otherwise None: a tally cannot tell whether it has seen some of them.
-    split : {"rows", "copies", "groups", "time"} or None
+    split : {"rows", "copies", "groups", "time", "groups and time"} or None
         What the folds were made of.
+    fold_scores : list of FoldScore, or None
+        Each fold's own scores.
+    familiar : Evaluation or None
+        Where the folds are of groups, and so these scores are for new ones: the scores for rows
+        whose group the model has seen.
+    later : Evaluation or None
+        Where a date runs through the rows and no folds were asked for: the scores for the latest
+        fifth of them, from a model of the rest.
+    grouped_by, ordered_by : list of column, and column or None
+        The columns that gave the groups, and the one that gave the time, here or in `later`.
+    segments : list of Segment, or None
+        The scores for each value of `by`.
+    decided_by : {"probability", "threshold", "costs", "threshold and costs"}
+        What accuracy, precision, recall and the confusion matrix follow.
+    unlearnt : list of label
+        Classes that the model had not learnt when it was tested on them, which `auc` leaves out.
     accuracy_interval : tuple of float
         A 95% confidence interval for `accuracy`.
     calibrated : bool or None
@@ -68,6 +94,14 @@ class Evaluation(Metrics, Result):
     calibration: Calibration = field(repr=False)
     coverage: Coverages
     split: str | None = None
+    fold_scores: FoldScores | None = None
+    familiar: "Evaluation | None" = field(default=None, repr=False)
+    later: "Evaluation | None" = field(default=None, repr=False)
+    grouped_by: list[Name] = field(default_factory=list)
+    ordered_by: Name | None = None
+    segments: Segments | None = None
+    decided_by: str = "probability"
+    unlearnt: list[Label] = field(default_factory=list)
     positive: Label = None
     thresholds: Thresholds | None = None
     gains: Thresholds | None = field(default=None, repr=False)
@@ -97,7 +131,7 @@ class Evaluation(Metrics, Result):
         cells = [["", "model", "majority-class baseline"]]
         for title, name, form in forms:
             values = getattr(self, name), getattr(self.baseline, name)
-            cells.append([title, *("n/a" if x is None else format(x, form) for x in values)])
+            cells.append([title, *(shown(x, form) for x in values)])
         low, high = self.accuracy_interval
         cells.insert(2, ["  95% interval", f"{low:.1%} to {high:.1%}", ""])
         return cells
@@ -114,8 +148,30 @@ class Evaluation(Metrics, Result):
 
     def _blocks(self) -> Iterator[Block]:
         yield PlainLines([self.heading])
+        if self.familiar:
+            alike = f"that agree in {listing(self.grouped_by)}" if self.grouped_by else "as given"
+            yield Prose(f"The rows come in groups {alike}. These scores are for new groups.")
+        if self.decided_by in _DECISIONS:
+            yield Prose(f"Each row's class is decided by {_DECISIONS[self.decided_by]}.")
         yield CellGrid(self.cells())
+        if self.unlearnt:
+            yield Prose(
+                f"The AUC leaves out {listing(self.unlearnt)}, which the model had not learnt."
+            )
+        if self.familiar:
+            rows = counted(self.familiar.rows, "row")
+            yield self.familiar._in_brief(f"On {rows} whose group was seen before")
+        if self.later:
+            yield self.later._in_brief(
+                f"The date {quoted(self.ordered_by)} runs through the rows. On the latest "
+                f"{amount(self.later.rows)}, after learning the earlier ones"
+            )
         yield from self.calibration._blocks()
+        if self.segments:
+            about = "" if self.positive is None else f", for the class {quoted(self.positive)}"
+            yield Section(f"By {self.segments.source}{about}", [CellGrid(self.segments.cells())])
+        if self.fold_scores and 1 < len(self.fold_scores) <= _MOST_SHOWN:
+            yield Section("By fold", [CellGrid(self.fold_scores.cells())])
         if self.cost is not None:
             yield Section("Cost per row", [CellGrid(self._cost_cells())])
         many = len(self.classes) > _MOST_SHOWN
@@ -132,21 +188,24 @@ class Evaluation(Metrics, Result):
         if self.coverage and len(self.classes) > 2:
             yield Section("Answering only from a probability up", [CellGrid(self.coverage.cells())])
 
+    def _in_brief(self, heading: str) -> Section:
+        trust = Prose(f"{self.calibration.question} {self.calibration.answer}")
+        return Section(heading, [CellGrid(self.cells()), trust], indented=True)
+
     @property
     def _names(self) -> list[str]:
         return distinct_labels(self.classes, _LONGEST_NAME)
 
     def _by_class(self) -> list[tuple[float, float, float, float]]:
         """Each class's rows, precision, recall and F1."""
-        precision, recall, f1 = self.precision or {}, self.recall or {}, self.f1 or {}
-        rows = map(sum, self.confusion_matrix)
-        return list(zip(rows, precision.values(), recall.values(), f1.values(), strict=True))
+        scores = self.support, self.precision, self.recall, self.f1
+        return list(zip(*(each.values() for each in scores), strict=True))
 
     def _cost_cells(self) -> Cells:
         constant = f"always {quoted(self.constant_answer)}, the best constant answer"
         return [
             ["deciding", "cost"],
-            ["by least expected cost", f"{self.cost:,.4f}"],
+            [f"by {_DECISIONS[self.decided_by]}", f"{self.cost:,.4f}"],
             [constant, f"{self.baseline.cost:,.4f}"],
         ]
 

@@ -1,13 +1,13 @@
 """The tables from which to choose a threshold for one class, or a least probability for all."""
 
-from dataclasses import astuple, dataclass, fields
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.data import arrays
 from tallybayes.evaluation.ranking import Curve, first_reaching
-from tallybayes.inspection.blocks import Block, CellGrid, Result
+from tallybayes.evaluation.records import Records, Row
+from tallybayes.inspection.blocks import Cells
 
 _FLAGGED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _ANSWERED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)
@@ -47,29 +47,15 @@ class Coverage:
     accuracy: float
 
 
-Row = TypeVar("Row", Threshold, Coverage)
+class _CutTable(Records[Row]):
+    """A cut is written in full, to be typed back."""
 
-
-class _CutTable(Result, list[Row], Generic[Row]):
-    """A list of rows that prints as a table. A cut is written in full, to be typed back."""
-
-    row_type: ClassVar[type]
     formats: ClassVar[tuple[str, ...]]
 
-    def cells(self) -> list[list[str]]:
-        """Rows of text, headings first."""
-        headings = [field.name.replace("_", " ") for field in fields(self.row_type)]
-        return [headings, *(list(map(format, astuple(row), self.formats)) for row in self)]
-
-    def to_arrow(self) -> Any:
-        import pyarrow as pa
-
-        names = [field.name for field in fields(self.row_type)]
-        values = np.array([astuple(row) for row in self], np.float64).reshape(-1, len(names))
-        return pa.table([arrays.from_numpy(column) for column in values.T], names=names)
-
-    def _blocks(self) -> list[Block]:
-        return [CellGrid(self.cells())]
+    def cells(self) -> Cells:
+        headings = [name.replace("_", " ") for name in self.names]
+        rows = ([getattr(row, name) for name in self.names] for row in self)
+        return [headings, *(list(map(format, row, self.formats)) for row in rows)]
 
 
 class Thresholds(_CutTable[Threshold]):

@@ -1,58 +1,82 @@
 """Scoring one or more models on labelled rows, beside a baseline that ignores the columns."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.labels import Label, labels_of, union
+from tallybayes.data.examples import Examples
+from tallybayes.data.frames import Name
+from tallybayes.data.labels import Label, indices_in, labels_of, union
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.calibration import Dispersion, judge
+from tallybayes.evaluation.fold_scores import WithinFolds
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
 from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.evaluation.result import Evaluation
+from tallybayes.evaluation.segments import SegmentTotals
 from tallybayes.evaluation.thresholds import coverage_table, gains_curve, threshold_table
-from tallybayes.formulas import map_class
 from tallybayes.inspection.odds import default_class
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes
 from tallybayes.training.copies import has_copies, scored_columns
+from tallybayes.training.splits import RowValues
 
 _SCORES_AT_ONCE = 2**19
 
 
-class _Costs:
-    """What a policy's decisions have cost, and what each constant answer would have."""
+@dataclass(frozen=True)
+class Question:
+    """What is asked beyond the usual scores, as `evaluate` takes it."""
 
-    def __init__(self, policy: Policy, matrix: Floats) -> None:
-        self._policy = policy
-        # The last row is for any class that the model lacks, where every answer is a mistake.
-        self._matrix = np.vstack([matrix, np.ones(len(matrix))])
+    positive: Label = None
+    costs: Any = None
+    threshold: Any = None
+    by: RowValues | None = None
+
+    @classmethod
+    def parse(
+        cls, examples: Examples, positive: Label, costs: Any, threshold: Any, by: Any
+    ) -> "Question":
+        values = None if by is None else RowValues.parse("by", by, examples)
+        return cls(positive, costs, threshold, values)
+
+    @property
+    def columns(self) -> list[Name]:
+        """The columns that must be read for it, whether or not the model needs them."""
+        return [] if self.by is None else self.by.columns
+
+
+class _Costs:
+    """What some decisions have cost, and what each constant answer would have."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._n_classes = len(matrix)
+        # The last row is for any class that the model lacks, and the last column for no answer.
+        self._matrix = np.pad(matrix, (0, 1), constant_values=1)
         self._rows = np.zeros(len(self._matrix))
         self.total = 0.0
 
-    def add(self, probabilities: Floats, truth: Array, weights: Floats) -> None:
-        n_classes = self._matrix.shape[1]
-        chosen, _ = self._policy.choose(probabilities[:, :n_classes])
-        truth = np.minimum(truth, n_classes)
+    def add(self, chosen: Array, truth: Array, weights: Floats) -> None:
+        truth = np.minimum(truth, self._n_classes)
         self.total += float(weights @ self._matrix[truth, chosen])
-        self._rows += np.bincount(truth, weights, n_classes + 1)
+        self._rows += np.bincount(truth, weights, len(self._rows))
 
     @property
     def constant_totals(self) -> Floats:
-        return np.asarray(self._rows @ self._matrix)
+        return np.asarray(self._rows @ self._matrix[:, :-1])
 
 
 class Trial:
-    """Running totals for an `Evaluation`. `positive` and `costs` are as for `evaluate`."""
+    """Running totals for an `Evaluation`."""
 
-    def __init__(self, classes: Sequence[Label], positive: Label, costs: Any, notes: Notes) -> None:
+    def __init__(self, classes: Sequence[Label], question: Question, notes: Notes) -> None:
         self.scorecard = Scorecard(classes)
         # A baseline ranks no rows. Pooled folds would rank them by their slightly unequal shares.
         self._baseline = Scorecard(classes, ranked=False)
@@ -61,18 +85,43 @@ class Trial:
         self._sample_size = SampleSize()
         self._dispersion = Dispersion()
         self._has_copies: bool | None = None
-        self._positive = None if positive is None else classes[index_of(positive, classes)]
-        policy = Policy.parse(classes, costs)
-        self._costs = None if policy.costs is None else _Costs(policy, policy.costs)
+        self._within = WithinFolds()
+        self._n_classes = len(classes)
+        self._policy = Policy.parse(classes, question.costs, threshold=question.threshold)
+        self._costs = None if self._policy.costs is None else _Costs(self._policy.costs)
+        self._positive: int | None = None
+        if question.positive is not None:
+            self._positive = index_of(question.positive, classes)
+        elif len(self._policy.thresholds) == 1:
+            (self._positive,) = self._policy.thresholds
+        self._segments = None
+        if question.by is not None:
+            either = [0, 1] if len(classes) == 2 else []
+            candidates = either if self._positive is None else [self._positive]
+            self._segments = SegmentTotals(question.by, candidates)
 
-    def add(self, model: Model, batch: Batch, groups: Array | None = None) -> None:
-        """Score a batch. `groups` holds a hash of each row's group, if they have groups."""
-        if groups is None:
-            groups = self._groups_of_copies(model, batch)
-        size = max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))
-        for start in range(0, len(batch), size):
-            rows = slice(start, start + size)
-            self._add(model, batch.take(rows), None if groups is None else groups[rows])
+    def test(
+        self,
+        model: Model,
+        batches: Iterable[Batch],
+        fold: int | None = None,
+        groups_of: Callable[[Batch], Array | None] = lambda _: None,
+    ) -> None:
+        """Score all of one model's test rows. `groups_of` hashes their groups, if they have any."""
+        # A model that is tested alone has the whole scorecard to itself.
+        own = self.scorecard if fold is None else Scorecard(self.scorecard.classes)
+        for batch in batches:
+            groups = groups_of(batch)
+            if groups is None:
+                groups = self._groups_of_copies(model, batch)
+            size = max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))
+            for start in range(0, len(batch), size):
+                rows = slice(start, start + size)
+                self._add(model, batch.take(rows), None if groups is None else groups[rows], own)
+        if own.rows:
+            self._within.add(fold or 0, own, set(own.indices_of(model.classes).tolist()))
+        if self._segments:
+            self._segments.end_model()
 
     def _groups_of_copies(self, model: Model, batch: Batch) -> Array | None:
         """A hash of each row, if the first batch shows that equal rows are copies of one.
@@ -84,7 +133,7 @@ class Trial:
             self._has_copies = whole_weights and has_copies(batch, model.settings)
         return scored_columns(batch, model.settings).hashes() if self._has_copies else None
 
-    def _add(self, model: Model, batch: Batch, groups: Array | None) -> None:
+    def _add(self, model: Model, batch: Batch, groups: Array | None, own: Scorecard) -> None:
         labels, codes = labels_of(batch)
         truth, weights = self.scorecard.indices_of(labels)[codes], batch.row_weights()
         known = self.scorecard.indices_of(model.classes)
@@ -92,18 +141,25 @@ class Trial:
         self.remarks.add(model.scorer.probabilities(batch, scores))
         probabilities = np.zeros((len(batch), len(self.scorecard.classes)))
         probabilities[:, known] = scores
+        chosen, decided = self._policy.choose(probabilities[:, : self._n_classes])
+        chosen = np.where(decided, chosen, -1)
 
-        self.scorecard.add(probabilities, truth, weights)
-        self._sample_size.add(map_class(probabilities) == truth, weights, groups)
+        self.scorecard.add(probabilities, truth, weights, chosen)
+        if own is not self.scorecard:
+            own.add(probabilities, truth, weights, chosen)
+        self._sample_size.add(chosen == truth, weights, groups)
         self._dispersion.add(probabilities, truth, weights, groups)
         if self._costs:
-            self._costs.add(probabilities, truth, weights)
+            self._costs.add(chosen, truth, weights)
+        if self._segments:
+            self._segments.add(batch, probabilities, truth, chosen)
 
         self._baseline.indices_of(labels)
         probabilities[:, known] = model.tally.class_counts / model.tally.class_counts.sum()
         self._baseline.add(probabilities, truth, weights)
 
-    def result(self, held_out: bool | None) -> Evaluation:
+    def result(self, held_out: bool | None, split: str | None = None) -> Evaluation:
+        """Read the totals. `split` names the folds, if there were any."""
         if not self.scorecard.rows:
             raise InputError(
                 "There are no rows to score: the data is empty, or every weight is zero.",
@@ -112,44 +168,68 @@ class Trial:
         # The classes that a model lacked were appended as they came.
         classes = union([], self.scorecard.classes)
         ours, baseline = self.scorecard.metrics(classes), self._baseline.metrics(classes)
-        if ours.auc is not None:
-            baseline = dataclasses.replace(baseline, auc=0.5)
+        if (auc := self._auc()) is not None:
+            ours, baseline = replace(ours, auc=auc), replace(baseline, auc=0.5)
         calibration = judge(self.scorecard, self._dispersion, classes)
+        positive = self._positive_class()
+        unlearnt = set(np.flatnonzero(self.scorecard.support).tolist()) - self._within.learnt
+        fold_scores = self._within.table() if split else None
         result = Evaluation(
             **vars(ours),
             baseline=baseline,
-            folds=None,
+            folds=len(fold_scores) if fold_scores else None,
             held_out=held_out,
+            split=split,
+            fold_scores=fold_scores,
+            unlearnt=union([], [self.scorecard.classes[c] for c in unlearnt]),
+            decided_by=self._decided_by(),
             accuracy_interval=wilson_interval(ours.accuracy, self._sample_size.effective()),
             calibrated=calibration.calibrated,
             calibration=calibration,
             coverage=coverage_table(self.scorecard.confidence_curve()),
+            segments=self._segments.table(positive) if self._segments else None,
         )
-        return self._with_costs(self._with_thresholds(result))
+        if positive is not None:
+            result = self._with_thresholds(result, positive)
+        return self._with_costs(result)
 
-    def _with_thresholds(self, result: Evaluation) -> Evaluation:
-        rows = np.sum(result.confusion_matrix, axis=1)
-        if self._positive is not None:
-            c = index_of(self._positive, result.classes)
-        elif len(rows) == 2:
-            c = default_class(rows)
-        else:
-            return result
-        positive = result.classes[c]
-        if not rows[c]:
+    def _auc(self) -> float | None:
+        # Where no fold holds both sides, as in leave-one-out, the pooled rows are all there is.
+        areas = [
+            self._within.auc.get(c, self.scorecard.curve_at(c).auc()) for c in self._within.learnt
+        ]
+        known = [area for area in areas if area is not None]
+        return float(np.mean(known)) if known else None
+
+    def _decided_by(self) -> str:
+        given = {"threshold": self._policy.thresholds, "costs": self._costs}
+        return " and ".join(name for name, rule in given.items() if rule) or "probability"
+
+    def _positive_class(self) -> int | None:
+        """The index of the class that was named, or else of the rarer of two."""
+        classes = self.scorecard.classes
+        if self._positive is not None or len(classes) != 2:
+            return self._positive
+        order = indices_in(classes, union([], classes))
+        return int(order[default_class(self.scorecard.support[order])])
+
+    def _with_thresholds(self, result: Evaluation, c: int) -> Evaluation:
+        positive = result.classes[index_of(self.scorecard.classes[c], result.classes)]
+        if not self.scorecard.support[c]:
             if self._positive is not None:
                 self._notes.add(
                     f"No row is of the class {quoted(positive)}, so there are no thresholds."
                 )
-            return dataclasses.replace(result, positive=positive)
-        curve, prevalence = self.scorecard.curve(positive), float(rows[c] / rows.sum())
-        return dataclasses.replace(
+            return replace(result, positive=positive)
+        curve, within = self.scorecard.curve_at(c), self._within
+        prevalence = within.prevalence.get(c, float(curve.precision[-1]))
+        return replace(
             result,
             positive=positive,
-            average_precision=curve.average_precision(),
+            average_precision=within.average_precision.get(c, curve.average_precision()),
             thresholds=threshold_table(curve),
             gains=gains_curve(curve),
-            baseline=dataclasses.replace(result.baseline, average_precision=prevalence),
+            baseline=replace(result.baseline, average_precision=prevalence),
         )
 
     def _with_costs(self, result: Evaluation) -> Evaluation:
@@ -157,9 +237,9 @@ class Trial:
             return result
         totals = self._costs.constant_totals
         answer = self.scorecard.classes[int(totals.argmin())]
-        return dataclasses.replace(
+        return replace(
             result,
             cost=self._costs.total / result.rows,
             constant_answer=result.classes[index_of(answer, result.classes)],
-            baseline=dataclasses.replace(result.baseline, cost=float(totals.min() / result.rows)),
+            baseline=replace(result.baseline, cost=float(totals.min() / result.rows)),
         )

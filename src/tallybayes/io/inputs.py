@@ -108,10 +108,12 @@ def model_examples(
     target: str | None,
     weight: str | None,
     names: Iterable[Name] | None = None,
+    also: str | None = None,
 ) -> Examples:
     """Labelled rows for an existing model, read by its kinds and classes.
 
     The files must have the columns in `names`, by default all that the model learns from.
+    The column `also` is read as well, though the model may not know it.
     """
     target = target or model.target
     if target is None:
@@ -123,7 +125,11 @@ def model_examples(
     expect[target] = Expect("category", classes)
     # Learning is more careful than predicting about which spellings are one value.
     expect = {name: replace(how, any_spelling=False) for name, how in expect.items()}
-    examples = _FileExamples(tables, model.layout.names, expect, target, weight, model.classes)
+    offered = list(model.layout.names)
+    if also is not None:
+        offered.append(also)
+        expect.setdefault(also, Expect("auto"))
+    examples = _FileExamples(tables, offered, expect, target, weight, model.classes)
     return respelt(examples, model.settings.kinds, model.tally, tables.notes)
 
 

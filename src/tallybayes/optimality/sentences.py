@@ -109,7 +109,7 @@ def answers(audit: Measurements) -> dict[str, str]:
     return {
         DEPENDENCE: _dependence(audit),
         ACCURACY: _accuracy(audit),
-        CALIBRATION: f"{audit.calibration_counts.verdict}. {audit.calibration_counts.grounds}",
+        CALIBRATION: audit.calibration_counts.answer,
         ADVICE: _next_steps(audit),
     }
 

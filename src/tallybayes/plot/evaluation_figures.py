@@ -69,7 +69,7 @@ def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" =
     rows, expected, observed = np.array([(c.rows, c.expected, c.observed) for c in curve.tenths]).T
     said, happened = expected / rows, observed / rows
     grounds = textwrap.wrap(calibration.grounds, 70)
-    title = f"Can its percentages be trusted? {calibration.verdict}"
+    title = f"{calibration.question} {calibration.verdict}"
     ax = canvas.prepared(ax, title + "\n" * len(grounds), 6.4, 5.9)
     above: dict[str, Any] = {"ha": "center", "va": "bottom", "transform": ax.transAxes}
     ax.text(0.5, 1.02, "\n".join(grounds), **above, **canvas.LITERAL)

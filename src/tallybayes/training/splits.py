@@ -1,7 +1,7 @@
 """The ways to split rows for cross-validation: singly, with their copies, by group, or by time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,18 +11,21 @@ from tallybayes.data.batches import Batch, Layout, check_names
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, CellError, Column, Floats, mix
 from tallybayes.data.examples import DerivedExamples, Examples
-from tallybayes.data.folds import Folds, GroupFolds, Periods, times_of
+from tallybayes.data.folds import Folds, GroupFolds, Periods
 from tallybayes.data.frames import Name, column_of
 from tallybayes.data.labels import labels_of
+from tallybayes.data.periods import times_of
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
 from tallybayes.notes import Notes
 
+_MOST_GROUPS = 500_000  # That are tested as familiar. Of more, a random share is.
+
 
 @dataclass(frozen=True)
 class RowValues:
-    """Each row's group or time: the `column` that holds them, or else the `values` themselves."""
+    """Each row's group, time or segment: the `column` that holds them, or else the `values`."""
 
     argument: str
     column: str | None
@@ -33,7 +36,7 @@ class RowValues:
         if isinstance(given, str):
             if given == examples.target:
                 raise InputError(
-                    f"The target {quoted(given)} cannot give the {argument} too.",
+                    f"The target {quoted(given)} cannot be given as {argument} too.",
                     "Name another column.",
                 )
             check_names([given], examples.layout.names)
@@ -82,6 +85,18 @@ class FoldSplit(ABC):
     def dealer(self) -> Callable[[Batch], Array]:
         """Make a function that gives each row's fold, for one pass over the rows."""
 
+    @property
+    def tested(self) -> Sequence[int]:
+        """The folds on which a model is tested."""
+        return range(self.n_folds)
+
+    def shown_as(self, fold: int) -> int:
+        """The fold among whose scores this one's are counted."""
+        return fold
+
+    def for_testing(self, batch: Batch, folds: Array, fold: int) -> Array:
+        return np.equal(folds, fold)
+
     def for_training(self, folds: Array, fold: int) -> Array:
         """Tell which rows the model that is tested on `fold` learns from."""
         return np.not_equal(folds, fold)
@@ -108,7 +123,7 @@ class RowSplit(FoldSplit):
         return Folds(self.n_folds, self._seed).deal
 
 
-class _HashedSplit(FoldSplit):
+class HashedSplit(FoldSplit):
     """Folds that keep together the rows for which `groups` gives one hash."""
 
     def __init__(self, batches: Iterable[Batch], k: int, seed: int) -> None:
@@ -127,7 +142,7 @@ class _HashedSplit(FoldSplit):
         return lambda batch: self._folds.folds_of(self.groups(batch))
 
 
-class CopySplit(_HashedSplit):
+class CopySplit(HashedSplit):
     """Folds that keep together the rows that have one label and agree in some columns."""
 
     name = "copies"
@@ -140,7 +155,7 @@ class CopySplit(_HashedSplit):
         return replace(batch, columns={name: batch.columns[name] for name in self.columns}).hashes()
 
 
-class GroupSplit(_HashedSplit):
+class GroupSplit(HashedSplit):
     """Folds of whole groups. A row with no group is a group of its own."""
 
     name = "groups"
@@ -150,12 +165,13 @@ class GroupSplit(_HashedSplit):
     ) -> None:
         self.columns, self._values = groups.columns, groups
         super().__init__(self._noting_missing(batches, notes), k, seed)
-        if self.n_folds < k:
+        in_groups = f"The rows are in {counted(self.n_folds, 'group')} by {groups.source}"
+        if self.n_folds < 2:
             raise InputError(
-                f"The rows are in {counted(self.n_folds, 'group')} by {groups.source}, "
-                f"too few to cross-validate in {k:,} folds.",
-                "Give at most as many folds as groups.",
+                f"{in_groups}, so there is no other to test on.", "Give at least two groups."
             )
+        if self.n_folds < k:
+            notes.add(f"{in_groups}, so there are {self.n_folds} folds, not {k:,}.")
 
     def _noting_missing(self, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
         missing = 0
@@ -207,12 +223,12 @@ class TimeSplit(FoldSplit):
 
     def _times(self, batch: Batch) -> Floats:
         try:
-            return times_of(self._values.of(batch))
+            return times_of(self._values.of(batch))[0]
         except CellError as error:
             raise InputError(
                 f"Row {batch.numbers[error.row]} has the time {quoted(error.cell)} "
                 f"in {self._values.source}.",
-                "Give dates or numbers, which can be put in order.",
+                "Give dates, numbers, or periods such as 2024Q1, which can be put in order.",
             ) from None
 
     def dealer(self) -> Callable[[Batch], Array]:
@@ -226,6 +242,106 @@ class TimeSplit(FoldSplit):
 
     def for_training(self, folds: Array, fold: int) -> Array:
         return folds < fold
+
+
+class LatestSplit(TimeSplit):
+    """Consecutive periods, of which only the last is tested."""
+
+    @property
+    def tested(self) -> Sequence[int]:
+        return [self.n_folds - 1]
+
+    def shown_as(self, fold: int) -> int:
+        return 0
+
+
+class GroupTimeSplit(FoldSplit):
+    """A fold for each period and fold of groups, tested on a model of the other groups' past.
+
+    Testing only the groups that are new in a period would test none, if all are there throughout.
+    """
+
+    name = "groups and time"
+
+    def __init__(self, batches: Iterable[Batch], by_group: FoldSplit, by_time: TimeSplit) -> None:
+        self._by_group, self._by_time, self._parts = by_group, by_time, by_group.n_folds
+        self.n_folds = by_time.n_folds * self._parts
+        self.columns = [*by_group.columns, *by_time.columns]
+        deal = self.dealer()
+        filled = np.unique(np.concatenate([np.unique(deal(batch)) for batch in batches]))
+        self._tested = [
+            fold
+            for fold in filled.tolist()
+            if 0 <= fold < self.n_folds and self.for_training(filled, fold).any()
+        ]
+
+    @property
+    def tested(self) -> Sequence[int]:
+        return self._tested
+
+    def shown_as(self, fold: int) -> int:
+        return fold // self._parts
+
+    def dealer(self) -> Callable[[Batch], Array]:
+        part, period = self._by_group.dealer(), self._by_time.dealer()
+        return lambda batch: period(batch) * self._parts + part(batch)
+
+    def for_training(self, folds: Array, fold: int) -> Array:
+        earlier: Array = folds // self._parts < fold // self._parts
+        return np.logical_and(earlier, folds % self._parts != fold % self._parts)
+
+    def groups(self, batch: Batch) -> Array | None:
+        return self._by_group.groups(batch)
+
+
+class FamiliarSplit(FoldSplit):
+    """Another split's folds, tested only on the rows whose group is among those learnt."""
+
+    def __init__(self, batches: Iterable[Batch], split: FoldSplit, by_group: HashedSplit) -> None:
+        self._split, self._by_group = split, by_group
+        self.name, self.n_folds = split.name, split.n_folds
+        self.columns = [*split.columns, *by_group.columns]
+        # Each group's first and last fold. If any of its folds is learnt from, one of those is.
+        self._groups = np.zeros(0, np.uint64)
+        self._first = self._last = np.zeros(0, np.intp)
+        deal = split.dealer()
+        for batch in batches:
+            self._count(by_group.groups(batch), deal(batch))
+        self._tested = [
+            fold
+            for fold in split.tested
+            if ((self._first <= fold) & (fold <= self._last) & self._learnt(fold)).any()
+        ]
+
+    def _count(self, groups: Array, folds: Array) -> None:
+        groups = np.append(self._groups, groups)
+        order = np.argsort(groups, kind="stable")
+        listed, starts = np.unique(groups[order], return_index=True)
+        # The lowest hashes are a random sample, and none of them has ever been dropped.
+        self._groups = listed[:_MOST_GROUPS]
+        first, last = (np.append(each, folds)[order] for each in (self._first, self._last))
+        self._first = np.minimum.reduceat(first, starts)[:_MOST_GROUPS]
+        self._last = np.maximum.reduceat(last, starts)[:_MOST_GROUPS]
+
+    def _learnt(self, fold: int) -> Array:
+        return np.logical_or(*(self.for_training(each, fold) for each in (self._first, self._last)))
+
+    @property
+    def tested(self) -> Sequence[int]:
+        return self._tested
+
+    def dealer(self) -> Callable[[Batch], Array]:
+        return self._split.dealer()
+
+    def for_training(self, folds: Array, fold: int) -> Array:
+        return self._split.for_training(folds, fold)
+
+    def for_testing(self, batch: Batch, folds: Array, fold: int) -> Array:
+        familiar = np.isin(self.groups(batch), self._groups[self._learnt(fold)])
+        return np.logical_and(folds == fold, familiar)
+
+    def groups(self, batch: Batch) -> Array:
+        return self._by_group.groups(batch)
 
 
 class FoldRows(DerivedExamples):
@@ -245,7 +361,7 @@ class FoldRows(DerivedExamples):
     def held_out(self, layout: Layout, needed: Collection[Name], jobs: int) -> Iterator[Batch]:
         """Yield the fold's own rows, with the split's columns as well as the needed."""
         for batch, folds in self._dealt(layout, needed, jobs):
-            rows = np.flatnonzero(folds == self._fold)
+            rows = np.flatnonzero(self._split.for_testing(batch, folds, self._fold))
             if len(rows):
                 yield batch.take(rows)
 

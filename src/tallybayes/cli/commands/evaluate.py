@@ -11,6 +11,7 @@ from tallybayes.cli.flags import (
     jobs_option,
     json_option,
     target_option,
+    threshold_option,
     weight_option,
 )
 from tallybayes.cli.output import print_result
@@ -43,13 +44,20 @@ if TYPE_CHECKING:
 @click.option(
     "--time",
     metavar="COLUMN",
-    help="Order the rows by these dates or numbers, and test each period on a model of its past.",
+    help="Order the rows by these dates, numbers or periods, and test each period on a model of "
+    "its past.",
 )
 @click.option(
     "--positive",
     metavar="CLASS",
-    help="The class to give thresholds for.  [default: the rarer of two]",
+    help="The class to give thresholds and segments for.  [default: the rarer of two]",
 )
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="Score the rows of each value here apart. It need not be a feature.",
+)
+@threshold_option
 @cost_option
 @settings_options
 @weight_option
@@ -64,6 +72,8 @@ def evaluate(
     group: str | None,
     time: str | None,
     positive: str | None,
+    by: str | None,
+    threshold: dict[str, float] | None,
     costs: Any,
     choices: Choices,
     weight: str | None,
@@ -74,7 +84,8 @@ def evaluate(
     """Measure a model beside a baseline, and tabulate its thresholds.
 
     With --model, test a saved model on the labelled rows of FILE. Otherwise cross-validate
-    what train would make of them, tuning each fold without its test rows.
+    what train would make of them, tuning each fold without its test rows. Where rows come in
+    groups, or a date runs through them, it shows how that changes the scores.
     """
     from tallybayes.evaluation.assessment import assess
     from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
@@ -89,16 +100,24 @@ def evaluate(
         raise InputError(f"--model is tested as it was saved, so {given[0]} clashes.", "Drop one.")
     model = file.load(model_path) if model_path else None
     with open_files(files, read, jobs, model=model) as tables:
+        by = None if by is None else tables.match(by)
+        asked: dict[str, Any] = {
+            "positive": positive,
+            "costs": costs,
+            "threshold": threshold,
+            "by": by,
+        }
         if model:
-            examples = model_examples(tables, model, target, weight, model.settings.needed)
-            result = assess(model, examples, tables.notes, jobs, positive=positive, costs=costs)
+            needed = model.settings.needed
+            examples = model_examples(tables, model, target, weight, needed, also=by)
+            result = assess(model, examples, tables.notes, jobs, **asked)
         elif target is None:
             raise InputError(
                 "evaluate needs a column to predict, or a model to test.",
                 f"Give --model, or --target one of {listing(tables.names, 30)}.",
             )
         else:
-            also_read = {}
+            also_read = {} if by is None else {by: "undecided"}
             if group is not None:
                 group = tables.match(group)
                 also_read[group] = "categorical"
@@ -115,7 +134,6 @@ def evaluate(
                 jobs,
                 groups=group,
                 time=time,
-                positive=positive,
-                costs=costs,
+                **asked,
             )
     print_result(result, as_json)
