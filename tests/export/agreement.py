@@ -83,7 +83,7 @@ def with_views():
         }
     )
     kinds = {
-        "when": Numeric(weekday=0.8, time_of_day=True, time_of_year=0.5),
+        "when": Numeric(weekday=0.8, time_of_day=True, time_of_year=0.5, day_of_month=0.7),
         "code": Numeric(codes=True),
         "grade": Numeric(codes=0.7),
         "risk": Numeric(monotone="increasing"),
@@ -108,6 +108,18 @@ def with_recurring_rows_and_later_dates():
     return model, pa.concat_tables([table, mixed(50, 5)[0].select(table.column_names)])
 
 
+def in_sydney(written=False):
+    """A model of two years of dates in Sydney, learnt from timestamps or from text; and those."""
+    rng = np.random.default_rng(0)
+    # Sydney's clocks went back at 16:00 UTC on 6 April 2024.
+    seconds = [*rng.integers(1.67e9, 1.735e9, 300), 1712419199, 1712419200]
+    zoned = pa.array(seconds, pa.timestamp("s", "Australia/Sydney"))
+    text = pa.array([moment.isoformat() for moment in zoned.to_pylist()])
+    model = NaiveBayes(kinds=Numeric(weekday=True, time_of_day=True, day_of_month=True))
+    model.fit(pa.table({"at": text if written else zoned}), rng.integers(2, size=len(text)))
+    return model, pa.table({"at": zoned}), pa.table({"at": text})
+
+
 def each_its_own_share(values):
     """A model that gives each of these categories a different probability."""
     weights = [*range(1, len(values) + 1), *[1] * len(values), 1]
@@ -123,6 +135,25 @@ class Agreement:
         names, rows = engine.score(model, pa.table(day))
         assert names == ["prediction", "p_no", "p_yes"]
         assert rows == [("no", pytest.approx(486 / 611), pytest.approx(125 / 611))]
+
+    @pytest.mark.parametrize("written", [False, True])
+    def test_dates_are_read_on_the_clock_of_training(self, engine, written):
+        model, zoned, text = in_sydney(written)
+        local = [moment.replace(tzinfo=None) for moment in zoned["at"].to_pylist()]
+        in_utc = zoned.cast(pa.schema({"at": pa.timestamp("us", "UTC")}))
+        written_in_utc = [f"{moment:%FT%T}Z" for moment in in_utc["at"].to_pylist()]
+        for stored in (in_utc, text, pa.table({"at": local}), pa.table({"at": written_in_utc})):
+            engine.check(model, zoned, stored)
+
+    def test_dates_held_as_text(self, engine):
+        model, _, _ = in_sydney()
+        forms = [
+            "2024-03-02",
+            "2024-03-02 07:31",
+            "2024-03-02 07:31:05.25",
+            "2024-03-03T09:00-05:00",
+        ]
+        engine.check(model, pa.table({"at": [*forms, "2024-03-02 23:59:59+05:30", "", None]}))
 
     @pytest.mark.parametrize("tuned", [False, True])
     def test_adult(self, engine, tuned):

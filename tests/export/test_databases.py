@@ -4,6 +4,7 @@ import contextlib
 import datetime as dt
 import re
 import sqlite3
+import warnings
 
 import duckdb
 import numpy as np
@@ -12,9 +13,10 @@ import pyarrow as pa
 import pymysql
 import pytest
 
-from tallybayes import NaiveBayes, Numeric, TallybayesWarning
+from tallybayes import NaiveBayes, Numeric, TallybayesWarning, load
 from tests.export.agreement import VALUES, Agreement, each_its_own_share, mixed
 from tests.export.engines import DuckDB, SQLite, mysql_server, postgres_server
+from tests.released.recordings import RELEASED
 
 
 @pytest.fixture(scope="module")
@@ -253,3 +255,28 @@ def test_sqlite_indexes_its_lookups(sqlite):
     query = NaiveBayes().fit(table, np.arange(90) % 2).to_sql("coded", "sqlite")
     plan = [row[3] for row in sqlite.run(f"EXPLAIN QUERY PLAN {query}")[1]]
     assert sum(step.startswith("SEARCH") for step in plan) == 2
+
+
+def test_a_query_too_wide_for_its_database_gets_a_note(sqlite):
+    def model(n_classes):
+        return NaiveBayes().fit({"x": ["a"] * n_classes}, np.arange(n_classes))
+
+    with pytest.warns(TallybayesWarning, match="2,001 columns.* at most 2,000"):
+        query = model(2000).to_sql("wide", "sqlite")
+    sqlite.store("wide", pa.table({"x": ["a"]}))
+    with pytest.raises(sqlite3.OperationalError, match="too many columns"):
+        sqlite.run(query)
+    with warnings.catch_warnings(action="error"):
+        model(1999).to_sql("wide", "sqlite")
+
+
+def test_days_stored_as_numbers(engine):
+    days = pa.table({"day": [dt.date(2024, 1, 31), dt.date(2024, 2, 3), dt.date(2023, 12, 1)]})
+    model = NaiveBayes(kinds=Numeric(weekday=True)).fit(days, ["a", "b", "c"])
+    engine.check(model, days, pa.table({"day": [20240131, 20240203, 20231201]}))
+
+
+def test_a_released_model_still_reads_dates_in_utc(engine):
+    model = load(RELEASED / "format_2" / "models" / "time-of-day.tally")
+    at = pa.array(range(1_615_000_000, 1_615_090_000, 3000), pa.timestamp("s", "Asia/Tokyo"))
+    engine.check(model, pa.table(dict.fromkeys(model.feature_names_in_, at)))

@@ -20,6 +20,7 @@ from tests.export.agreement import (
     AWKWARD,
     TOLERANCE,
     each_its_own_share,
+    in_sydney,
     mixed,
     with_recurring_rows_and_later_dates,
     with_views,
@@ -57,8 +58,9 @@ def input_types(session):
 def test_weather_table_gives_the_textbook_fraction(export):
     session = export(NaiveBayes(m=0).fit(pyarrow.csv.read_csv(WEATHER), "play"))
     day = {"outlook": [["sunny"]], "temp": [["cool"]], "humidity": [["high"]], "windy": [[1.0]]}
-    label, probabilities = session.run(None, day)
+    label, probabilities, classes = session.run(None, day)
     assert label.tolist() == ["no"]
+    assert classes.tolist() == ["no", "yes"]
     np.testing.assert_allclose(probabilities, [[486 / 611, 125 / 611]])
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["classes"]) == ["no", "yes"]
@@ -272,3 +274,18 @@ def test_the_command_writes_the_same_file_and_lists_its_inputs(tmp_path):
     assert (tmp_path / "model.onnx").read_bytes() == (tmp_path / "expected.onnx").read_bytes()
     assert "day     double: seconds from 1970 in UTC, NaN for missing" in lines
     assert "replace an input" in run("onnx", saved, "-o", saved, status=1).stderr
+
+
+@pytest.mark.parametrize("written", [False, True])
+def test_dates_in_utc_are_read_on_the_clock_of_training(export, written):
+    model, zoned, _ = in_sydney(written)
+    check(export(model), model, zoned)
+
+
+def test_dates_of_several_places_are_taken_in_local_time(export):
+    rows = {"at": ["2024-03-01T09:00+11:00", "2024-03-01T21:00-05:00", "2024-03-01T15:00+01:00"]}
+    model = NaiveBayes(kinds=Numeric(time_of_day=True)).fit(rows, ["day", "night", "day"])
+    with pytest.warns(TallybayesWarning, match="several time zones"):
+        session = export(model)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["inputs"]) == {"at": "local date"}
+    check(session, model, pa.table({"at": [dt.datetime(2024, 3, 1, 21)]}))

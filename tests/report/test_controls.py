@@ -95,14 +95,13 @@ def test_a_column_that_acts_only_through_a_pair_says_so(visit):
         assert "Acts only through its pair with right." in page.inner_text(part)
 
 
-def test_times_name_their_zone(visit):
+def test_times_are_entered_on_their_own_clock(visit):
     at = pd.date_range("2024-01-01 09:30", periods=40, freq="h", tz="Asia/Tokyo")
     opens = [dt.time(hour % 24, 15) for hour in range(40)]
     model = NaiveBayes().fit(pd.DataFrame({"at": at, "opens": opens}), np.arange(40) < 15)
     page = visit(model)
-    assert "UTC" in page.inner_text("#fields")
-    assert "UTC" in page.inner_text("#cards")
-    enter(page, {"at": "2024-01-01T14:30", "opens": "14:35"})
+    assert "clock where it happened" in page.inner_text("#fields")
+    enter(page, {"at": "2024-01-01T23:30", "opens": "14:35"})
     assert chances(page) == expected(model, {"at": at[14], "opens": dt.time(14, 35)})
 
 

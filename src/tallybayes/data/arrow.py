@@ -6,10 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tallybayes.data import arrays
+from tallybayes.data import arrays, zones
+from tallybayes.data.cells import ISO_DATE
 from tallybayes.data.columns import (
+    Array,
     ArrayColumn,
     CellError,
     Column,
@@ -18,11 +21,15 @@ from tallybayes.data.columns import (
     ObjectColumn,
     Rows,
     Strings,
-    are_times,
+    ZonedColumn,
     factorise,
+    written_type,
 )
+from tallybayes.data.times import parse_offset
 from tallybayes.kernel import MISSING
 
+# Arrow's timestamps have one zone for a whole column, where a file's dates may each have their own.
+ZONED = pa.struct([("in_utc", pa.timestamp("us")), ("seconds_ahead", pa.int32())])
 _NARROW = (pa.string(), pa.binary())
 _WIDE = (pa.large_string(), pa.large_binary())
 
@@ -75,19 +82,31 @@ class ArrowColumn(Column):
         return self._array.type in _NARROW + _WIDE
 
     @cached_property
-    def _holds_times(self) -> bool:
-        """Whether the strings are all times of day. The first one rules most columns out."""
+    def _written_type(self) -> str | None:
+        """Whether the strings are all times or all dates. The first one rules most columns out."""
         first = self._array[arrays.first(arrays.present(self._array))].as_py()
-        if first and not are_times([first]):
-            return False
-        return are_times(cell.as_py() for cell in self._array.unique())
+        if first and not written_type([first]):
+            return None
+        if self._iso_dates is not None:
+            return "date"
+        return written_type(cell.as_py() for cell in self._array.unique())
 
-    def _has_a_time(self) -> bool:
-        if self._is_strings:  # Most columns have no colon, and so need no Python strings.
+    @cached_property
+    def _iso_dates(self) -> Column | None:
+        """The strings as dates, if Arrow can read them, which is far quicker than one by one."""
+        is_text = self._array.type in (pa.string(), pa.large_string())
+        dates = iso_dates(self._array) if is_text else None
+        return None if dates is None else _as_numpy(dates)
+
+    def _has_a_quantity(self) -> bool:
+        if self._is_strings:  # Most columns need no Python strings to show that they have none.
             offsets, data, *_ = _strings(self._array)
-            if ord(":") not in np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]:
+            text = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+            if ord(":") not in text and not (
+                ord("-") in text and arrays.matches(self._array, ISO_DATE).any()
+            ):
                 return False
-        return super()._has_a_time()
+        return super()._has_a_quantity()
 
     def cells(self) -> list[Any]:
         if self._is_coded:
@@ -103,7 +122,7 @@ class ArrowColumn(Column):
         if self._is_coded:
             return "category"
         if self._is_strings:
-            return "time" if self._holds_times else "string"
+            return self._written_type or "string"
         return super().type if self._plain is None else self._plain.type
 
     def present(self) -> NDArray[np.bool_]:
@@ -114,9 +133,18 @@ class ArrowColumn(Column):
     def numbers(self) -> tuple[Floats, str | None]:
         if self._plain is not None:
             return self._plain.numbers()
+        if self._iso_dates is not None:
+            return self._iso_dates.numbers()
         if self._is_strings or pa.types.is_time(self._array.type):
             return self._numbers_by_value()
         return super().numbers()
+
+    def zoned(self) -> ZonedColumn | None:
+        if self._plain is not None:
+            return self._plain.zoned()
+        if self._iso_dates is not None:
+            return self._iso_dates.zoned()
+        return super().zoned() if self.type in ("date", "category") else None
 
     def _numbers_by_value(self) -> tuple[Floats, str | None]:
         """Convert each distinct value once."""
@@ -168,6 +196,34 @@ class ArrowColumn(Column):
         return ArrowColumn(pa.concat_arrays(parts))
 
 
+def iso_dates(cells: pa.Array) -> pa.Array | None:
+    """Read strings that are all ISO dates, either all with an offset or all without.
+
+    Gives timestamps or ZONED dates, or None for any other strings.
+    """
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        try:
+            cells.slice(0, 64).cast(kind)  # A cast that fails goes through every cell first.
+            moments = cells.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        if kind.tz is None:
+            return moments
+        endings = pc.utf8_slice_codeunits(cells, -len("+00:00"))
+        return zoned_dates(moments, arrays.by_value(endings, _offsets_in_endings))
+    return None
+
+
+def _offsets_in_endings(endings: list[str]) -> pa.Array:
+    return arrays.integers([parse_offset(ending) or 0 for ending in endings])
+
+
+def zoned_dates(in_utc: pa.Array, offsets: pa.Array) -> pa.Array:
+    """Make a ZONED array. An offset is null where a date has no zone."""
+    fields = [in_utc.view(pa.timestamp("us")), offsets.cast(pa.int32())]
+    return pa.StructArray.from_arrays(fields, fields=list(ZONED), mask=in_utc.is_null())
+
+
 def _dtype(arrow: Any) -> str:
     """Name the NumPy type that views an Arrow type's values, or give "" if none does."""
     types = pa.types
@@ -184,6 +240,14 @@ def _dtype(arrow: Any) -> str:
 def _as_numpy(array: Any) -> ArrayColumn | None:
     if pa.types.is_null(array.type):
         return ArrayColumn(np.full(len(array), np.nan))
+    if array.type == ZONED:
+        in_utc, ahead = array.flatten()
+        offsets = np.where(arrays.present(ahead), arrays.numbers_of(ahead, np.int32), np.nan)
+        return ZonedColumn(_moments(in_utc), offsets)
+    if pa.types.is_timestamp(array.type) and (zone := array.type.tz):
+        in_utc = _moments(array)
+        offsets = zones.offsets_in(zone, ArrayColumn(in_utc).numbers()[0])
+        return ZonedColumn(in_utc, offsets, zones.place_name(zone))
     if pa.types.is_boolean(array.type):
         values = arrays.truths(array)
     elif pa.types.is_interval(array.type):  # Databases take a month to be 30 days.
@@ -197,6 +261,11 @@ def _as_numpy(array: Any) -> ArrayColumn | None:
     if pa.types.is_date32(array.type):
         values = values.astype("M8[D]")
     return ArrayColumn(values, arrays.present(array) if array.null_count else None)
+
+
+def _moments(array: Any) -> Array:
+    values = arrays.numbers_of(array, _dtype(array.type))
+    return np.where(arrays.present(array), values, np.datetime64("NaT", array.type.unit))
 
 
 def _strings(array: Any) -> Strings:

@@ -1,13 +1,14 @@
 """Batches of rows, and picking a model's columns out of a frame."""
 
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tallybayes.data.clocks import Clock
 from tallybayes.data.columns import BATCH_ROWS, Column, Floats, Rows, concatenate, mix
 from tallybayes.data.frames import Frame, Name
 from tallybayes.data.names import similar_names
@@ -77,10 +78,14 @@ class Batch:
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns that a model was trained on, and the form in which they came."""
+    """The columns that a model was trained on, and the form in which they came.
+
+    `clocks` has those whose dates came with a zone.
+    """
 
     form: str
     names: tuple[Name, ...]
+    clocks: Mapping[Name, Clock] = field(default_factory=dict)
 
     @property
     def named(self) -> bool:
@@ -97,7 +102,7 @@ class Layout:
                 self.check_keys(needed, offered, notes)
             elif absent := _absent(needed, offered):
                 raise _no_column(absent, offered, _nearest(absent, self._extra(offered), 0.6))
-            return {name: frame.column(name) for name in needed}
+            return {name: self.on_clock(name, frame.column(name)) for name in needed}
         if len(offered) != len(self.names) or (frame.form == "counts") != (self.form == "counts"):
             if "counts" in (frame.form, self.form):
                 raise InputError(
@@ -109,7 +114,11 @@ class Layout:
                 fix += " Reshape your data: put one row in a list."
             raise WidthError(wrong_width(len(offered), len(self.names)), fix)
         sources = dict(zip(self.names, offered, strict=True))
-        return {name: frame.column(sources[name]) for name in needed}
+        return {name: self.on_clock(name, frame.column(sources[name])) for name in needed}
+
+    def on_clock(self, name: Name, column: Column) -> Column:
+        """Give a column with any dates set to the clock that the model reads them on."""
+        return self.clocks[name].applied(column) if name in self.clocks else column
 
     def check_keys(self, needed: Iterable[Name], offered: Collection[Name], notes: Notes) -> None:
         """Let dicts leave keys out, but not misspell them."""

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.times import format_time, parse_time, seconds_of
+from tallybayes.data.times import format_time, is_time, parse_time, seconds_of
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = np.timedelta64(1, "s")
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+_ISO_DATE = re.compile(ISO_DATE, re.ASCII)
 _FRACTION = re.compile(r"-?\d{1,8}\.\d+(?:e-\d+)?", re.ASCII)
 
 
@@ -43,6 +45,25 @@ def type_of(cell: Any) -> str:
     ):
         return "words"
     return "object"
+
+
+def iso_date(text: str) -> dt.datetime | None:
+    """Read a date as ISO 8601 and databases write it, with or without a time and an offset.
+
+    >>> iso_date("2024-01-31 06:00"), iso_date("2024-02-31"), iso_date("2024-01")
+    (datetime.datetime(2024, 1, 31, 6, 0), None, None)
+    """
+    try:
+        return dt.datetime.fromisoformat(text) if _ISO_DATE.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def type_as_written(cell: Any) -> str:
+    """Like `type_of`, but a string that is a time of day or an ISO date is of that type."""
+    if isinstance(cell, str):
+        return "date" if iso_date(cell) else "time" if is_time(cell) else "string"
+    return type_of(cell)
 
 
 def key_of(cell: Any) -> str | None:
@@ -102,6 +123,8 @@ def number_of(cell: Any) -> tuple[float, str | None]:
     """
     if is_missing(cell):
         return math.nan, None
+    if isinstance(cell, str):
+        cell = iso_date(cell) or cell
     match type_of(cell):
         case "number" | "boolean":
             return float(cell), "number"
@@ -121,6 +144,14 @@ def number_of(cell: Any) -> tuple[float, str | None]:
             except ValueError:
                 return number_of(dt.datetime.fromisoformat(cell))
     raise ValueError(cell)
+
+
+def offset_of(cell: Any) -> float:
+    """Give the seconds by which a date's clock is ahead of UTC, or NaN if it has no zone."""
+    moment = iso_date(cell) if isinstance(cell, str) else cell
+    if not isinstance(moment, dt.datetime) or moment.tzinfo is None:
+        return math.nan
+    return (moment.utcoffset() or dt.timedelta()).total_seconds()
 
 
 def format_number(x: float, unit: str | None, digits: int = 6) -> str:
@@ -143,6 +174,5 @@ def _utc(moment: Any) -> dt.datetime:
         moment = moment.astype("datetime64[us]").item()
     if not isinstance(moment, dt.datetime):
         return dt.datetime.combine(moment, dt.time())
-    if moment.tzinfo:
-        moment = moment.astimezone(dt.UTC)
-    return dt.datetime.combine(moment.date(), moment.time())
+    written = dt.datetime.combine(moment.date(), moment.time())
+    return written - (moment.utcoffset() or dt.timedelta())

@@ -1,5 +1,6 @@
 """One column of cells, in whatever storage it came, and the views that the kinds need."""
 
+import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -8,8 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tallybayes.data.cells import float32_key, is_missing, key_of, number_of, type_of
-from tallybayes.data.times import is_time
+from tallybayes.data.cells import (
+    float32_key,
+    is_missing,
+    key_of,
+    number_of,
+    offset_of,
+    type_as_written,
+    type_of,
+)
+from tallybayes.data.zones import place_name
 from tallybayes.kernel import MISSING, UNSEEN, loops
 
 Floats = NDArray[np.float64]
@@ -52,14 +61,14 @@ class Column(ABC):
         """What the cells are.
 
         One of empty, number, date, time, duration, boolean, category, string, words, counts and
-        object. Strings that are all times of day are of the type time.
+        object. Strings that are all times of day, or all ISO dates, are of that type.
         """
         cells = [cell for cell in self.cells() if not is_missing(cell)]
         found = set(map(type_of, cells))
         if not found:
             return "empty"
-        if found <= {"string", "time"} and are_times(cells):
-            return "time"
+        if "string" in found and (written := written_type(cells)):
+            return written
         return found.pop() if len(found) == 1 else "object"
 
     @property
@@ -87,6 +96,23 @@ class Column(ABC):
                 raise CellError(row, cell)
             values.append(value)
         return np.array(values, dtype=np.float64), unit
+
+    def zoned(self) -> "ZonedColumn | None":
+        """The cells as dates with their offsets from UTC, if they are dates and any has one."""
+        cells = self.cells()
+        first = next((cell for cell in cells if not _is_blank(cell)), None)
+        if type_as_written(first) != "date":
+            return None
+        offsets = np.array(list(map(offset_of, cells)))
+        if np.isnan(offsets).all():
+            return None
+        try:
+            seconds, _ = self.numbers()
+        except CellError:  # The kind will meet it too, and can say where.
+            return None
+        names = {getattr(getattr(cell, "tzinfo", None), "key", None) for cell in cells} - {None}
+        zone = place_name(names.pop()) if len(names) == 1 else None
+        return ZonedColumn((seconds * 1e6).round().astype("M8[us]"), offsets, zone)
 
     def keys(self) -> tuple[Strings, int, Ids | None]:
         """The cells as categories: strings, how many, and each row's index among them.
@@ -137,23 +163,25 @@ class Column(ABC):
         if column_type in _QUANTITIES:
             values = self.numbers()[0]
             hashes = np.where(np.isnan(values), np.uint64(0), ~(values + 0.0).view(np.uint64))
-            # Floats lose the difference between large integers, and between "" and a missing time.
-            lossy = np.isnan(values) if column_type == "time" else np.abs(values) >= EXACT_INTEGERS
+            # Floats lose the difference between large integers, and between "" and a missing cell.
+            written = column_type in ("time", "date")
+            lossy = np.isnan(values) if written else np.abs(values) >= EXACT_INTEGERS
             if len(rows := np.flatnonzero(lossy)):
                 hashes[rows] = self.take(rows)._key_hashes()
             return hashes
         hashes = self._key_hashes()
-        if column_type == "object" or (column_type == "string" and self._has_a_time()):
+        if column_type == "object" or (column_type == "string" and self._has_a_quantity()):
             # A quantity among strings hashes as it would in a batch that has only its like.
-            types = np.array(["time" if are_times([c]) else type_of(c) for c in self.cells()])
+            types = np.array(list(map(type_as_written, self.cells())))
             for quantity in _QUANTITIES:
                 if len(rows := np.flatnonzero(types == quantity)):
                     hashes[rows] = self.take(rows).hashes()
         return hashes
 
-    def _has_a_time(self) -> bool:
-        """Tell whether any string is a time of day."""
-        return any(is_time(cell) for cell in self.cells() if isinstance(cell, str) and ":" in cell)
+    def _has_a_quantity(self) -> bool:
+        """Tell whether any string is a time of day or a date."""
+        strings = (cell for cell in self.cells() if isinstance(cell, str))
+        return any(type_as_written(s) != "string" for s in strings if ":" in s or "-" in s)
 
     def _key_hashes(self) -> NDArray[np.uint64]:
         strings, n, indices = self.keys()
@@ -197,7 +225,7 @@ class ObjectColumn(Column):
     def type(self) -> str:
         if self._types != {str}:
             return super().type
-        return "time" if are_times(self._cells) else "string"
+        return written_type(self._cells) or "string"
 
     @property
     def may_mix_types(self) -> bool:
@@ -214,7 +242,18 @@ class ObjectColumn(Column):
                 return ArrayColumn(np.array(self._cells, dtype=np.float64)).numbers()
             except OverflowError:
                 pass
-        return super().numbers()
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> tuple[Floats, str | None]:
+        return super().numbers()  # Kept, since a date is read again for each of its views.
+
+    def zoned(self) -> "ZonedColumn | None":
+        return self._zoned
+
+    @cached_property
+    def _zoned(self) -> "ZonedColumn | None":
+        return super().zoned()
 
     def texts(self) -> tuple[Strings, NDArray[np.int64] | None]:
         return (self.cells(), None) if self._types <= {str, bytes} else super().texts()
@@ -302,6 +341,9 @@ class ArrayColumn(Column):
         empty = not len(values) or (np.isnan(values[0]) and np.isnan(values).all())
         return values, None if empty else unit
 
+    def zoned(self) -> "ZonedColumn | None":
+        return None
+
     def keys(self) -> tuple[Strings, int, Ids | None]:
         valid = self.present()
         whole = valid.all()
@@ -319,6 +361,42 @@ class ArrayColumn(Column):
         valid = np.concatenate([column.present() for column in columns])
         values = np.concatenate([column._values for column in columns])
         return ArrayColumn(values, None if valid.all() else valid)
+
+
+class ZonedColumn(ArrayColumn):
+    """Dates in UTC, and the seconds by which each one's clock is ahead of it.
+
+    A date with no zone is as written, and its offset is NaN. `zone` names the place that they
+    are all of, if the data did.
+    """
+
+    def __init__(self, in_utc: Array, offsets: Floats, zone: str | None = None) -> None:
+        super().__init__(in_utc)
+        self.in_utc, self.offsets, self.zone = in_utc, offsets, zone
+
+    def take(self, rows: Rows) -> Column:
+        return ZonedColumn(self.in_utc[rows], self.offsets[rows], self.zone)
+
+    def cells(self) -> list[Any]:
+        return list(map(_on_clock, super().cells(), self.offsets.tolist()))
+
+    def zoned(self) -> "ZonedColumn":
+        return self
+
+    def joined(self, others: Sequence[Self]) -> Column:
+        columns = [self, *others]
+        return ZonedColumn(
+            np.concatenate([column.in_utc.astype("M8[us]") for column in columns]),
+            np.concatenate([column.offsets for column in columns]),
+            self.zone if all(other.zone == self.zone for other in others) else None,
+        )
+
+
+def _on_clock(moment: Any, offset: float) -> Any:
+    if not isinstance(moment, dt.datetime) or offset != offset:
+        return moment
+    ahead = dt.timedelta(seconds=offset)
+    return (moment + min(ahead, dt.datetime.max - moment)).replace(tzinfo=dt.timezone(ahead))
 
 
 class CountsColumn(Column):
@@ -360,16 +438,15 @@ def indices_of(source: loops.Vocabulary, target: loops.Vocabulary, add: bool) ->
     return places
 
 
-def are_times(cells: Iterable[Any]) -> bool:
-    """Tell whether some cells are times of day, and the rest are missing or empty."""
-    found = False
-    for cell in cells:
-        if is_missing(cell) or cell == "":
-            continue
-        if not (is_time(cell) if isinstance(cell, str) else type_of(cell) == "time"):
-            return False
-        found = True
-    return found
+def written_type(cells: Iterable[Any]) -> str | None:
+    """Give "time" or "date" if that is what all the cells are, apart from blank ones."""
+    types = (type_as_written(cell) for cell in cells if not _is_blank(cell))
+    first = next(types, None)
+    return first if first in ("time", "date") and all(each == first for each in types) else None
+
+
+def _is_blank(cell: Any) -> bool:
+    return not cell if isinstance(cell, str) else is_missing(cell)
 
 
 def _keys_of(values: Array) -> list[Any]:

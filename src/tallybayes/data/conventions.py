@@ -18,12 +18,15 @@ class FileConventions:
         The delimiter that was used, and the encoding if it was guessed.
     decimal, date_order : dict
         What each column settled on, or None where two files disagreed.
+    middle_year : dict
+        For a column with years of two digits, the year that they are taken to be nearest to.
     """
 
     told: dict[str, Any] = field(default_factory=dict)
     found: dict[str, str] = field(default_factory=dict)
     decimal: dict[str, str | None] = field(default_factory=dict)
     date_order: dict[str, str | None] = field(default_factory=dict)
+    middle_year: dict[str, int] = field(default_factory=dict)
 
     def merged(self, later: "FileConventions") -> "FileConventions":
         """Add what more files showed. Their options replace earlier ones of the same name."""
@@ -32,6 +35,7 @@ class FileConventions:
             self.found | later.found,
             _agreed(self.decimal, later.decimal),
             _agreed(self.date_order, later.date_order),
+            later.middle_year | self.middle_year,
         )
 
     def of_column(self, convention: Convention, name: str) -> str | None:

@@ -9,6 +9,20 @@ _CLOCK = re.compile(
     r"\s?(?P<half>[ap]\.?m\.?)?",
     re.IGNORECASE,
 )
+_OFFSET = re.compile(r"(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?$")
+
+
+def parse_offset(text: str) -> int | None:
+    """Read the offset from UTC that text ends in, as seconds.
+
+    >>> [parse_offset(text) for text in ("+05:30", "GMT-8", "+0100", "Z")]
+    [19800, -28800, 3600, None]
+    """
+    found = _OFFSET.search(text)
+    if not found:
+        return None
+    seconds = 3600 * int(found["hours"]) + 60 * int(found["minutes"] or 0)
+    return -seconds if found["sign"] == "-" else seconds
 
 
 def parse_time(text: str) -> float | None:

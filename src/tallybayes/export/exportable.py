@@ -6,6 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from tallybayes.data.cells import float32_key
+from tallybayes.data.clocks import Clock
+from tallybayes.data.frames import Name
 from tallybayes.display import listing
 from tallybayes.errors import InputError
 from tallybayes.model import Model
@@ -65,3 +67,9 @@ def _is_zero(shape: Exportable) -> bool:
         return not shape.logs.any()
     _, steepnesses, peaks = shape.curves
     return not steepnesses.any() and not peaks.any() and not shape.missing_logs.any()
+
+
+def of_several_places(model: Model) -> list[Name]:
+    """The columns whose dates fit no one zone, so that a moment in UTC cannot give their clock."""
+    clocks = model.layout.clocks
+    return [name for name in model.settings.needed if clocks.get(name) == Clock()]

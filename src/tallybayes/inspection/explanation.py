@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, printable
@@ -31,7 +30,6 @@ _WORKED_CLASSES = 3  # With more, only the predicted class's m-estimates are wri
 _NO_EFFECT = 1e-3  # Factors that differ less than this move no probability by 0.0003.
 _LARGEST_LOG = 709  # The exponential of anything more overflows.
 _NO_COLUMN = Key.of(None)  # For the prior and the class bias.
-_DATE_VIEWS = {Key((), name).title for name in CYCLES}
 
 
 @dataclass(frozen=True)
@@ -212,8 +210,6 @@ class Explanation(Result):
             n_more = len(items) - _SHOWN_SKIPPED
             suffix = f" and {n_more:,} more" if n_more > 0 else ""
             lines.append(f"Skipped ({reason}): {', '.join(items[:_SHOWN_SKIPPED])}{suffix}")
-        if any(term.view in _DATE_VIEWS for term in self.terms):
-            lines.append("A date that came with a time zone is seen in UTC.")
         if self.weights:
             lines.append("Each factor is P(value | class) to the power of its column's weight.")
         if self._has_ngrams:

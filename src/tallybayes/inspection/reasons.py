@@ -13,6 +13,7 @@ from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.display import listing
 from tallybayes.inspection.odds import factor
+from tallybayes.kinds.quantities import numbers_in
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes
@@ -135,7 +136,7 @@ def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
     """What a term reads in some rows, such as "age = 40" or "sent is a Friday"."""
     match shape:
         case Lookup(axes=[Intervals(cycle=Cycle() as cycle) as axis]):
-            seconds, _ = batch.columns[axis.column].take(rows).numbers()
+            seconds = numbers_in(batch, axis.column, axis.unit)[0][rows]
             phrases = [cycle.phrase.format(label) for label in cycle.labels]
             return [f"{axis.column} is {phrases[i]}" for i in axis.bins(seconds)]
         case Lookup(axes=[Categories(column=column, of_numbers=True)]):
@@ -147,7 +148,9 @@ def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
 
 
 def _values(name: Name, batch: Batch, rows: Array, verb: str = "=") -> list[str]:
-    values = map(key_of, batch.columns[name].take(rows).cells())
+    cells = batch.columns[name].take(rows).cells()
+    # A key would give a date in UTC, beside a reason such as "is a Friday" that is on its clock.
+    values = (c.isoformat() if getattr(c, "tzinfo", None) else key_of(c) for c in cells)
     return [f"{name} is missing" if value is None else f"{name} {verb} {value}" for value in values]
 
 

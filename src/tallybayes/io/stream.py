@@ -22,6 +22,7 @@ from tallybayes.io.names import find_columns, match_names, not_found, renamed
 from tallybayes.io.options import POSITION_OPTIONS, Expect, ReadOptions
 from tallybayes.io.readers.batch import BatchReader, Piece
 from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile
+from tallybayes.io.values import dates
 from tallybayes.notes import Notes, warn
 
 Path = str | os.PathLike[str]
@@ -326,11 +327,17 @@ def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:
     """
     with open_tables(path, ReadOptions(**options), Notes(warn)) as stream:
         batches = list(stream.batches())
-    # Types only widen as a stream goes on, so the last batch has those that fit all.
     schema = batches[-1].schema
-    table = pa.Table.from_batches([batch.cast(schema, safe=False) for batch in batches])
-    columns = [_respelt(name, table[name], stream.notes) for name in schema.names]
-    return pa.Table.from_arrays(columns, schema=schema)
+    columns = [_joined([batch[i] for batch in batches]) for i in range(len(schema))]
+    columns = [_respelt(*named, stream.notes) for named in zip(schema.names, columns, strict=True)]
+    return pa.Table.from_arrays(columns, schema.names)
+
+
+def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
+    if any(dates.is_dates(part.type) and part.type != dates.TIMESTAMP for part in parts):
+        return pa.chunked_array([dates.in_one_type(parts)])
+    # Types only widen as a stream goes on, so the last batch has one that fits all.
+    return pa.chunked_array([part.cast(parts[-1].type, safe=False) for part in parts])
 
 
 def _respelt(name: str, cells: pa.ChunkedArray, notes: Notes) -> pa.ChunkedArray:

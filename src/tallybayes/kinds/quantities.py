@@ -1,9 +1,12 @@
 """Reading a column as numbers, dates or durations, for the kinds that do."""
 
+import datetime as dt
+
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import CellError, Floats
+from tallybayes.data.cells import key_of
+from tallybayes.data.columns import CellError, Floats, ObjectColumn
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
@@ -11,10 +14,17 @@ from tallybayes.kinds.base import View
 
 
 def numbers_in(batch: Batch, name: Name, unit: str | None) -> tuple[Floats, str | None]:
-    """Read a numeric column whose unit, if it has one yet, is `unit`."""
+    """Read a numeric column whose unit, if it has one yet, is `unit`.
+
+    A date is as its own clock showed it, in seconds from when that clock showed 1970.
+    """
     column = batch.columns[name]
     try:
         values, found = column.numbers()
+        if found == "date" and (dates := column.zoned()) is not None:
+            values = values + np.nan_to_num(dates.offsets)
+        elif unit == "date" and found == "number" and (days := _compact_dates(values)) is not None:
+            values, found = days, "date"
         if _clash(unit, found):
             row = int(np.argmax(~np.isnan(values)))
             raise CellError(row, column.take(slice(row, row + 1)).cells()[0])
@@ -30,9 +40,21 @@ def numbers_in(batch: Batch, name: Name, unit: str | None) -> tuple[Floats, str 
     return values, unit or found
 
 
+def _compact_dates(numbers: Floats) -> Floats | None:
+    """Read numbers such as 20240131, which a file gives as dates and pandas as integers."""
+    distinct, rows = np.unique(numbers, return_inverse=True)
+    try:
+        days = [key and dt.date.fromisoformat(key) for key in map(key_of, distinct.tolist())]
+    except ValueError:
+        return None
+    return ObjectColumn(days).numbers()[0][rows]
+
+
 def numbers_for_view(batch: Batch, view: View, unit: str) -> Floats:
     """Read the column of a view that needs quantities in this `unit`."""
     values, found = numbers_in(batch, view.column, None)
+    if found == "number" and unit == "date" and (days := _compact_dates(values)) is not None:
+        return days
     if found not in (None, unit):
         raise InputError(
             f"Column {quoted(view.column)} holds {found}s, but {view.name} is a view of {unit}s.",

@@ -9,6 +9,7 @@ The payload's JSON document has these keys:
 - `reasons`, `tuning`, `files`: why each column has its kind, what tuning tried, and a hash of each
   file learnt
 - `conventions`: how the training files were written
+- `clocks`: the zone of each column whose dates had one. Without this key, dates are read in UTC.
 - `classes`, `class_counts`: the sorted labels, and the weight of each
 - `parts`: the counts of each column that is used, in order, then those of each pair, and then
   those of recurring rows
@@ -40,6 +41,7 @@ import numpy as np
 
 from tallybayes.atomic import replacing
 from tallybayes.data.batches import Layout
+from tallybayes.data.clocks import Clock
 from tallybayes.data.conventions import FileConventions
 from tallybayes.display import printable, quoted
 from tallybayes.errors import InputError
@@ -99,6 +101,7 @@ def dumps(model: Model) -> bytes:
         "tuning": model.tuning,
         "files": model.files,
         "conventions": asdict(model.conventions),
+        "clocks": {name: asdict(clock) for name, clock in model.layout.clocks.items()},
         "parameters": model.settings.parameters(),
         "reasons": model.reasons,
         "classes": model.classes,
@@ -190,7 +193,12 @@ def _build(content: dict[str, Any]) -> Model:
     if tuning is not None and "recurring" not in content["parameters"]:  # Before format 3.
         settings = settings.with_later_dates_unseen(tally.dates)
     plan = Plan(layout, settings, reasons, content["target"], tuning)
-    return Model(plan, tally, files, conventions)
+    if "clocks" in content:
+        clocks = {name: Clock(**clock) for name, clock in content["clocks"].items()}
+    else:
+        dated = [name for name in settings.reading("quantity") if tally.of(name).unit == "date"]
+        clocks = dict.fromkeys(dated, Clock(always_utc=True))
+    return Model(plan.with_clocks(clocks), tally, files, conventions)
 
 
 def _encode(value: Any, arrays: bytearray) -> Any:

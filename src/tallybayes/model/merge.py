@@ -18,6 +18,7 @@ def merge(models: Iterable[Model], notes: Notes, names: Sequence[str] = ()) -> M
         merged = merged or Model(model.plan)
         _check_count_alike(merged.plan, model.plan, f"Cannot merge {name} with {first}")
         plan = _with_kinds_of(merged.plan, model.plan)
+        plan = plan.with_clocks({**model.layout.clocks, **plan.layout.clocks})
         ours = plan.settings.parameters()
         theirs = _with_kinds_of(model.plan, plan).settings.parameters()
         if differing := [option for option in ours if ours[option] != theirs[option]]:
@@ -60,6 +61,14 @@ def _check_count_alike(plan: Plan, other_plan: Plan, refusal: str) -> None:
         differences.append("they look up recurring rows by different columns")
     if (plan.layout.form == "counts") != (other_plan.layout.form == "counts"):
         differences.append("only one was trained on a sparse matrix")
+    for name in dict.fromkeys(view.column for view in ours.views):
+        one, another = plan.layout.clocks.get(name), other_plan.layout.clocks.get(name)
+        if one and another and one.always_utc != another.always_utc:
+            raise InputError(
+                f"{refusal}: one was saved by a release that read the dates of {quoted(name)} in "
+                "UTC, and the other reads them on their own clock.",
+                "Let the older model learn the new rows, or train it again.",
+            )
     if differences:
         raise InputError(
             f"{refusal}, since they count differently: {'; '.join(sorted(differences)[:5])}.",

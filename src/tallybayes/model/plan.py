@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tallybayes.data.batches import Layout
+from tallybayes.data.clocks import Clock
 from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Kind
 from tallybayes.model.settings import Settings
@@ -35,6 +36,9 @@ class Plan:
         if self.tuning or self.settings.column_weights or self.settings.class_bias:
             return set()
         return {name for name, reason in self.reasons.items() if reason == GIVEN}
+
+    def with_clocks(self, clocks: Mapping[Name, Clock]) -> "Plan":
+        return replace(self, layout=replace(self.layout, clocks=clocks))
 
     def deciding(self, kinds: Mapping[Name, Kind], reasons: Mapping[Name, str]) -> "Plan":
         settings = self.settings.deciding(kinds)

@@ -59,18 +59,19 @@ def as_batch(row: Any, layout: Layout, settings: Settings, notes: Notes) -> Batc
     if not is_table(row, layout):
         cells = as_dict(row, layout)
         layout.check_keys(settings.needed, cells, notes)
-        return cells_batch(cells, settings.scored)
+        return cells_batch(cells, settings.scored, layout)
     frame = next(frames_of(as_table(row), layout.form))
     if frame.n_rows != 1:
         raise InputError(f"That is {counted(frame.n_rows, 'row')}.", "Pass exactly one.")
     wanted = {*settings.needed, *(frame.names if frame.named else settings.scored)}
     given = layout.pick(frame, [name for name in settings.scored if name in wanted], notes)
-    return Batch(cells_batch({}, settings.scored).columns | given, range(1))
+    return Batch(cells_batch({}, settings.scored, layout).columns | given, range(1))
 
 
-def cells_batch(row: Row, names: Iterable[Name]) -> Batch:
+def cells_batch(row: Row, names: Iterable[Name], layout: Layout) -> Batch:
     """A batch of one row, with these columns."""
-    return Batch({name: OmittedColumn.of([row], name) for name in names}, range(1))
+    columns = {name: layout.on_clock(name, OmittedColumn.of([row], name)) for name in names}
+    return Batch(columns, range(1))
 
 
 def _is_plain_number(cell: Any) -> bool:
@@ -115,7 +116,7 @@ class Shortcut:
         remarks = None
         if declined or self._others:
             keys, remarks = [*map(Key.of, declined), *self._others], Remarks(Notes(show))
-            batch = cells_batch(row, [name for key in keys for name in key.columns])
+            batch = cells_batch(row, [name for key in keys for name in key.columns], self._layout)
             self._layout.check_keys(batch.columns, row, remarks.notes)
             for key in keys:
                 if not self._skips_absent or row.keys() >= set(key.columns):

@@ -295,7 +295,7 @@ def text_field() -> Json:
 
 def _zone(points: Floats, unit: str | None) -> str | None:
     if unit == "date" and (points % _DAY).any():
-        return "Times are in UTC if the data gave a zone."
+        return "Times are those of the clock where it happened."
     return None
 
 

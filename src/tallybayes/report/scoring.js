@@ -22,9 +22,10 @@ function binOf(edges, x) {
   return bin < 0 ? edges.length : bin;
 }
 
-function positionIn({ period, offset }, seconds) {
-  const shifted = seconds + offset;
-  return shifted - Math.floor(shifted / period) * period;
+function positionIn({ steps }, seconds) {
+  const roundDown = (x, unit) => Math.floor(x / unit) * unit;
+  const remainder = (x, [offset, period, unit]) => roundDown(x + offset - roundDown(x + offset, period), unit);
+  return steps.reduce(remainder, seconds);
 }
 
 // Index 0 on an axis is for a blank, and index i + 1 for category, code or bin i.

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from tallybayes.data.batches import Batch, Layout
+from tallybayes.data.clocks import ZoneWatch
+from tallybayes.data.columns import Column
 from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.replay import rereadable
@@ -44,7 +46,8 @@ class Source(ABC):
     def count(self, plan: Plan, notes: Notes) -> Model:
         """Count all the rows into a new model.
 
-        Its plan is the one given, but for the kind of any undecided column that had a value.
+        Its plan is the one given, but for the kind of any undecided column that had a value,
+        and the zone of any dates.
         """
 
 
@@ -80,26 +83,33 @@ class LocalSource(Source):
 
     def count(self, plan: Plan, notes: Notes) -> Model:
         batches, tallies = self._next_pass(plan), [Tally() for _ in range(self.jobs)]
+        zones = ZoneWatch()
         # A stream is read once, so counting pauses where a blank column has its first value.
         while (batch := batches.peek()) is not None:
             late = with_values(batch, plan.settings.undecided)
             plan = infer(
                 plan, {name: _head_from_first_value(batches, name) for name in late}, notes
             )
-            _count(batches.until_value_in(plan.settings.undecided), plan, tallies)
+            _count(batches.until_value_in(plan.settings.undecided), plan, tallies, zones)
         total, *others = tallies
         total.prepare(plan.settings.parts)
         for tally in others:
             if tally.classes:
                 total.add(tally, plan.settings.parts)
-        return Model(plan, total)
+        return Model(plan.with_clocks(zones.clocks(plan.layout.clocks)), total)
 
 
-def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally]) -> None:
+def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally], zones: ZoneWatch) -> None:
     """Count batches into the tallies, of which each thread has its own."""
-    parts = plan.settings.parts
-    for _ in in_threads(lambda i, batch: tallies[i].count(batch, parts), batches, len(tallies)):
-        pass
+    parts, quantities = plan.settings.parts, plan.settings.reading("quantity")
+
+    def count(thread: int, batch: Batch) -> dict[Name, Column]:
+        tally = tallies[thread]
+        tally.count(batch, parts)
+        return {name: batch.columns[name] for name in quantities if tally.of(name).unit == "date"}
+
+    for dates in in_threads(count, batches, len(tallies)):
+        zones.add(dates)
 
 
 def _head_from_first_value(batches: "_Lookahead", name: Name) -> Batch:

@@ -11,6 +11,7 @@ _INPUT_TYPES = {
     "number": "double, with NaN for missing",
     "boolean": "double: 1 for true, 0 for false, NaN for missing",
     "date": "double: seconds from 1970 in UTC, NaN for missing",
+    "local date": "double: seconds from 1970 on the date's own clock, NaN for missing",
     "time": "double: seconds from midnight, NaN for missing",
     "duration": "double: seconds, NaN for missing",
 }
@@ -24,8 +25,8 @@ _INPUT_TYPES = {
 def onnx(model_path: str, output: str) -> None:
     """Write a model as an ONNX file, to score rows in any language.
 
-    Lists the inputs: one for each column, shaped (rows, 1). The outputs are label and
-    probabilities. Text columns cannot be exported.
+    Lists the inputs: one for each column, shaped (rows, 1). The outputs are label,
+    probabilities, and the classes that those are of. Text columns cannot be exported.
     """
     from tallybayes.export.onnx import to_onnx
     from tallybayes.model import file

@@ -36,6 +36,9 @@ class Graph:
         self._nodes.append(helper.make_node(operator, operands, [name], **attributes))
         return name
 
+    def as_doubles(self, tensor: str) -> str:
+        return self.apply("Cast", tensor, to=onnx.TensorProto.DOUBLE)
+
     def split(self, matrix: str, n_columns: int) -> list[str]:
         names = list(itertools.islice(self._names, n_columns))
         self._nodes.append(helper.make_node("Split", [matrix], names, axis=1))

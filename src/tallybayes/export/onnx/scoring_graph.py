@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.atomic import replacing
+from tallybayes.data import zones
 from tallybayes.data.cells import key_of, number_of
 from tallybayes.data.columns import Array
 from tallybayes.data.cycles import Cycle
@@ -22,7 +23,12 @@ from tallybayes.data.labels import Label, class_array
 from tallybayes.data.vocabulary import synonyms
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.export.exportable import Exportable, exported_shapes, with_widened
+from tallybayes.export.exportable import (
+    Exportable,
+    exported_shapes,
+    of_several_places,
+    with_widened,
+)
 from tallybayes.export.onnx.graph import Graph, StepFunction, evaluate
 from tallybayes.model import Model
 from tallybayes.notes import Notes, warn
@@ -38,7 +44,8 @@ from tallybayes.terms import (
     unsupported,
 )
 
-_RESERVED = ("label", "probabilities", "")  # The outputs' names, and ONNX's for no input.
+# The outputs' names, and ONNX's for no input.
+_RESERVED = ("label", "probabilities", "classes", "")
 _BOOLEANS = {"false": 0.0, "true": 1.0}
 
 _MISSING = 0  # The index of a missing value on any axis. Category or bin i has the index i + 1.
@@ -46,10 +53,14 @@ _MISSING = 0  # The index of a missing value on any axis. Category or bin i has 
 
 @dataclass(frozen=True)
 class Input:
-    """A column's input. `holds` is "string", or else what its doubles stand for."""
+    """A column's input. `holds` is "string", or else what its doubles stand for.
+
+    `name` is the input's, and `zone` that of the clock which its dates are read on.
+    """
 
     name: str
     holds: str
+    zone: str | None = None
 
     @property
     def dtype(self) -> type:
@@ -61,14 +72,21 @@ def inputs_of(model: Model, notes: Notes) -> dict[Name, Input]:
     # Even the prior alone needs an input, to give the number of rows.
     columns = model.settings.needed or model.settings.scored[:1]
     taken = {*_RESERVED, *map(str, columns)}
-    inputs = {}
+    inputs, several = {}, of_several_places(model)
     for column in columns:
         name = str(column)
         if name in _RESERVED:
             while name in taken:
                 name = f"input_{name}"
             notes.add(f"An ONNX input cannot be named {quoted(column)}, so it is {quoted(name)}.")
-        inputs[column] = Input(name, _holds(model, column))
+        holds, clock = _holds(model, column), model.layout.clocks.get(column)
+        if column in several:
+            holds = "local date"
+            notes.add(
+                f"The dates of {quoted(column)} came from several time zones, and each is read on "
+                "its own clock. So its ONNX input is in local time: add each date's offset to UTC."
+            )
+        inputs[column] = Input(name, holds, clock.zone if clock else None)
     return inputs
 
 
@@ -124,7 +142,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
     graph = Graph({each.name: each.dtype for each in inputs.values()})
 
     priors = graph.constant(model.scorer.start)
-    terms = write_terms(graph, shapes, inputs)
+    terms = write_terms(graph, shapes, {name: _local(graph, x) for name, x in inputs.items()})
     if not terms:
         terms = [_zero_term(graph, next(iter(inputs.values())).name)]
     # In the Scorer's order, so that the sums round alike and ties fall the same way.
@@ -139,6 +157,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
     label = graph.apply("Gather", graph.constant(labels), best)
     graph.output("label", label, labels.dtype, ["rows"])
     graph.output("probabilities", probabilities, float, ["rows", len(labels)])
+    graph.output("classes", graph.constant(labels), labels.dtype, [len(labels)])
 
     metadata = {
         "classes": json.dumps(labels.tolist()),
@@ -169,6 +188,15 @@ def _note_empty_strings(shapes: Sequence[Exportable], notes: Notes) -> None:
             f"The model has learnt the empty string as a value of {listing(columns)}. "
             "In ONNX it stays that value there, and does not mean missing."
         )
+
+
+def _local(graph: Graph, source: Input) -> Input:
+    """An input with its dates moved from UTC to the clock of their zone."""
+    if source.zone is None:
+        return source
+    instants, offsets = zones.changes(source.zone)
+    (offset,) = evaluate(graph, [StepFunction(source.name, (*instants,), (*offsets,))]).values()
+    return Input(graph.apply("Add", source.name, graph.as_doubles(offset)), source.holds)
 
 
 def _zero_term(graph: Graph, x: str) -> str:
@@ -272,10 +300,16 @@ def _string_index(graph: Graph, axis: Categories, x: str) -> str:
 
 def _position(graph: Graph, cycle: Cycle, seconds: str) -> str:
     """What `Cycle.positions` gives."""
-    period = graph.constant(float(cycle.period))
-    shifted = graph.apply("Add", seconds, graph.constant(float(cycle.offset)))
-    turns = graph.apply("Floor", graph.apply("Div", shifted, period))
-    return graph.apply("Sub", shifted, graph.apply("Mul", turns, period))
+
+    def round_down(x: str, unit: int) -> str:
+        size = graph.constant(float(unit))
+        return graph.apply("Mul", graph.apply("Floor", graph.apply("Div", x, size)), size)
+
+    x = seconds
+    for offset, period, unit in cycle.steps:
+        x = graph.apply("Add", x, graph.constant(float(offset)))
+        x = round_down(graph.apply("Sub", x, round_down(x, period)), unit)
+    return x
 
 
 def _bin_function(axis: Intervals, x: str) -> StepFunction:

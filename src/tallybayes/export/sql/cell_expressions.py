@@ -8,7 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from tallybayes.data import zones
 from tallybayes.data.cells import key_of
+from tallybayes.data.clocks import Clock
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.vocabulary import Vocabulary, keys_of, synonyms
 from tallybayes.export.exportable import with_widened
@@ -123,17 +125,28 @@ def _is_not_bigint(x: float) -> bool:
     return not x.is_integer() or abs(x) >= _BIGINT_LIMIT
 
 
-def quantity(writer: Writer, cell: str, unit: str | None) -> str:
+def quantity(writer: Writer, cell: str, unit: str | None, clock: Clock | None = None) -> str:
     """The cell as a double, or NULL for a missing value. Dates and durations become seconds."""
     dialect = writer.dialect
     match unit:
         case "number" | None:
             return writer.fill(dialect.number, cell)
         case "date":
-            return writer.double(writer.fill(dialect.date, cell))
+            in_utc = dialect.date_in_utc if clock and clock.always_utc else None
+            return writer.double(writer.fill(in_utc or dialect.date, cell))
         case "duration":
             return writer.double(writer.fill(dialect.duration, cell))
     raise TypeError(f"A quantity in the unit {unit!r} cannot be read in SQL.")
+
+
+def in_zone(writer: Writer, seconds: str, is_utc: str, zone: str) -> str:
+    """A date on a zone's clock if `is_utc` is 1, and otherwise as it is.
+
+    The zone's changes are written out, since few databases are sure to know them.
+    """
+    instants, offsets = zones.changes(zone)
+    offset = _search(writer, seconds, instants, offsets)
+    return f"{seconds} + CASE WHEN {is_utc} = 1 THEN {offset} ELSE 0 END"
 
 
 def clock_text(writer: Writer, cell: str) -> str:
@@ -163,8 +176,10 @@ def clock_seconds(writer: Writer, text: str) -> str:
 
 def position_in(cycle: Cycle, seconds: str) -> str:
     """What `Cycle.positions` gives. An infinite date has none."""
-    shifted = f"({seconds} + {cycle.offset})"
-    position = f"{shifted} - FLOOR({shifted} / {cycle.period}) * {cycle.period}"
+    position = seconds
+    for offset, period, unit in cycle.steps:
+        x = f"({position} + {offset})"
+        position = f"FLOOR(({x} - FLOOR({x} / {period}) * {period}) / {unit}) * {unit}"
     return f"CASE WHEN ABS({seconds}) <= {number(_LATEST)} THEN {position} END"
 
 
@@ -186,6 +201,12 @@ def code(writer: Writer, x: str, vocabulary: Vocabulary) -> tuple[str, dict[str,
 
 def bin_index(writer: Writer, x: str, edges: Sequence[float]) -> str:
     """Search for x among the edges: 0 for a missing value, or one more than its bin."""
+    search = _search(writer, x, edges, range(1, len(edges) + 2))
+    return f"CASE WHEN {x} IS NULL THEN 0 ELSE {search} END"
+
+
+def _search(writer: Writer, x: str, edges: Sequence[float], results: Sequence[int]) -> str:
+    """Give the result for the bin that x is in."""
 
     def below(edge: float) -> str:
         if edge == math.inf:
@@ -194,7 +215,7 @@ def bin_index(writer: Writer, x: str, edges: Sequence[float]) -> str:
 
     def search(first: int, stop: int, indent: str) -> str:
         if stop - first == 1:
-            return str(first + 1)
+            return str(results[first])
         size = math.ceil((stop - first) / _BRANCHES)
         *starts, last = range(first, stop, size)
         separator = " " if size == 1 else f"\n{indent}"
@@ -204,4 +225,4 @@ def bin_index(writer: Writer, x: str, edges: Sequence[float]) -> str:
         ]
         return separator.join(["CASE", *branches, f"ELSE {search(last, stop, indent + '  ')} END"])
 
-    return f"CASE WHEN {x} IS NULL THEN 0 ELSE {search(0, len(edges) + 1, ' ' * 6)} END"
+    return search(0, len(edges) + 1, " " * 6)

@@ -9,6 +9,11 @@ from tallybayes.errors import InputError
 from tallybayes.export.names import NameRules, lower_ascii
 
 _NOT_NAN = "NULLIF(CAST({x} AS {double}), CAST('NaN' AS {double}))"
+_TEXT = "TRIM(CAST({x} AS {string}))"
+# What follows the time in ISO 8601 text, such as +10:00 or Z, and what comes before that.
+_OFFSET = f"LTRIM(SUBSTR({_TEXT}, 17), ':.0123456789 ')"
+_BEFORE_OFFSET = f"NULLIF(SUBSTR({_TEXT}, 1, LENGTH({_TEXT}) - LENGTH({_OFFSET})), '')"
+_ENDS_IN_UTC = " OR ".join(f"{_TEXT} LIKE '%{end}'" for end in ("Z", "+00", "+0000", "+00:00"))
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 
 
@@ -19,7 +24,12 @@ class Dialect:
     Attributes
     ----------
     text, number, date, duration
-        The cell as a string, as a double, or as seconds (from 1970 in UTC). NaN becomes NULL.
+        The cell as a string, as a double, or as seconds. NaN becomes NULL. A date counts from 1970
+        on its own clock, which is UTC if its type keeps no offset.
+    is_utc
+        Whether a date is a moment in UTC, and not a time on some local clock.
+    date_in_utc
+        As `date`, less any offset that it was written with.
     case_sensitive
         Sheds a string's collation, where `text` does not.
     is_real, real
@@ -48,13 +58,15 @@ class Dialect:
         Whether to ask for lookups to be sent to every executor, so that no rows move.
     expands_variables
         Whether ${name} is replaced before the query is parsed, even inside quotes.
-    longest_query
-        The default limit, in bytes, if a model could reach it.
+    longest_query, most_columns
+        The default limits on a query's bytes and a step's columns, if a model could reach them.
     """
 
     name: str
     names: NameRules
     date: str
+    is_utc: str = _ENDS_IN_UTC
+    date_in_utc: str | None = None
     duration: str = "{x}"
     text: str = "CAST({x} AS {string})"
     number: str = "CAST({x} AS {double})"
@@ -76,6 +88,7 @@ class Dialect:
     broadcasts: bool = False
     expands_variables: bool = False
     longest_query: int | None = None
+    most_columns: int | None = None
 
 
 _DUCKDB = Dialect(
@@ -83,7 +96,17 @@ _DUCKDB = Dialect(
     NameRules(lower_ascii),
     text='CAST({x} AS TEXT) COLLATE "C"',
     number=_NOT_NAN,
-    date="EPOCH_US({x}) / 1e6",
+    date=(
+        "EPOCH_US(CASE WHEN TYPEOF({x}) = 'TIMESTAMP WITH TIME ZONE' "
+        "THEN TIMEZONE('UTC', CAST({x} AS TIMESTAMPTZ)) "
+        "WHEN REGEXP_MATCHES(TYPEOF({x}), '^(DATE|TIMESTAMP)') THEN CAST({x} AS TIMESTAMP) "
+        f"ELSE COALESCE(TRY_STRPTIME({_TEXT}, '%Y%m%d'), CAST({_BEFORE_OFFSET} AS TIMESTAMP)) "
+        "END) / 1e6"
+    ),
+    is_utc=(
+        f"TYPEOF({{x}}) = 'TIMESTAMP WITH TIME ZONE' OR TYPEOF({{x}}) = 'VARCHAR' AND ({_ENDS_IN_UTC})"
+    ),
+    date_in_utc="EPOCH_US({x}) / 1e6",
     duration="EPOCH_US({x}) / 1e6",
     is_real="REGEXP_MATCHES(TYPEOF({x}), '^(DOUBLE|FLOAT|DECIMAL)')",
     reorders=True,
@@ -97,8 +120,10 @@ _MYSQL = Dialect(
     # Only UNIX_TIMESTAMP reads a TIMESTAMP without going through the session's zone.
     date=(
         f"IF({_MYSQL_TYPE} = 'TIMESTAMP', UNIX_TIMESTAMP({{x}}) * 1000000, "
-        "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x})) / 1e6"
+        f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', IF({_MYSQL_TYPE} = 'STRING', "
+        "NULLIF(REGEXP_REPLACE({x}, '(?<=:[0-9.:]{{2,12}}) ?[-+Z].*', ''), ''), {x}))) / 1e6"
     ),
+    is_utc=f"{_MYSQL_TYPE} = 'TIMESTAMP' OR {_ENDS_IN_UTC}",
     # TIME_TO_SEC drops the fraction of a second, and would read the number 130 as 1:30.
     duration=(
         f"IF({_MYSQL_TYPE} IN ('TIME', 'STRING'), (TRUNCATE(TIME_TO_SEC({{x}}), 0) * 1e6 "
@@ -115,19 +140,29 @@ _MYSQL = Dialect(
     fence="LIMIT 18446744073709551615",
     reorders=True,
     longest_query=64 * 2**20,
+    most_columns=4096,
 )
 
+_IS_TIMESTAMPTZ = "PG_TYPEOF({x}) = CAST('timestamptz' AS REGTYPE)"
 _POSTGRES = Dialect(
     "postgres",
     NameRules(str, longest=63, in_bytes=True),
     text='CAST({x} AS TEXT) COLLATE "C"',
     number=_NOT_NAN,
-    date="EXTRACT(EPOCH FROM {x})",
+    # By way of text, so that it compiles for a column of any type. A TIMESTAMP drops an offset.
+    date=(
+        f"CASE WHEN {_IS_TIMESTAMPTZ} "
+        f"THEN EXTRACT(EPOCH FROM CAST({_TEXT} AS TIMESTAMPTZ)) "
+        f"ELSE EXTRACT(EPOCH FROM CAST(NULLIF({_TEXT}, '') AS TIMESTAMP)) END"
+    ),
+    is_utc=f"{_IS_TIMESTAMPTZ} OR {_ENDS_IN_UTC}",
+    date_in_utc="EXTRACT(EPOCH FROM {x})",
     duration="EXTRACT(EPOCH FROM {x})",
     is_real="CAST(PG_TYPEOF({x}) AS TEXT) IN ('double precision', 'real', 'numeric')",
     escaped=rf"{_CONTROL}|\\",  # What a backslash means depends on standard_conforming_strings.
     holds_nul=False,
     fence="OFFSET 0",
+    most_columns=1664,
     reorders=True,
 )
 
@@ -142,6 +177,7 @@ _SPARK = Dialect(
         "CASE WHEN TYPEOF({x}) = 'timestamp' THEN UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6 ELSE "
         "CAST(CAST({x} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(20, 6)) END"
     ),
+    is_utc=f"TYPEOF({{x}}) = 'timestamp' OR {_ENDS_IN_UTC}",
     duration="CAST(CAST({x} AS INTERVAL DAY TO SECOND) AS DECIMAL(20, 6))",
     is_real="TYPEOF({x}) RLIKE '^(double|float|decimal)'",
     escaped=rf"{_CONTROL}|\$(?=\{{)",
@@ -149,6 +185,8 @@ _SPARK = Dialect(
     broadcasts=True,
 )
 
+# STRFTIME rounds to milliseconds, so the fraction of a second is read apart.
+_SQLITE_MICROSECONDS = "IIF(SUBSTR({x}, 20, 1) = '.', ROUND(('0' || SUBSTR({x}, 20)) * 1e6), 0)"
 _SQLITE = Dialect(
     "sqlite",
     NameRules(lower_ascii),
@@ -156,11 +194,17 @@ _SQLITE = Dialect(
     text="({x} || '') COLLATE BINARY",
     # A bare cast would read '', which is how SQLite imports an empty CSV cell, as zero.
     number="CASE WHEN {x} = CAST({x} AS NUMERIC) THEN CAST({x} AS REAL) END",
-    # STRFTIME rounds to milliseconds, so the fraction of a second is read apart.
     date=(
+        f"CASE WHEN {_TEXT} GLOB '[12][09][0-9][0-9][01][0-9][0-3][0-9]' THEN STRFTIME('%s', "
+        "SUBSTR({x}, 1, 4) || '-' || SUBSTR({x}, 5, 2) || '-' || SUBSTR({x}, 7)) "
+        "WHEN TYPEOF({x}) <> 'text' THEN {x} ELSE "
+        f"(STRFTIME('%s', SUBSTR({_BEFORE_OFFSET}, 1, 19)) * 1e6 + {_SQLITE_MICROSECONDS}) / 1e6 END"
+    ),
+    is_utc=f"TYPEOF({{x}}) <> 'text' AND LENGTH({{x}}) <> 8 OR {_ENDS_IN_UTC}",
+    date_in_utc=(
         "CASE WHEN TYPEOF({x}) <> 'text' THEN {x} ELSE "
         "(STRFTIME('%s', SUBSTR({x}, 1, 19) || LTRIM(SUBSTR({x}, 20), '.0123456789')) * 1e6 "
-        "+ ROUND(('0' || SUBSTR({x}, 20)) * 1e6)) / 1e6 END"
+        f"+ {_SQLITE_MICROSECONDS}) / 1e6 END"
     ),
     duration="CASE WHEN {x} = CAST({x} AS NUMERIC) THEN {x} END",
     is_real="TYPEOF({x}) = 'real'",
@@ -169,6 +213,7 @@ _SQLITE = Dialect(
     digits=17,  # SQLite misreads the last bit of about 1 shortest form in 10,000.
     greatest="MAX",
     fence="LIMIT -1 OFFSET 0",
+    most_columns=2000,
 )
 
 # The rest follow their databases' documentation, and have never been run there.
@@ -187,6 +232,7 @@ _BIGQUERY = Dialect(
     case_sensitive="COLLATE({x}, '')",
     constants="array",
     longest_query=2**20,
+    most_columns=10_000,
 )
 
 _DATABRICKS = replace(_SPARK, name="databricks", names=NameRules(longest=255))
@@ -203,6 +249,7 @@ _REDSHIFT = Dialect(
     holds_nul=False,
     constants="union",
     longest_query=16 * 2**20,
+    most_columns=1664,
 )
 
 _SNOWFLAKE = Dialect(
@@ -211,6 +258,7 @@ _SNOWFLAKE = Dialect(
     number=_NOT_NAN,
     # A DATE has no EPOCH_MICROSECOND, and adding no seconds makes it a timestamp without a zone.
     date="DATE_PART(EPOCH_MICROSECOND, DATEADD(SECOND, 0, {x})) / 1e6",
+    is_utc="LEFT(SYSTEM$TYPEOF({x}), 12) IN ('TIMESTAMP_TZ', 'TIMESTAMP_LT')",
     case_sensitive="COLLATE({x}, 'utf8')",
     constants="from values",
 )
@@ -226,6 +274,7 @@ _TRINO = Dialect(
         "THEN CAST({x} AS TIMESTAMP(6) WITH TIME ZONE) "
         "ELSE WITH_TIMEZONE(CAST({x} AS TIMESTAMP(6)), 'UTC') END) * 1e6) / 1e6"
     ),
+    is_utc="TYPEOF({x}) LIKE '%with time zone'",
     duration="TO_MILLISECONDS({x}) / 1e3",
     timestamp="TIMESTAMP(6)",
     longest_query=1_000_000,

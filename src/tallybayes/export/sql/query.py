@@ -188,6 +188,7 @@ class Query:
         self.writer = writer
         self.source = ".".join(map(writer.name, table))
         self.lookups: list[str] = []
+        self.widest = 0  # The most columns in any step.
         self._steps: list[str] = []
         self._prefix = "nb_"
         while table[-1].lower().startswith(self._prefix):  # Our names must not hide the table's.
@@ -204,6 +205,7 @@ class Query:
         lines = [f"{sql} AS {alias}" for alias, sql in step.columns.items()]
         replaced = set(step.results)
         passed = [column for column in dict.fromkeys(carried) if column not in replaced]
+        self.widest = max(self.widest, len(lines) + len(passed))
         if passed:
             lines.insert(0, ", ".join(passed))
         dialect = self.writer.dialect

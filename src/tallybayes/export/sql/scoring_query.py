@@ -3,7 +3,8 @@
 Each step is a common table expression:
 
 - `inputs`, `cells` and `indices` read each column as a category or a number, and find each number's
-  bin, by a search among the edges, and each pair's cell.
+  bin, by a search among the edges, and each pair's cell. `local` puts dates in UTC on the clock
+  that they had in training.
 - `scores` adds up the log prior and the terms. A short table of terms is a CASE; one with over 24
   values, or 100 constants, is a list that is joined.
 - `fallback` gives the prior to rows that zero counts make impossible in every class.
@@ -23,7 +24,7 @@ from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
-from tallybayes.export.exportable import Exportable, exported_shapes
+from tallybayes.export.exportable import Exportable, exported_shapes, of_several_places
 from tallybayes.export.names import database_names
 from tallybayes.export.sql.dialects import Dialect, dialect_named
 from tallybayes.export.sql.query import Query, Step, Writer, number, sum_of, table_parts
@@ -80,7 +81,7 @@ def to_sql(
 
     source = Step(query)
     kept = [source.add_once("input", writer.column(name)) for name in kept_names]
-    groups = [TermSteps(source, some) for some in _split(shapes)]
+    groups = [TermSteps(source, some, fitted.layout.clocks) for some in _split(shapes)]
     carried, order = kept, None
     if query.lookups and writer.dialect.reorders and not kept:
         # Without a key, only its position says which row a result belongs to.
@@ -102,6 +103,13 @@ def to_sql(
     names = database_names(kept_names, fitted.classes, writer.dialect.names, notes)
     sql = query.select(zip(names, [*kept, prediction, *probabilities], strict=True), order)
     _note_length(sql, writer.dialect, notes)
+    _note_width(max(query.widest, len(names)), writer.dialect, notes)
+    for name in of_several_places(fitted):
+        notes.add(
+            f"The dates of {quoted(name)} came from several time zones, and each is read on its "
+            "own clock. Store them as local times, in a type without a zone, since one with a "
+            "zone is read in UTC."
+        )
     return sql
 
 
@@ -123,6 +131,15 @@ def _note_length(sql: str, dialect: Dialect, notes: Notes) -> None:
             f"The query has {length:,} bytes, and by default {dialect.name} takes at most "
             f"{dialect.longest_query:,}. For a shorter one, train with fewer pairs, or ignore "
             "the columns that have the most values."
+        )
+
+
+def _note_width(n_columns: int, dialect: Dialect, notes: Notes) -> None:
+    if dialect.most_columns is not None and n_columns > dialect.most_columns:
+        notes.add(
+            f"A step of the query has {n_columns:,} columns, and by default {dialect.name} takes "
+            f"at most {dialect.most_columns:,}. For fewer, train with fewer classes or columns, "
+            "or score with Python or ONNX."
         )
 
 

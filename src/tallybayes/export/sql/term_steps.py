@@ -5,6 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
+from tallybayes.data.clocks import Clock
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
@@ -25,17 +26,20 @@ def log_constant(x: float) -> str:
 
 
 class TermSteps:
-    """The three steps that add some terms to the scores: read cells, find indices, and sum.
+    """The steps that add some terms to the scores: read cells, find indices, and sum.
 
     `source` is the step that reads the user's table, and `inputs` are its columns that these need.
     """
 
-    def __init__(self, source: Step, shapes: Sequence[Exportable]) -> None:
+    def __init__(
+        self, source: Step, shapes: Sequence[Exportable], clocks: Mapping[Name, Clock]
+    ) -> None:
         query = source.query
         self.inputs: list[str] = []
         self.has_impossible = False
         self._query, self._writer, self._source = query, query.writer, source
         self._cells, self._indices, self._scores = Step(query), Step(query), Step(query)
+        self._clocks, self._local = clocks, Step(query)
         self._terms = [self._write(shape) for shape in shapes]
 
     def add_to(self, scores: list[str], carried: list[str], earlier: list[str]) -> list[str]:
@@ -43,6 +47,8 @@ class TermSteps:
 
         The `carried` columns pass through. `earlier` are the columns that `scores` refer to.
         """
+        if self._local.columns:
+            self._query.add_step("local", self._local, [*carried, *earlier, *self.inputs])
         if self._terms:
             self._query.add_step("cells", self._cells, [*carried, *earlier])
             self._query.add_step("indices", self._indices, [*carried, *earlier])
@@ -132,7 +138,13 @@ class TermSteps:
             return cells.clock_seconds(self._writer, text)
         # Straight from the table: MySQL copies a TIMESTAMP between steps as local time, and so
         # confuses the two hours that share a time when the clocks go back.
-        return self._add_input(cells.quantity(self._writer, cell, unit))
+        writer, clock = self._writer, self._clocks.get(column)
+        x = self._add_input(cells.quantity(writer, cell, unit, clock))
+        if clock and clock.zone:
+            flag = writer.fill(f"CASE WHEN {writer.dialect.is_utc} THEN 1 ELSE 0 END", cell)
+            local = cells.in_zone(writer, x, self._add_input(flag), clock.zone)
+            x = self._local.add_once("local", local)
+        return x
 
     def _add_input(self, sql: str) -> str:
         name = self._source.add_once("input", sql)

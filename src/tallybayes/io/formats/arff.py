@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
@@ -85,8 +85,7 @@ class Attribute:
             if moment is None:
                 raise ValueError(text)
             return moment
-        moment = datetime.strptime(text, self.date_format)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        return datetime.strptime(text, self.date_format)
 
     def _bad_value(self, text: str, reason: str) -> ArffError:
         return ArffError(f"has {quoted(text)} for {quoted(self.name)}, which {reason}")

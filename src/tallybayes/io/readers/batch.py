@@ -131,6 +131,7 @@ class BatchReader:
         for column in (reader.found() for reader in self._readers):
             found.decimal.update(column.decimal)
             found.date_order.update(column.date_order)
+            found.middle_year.update(column.middle_year)
         return found
 
 

@@ -21,6 +21,7 @@ from tallybayes.io.values import dates
 from tallybayes.io.values.categories import typed_key
 from tallybayes.io.values.cell_text import (
     as_strings,
+    format_cell,
     is_word_list,
     rewritten,
     simplified,
@@ -32,11 +33,17 @@ from tallybayes.notes import Notes
 
 _TYPES = {
     "boolean": pa.bool_(),
-    "date": dates.TIMESTAMP,
     "duration": dates.DURATION,
     "words": pa.list_(pa.string()),
     "string": pa.string(),
 }
+
+
+def _type_of(cells: pa.Array) -> str:
+    """Name the type of simplified cells."""
+    if dates.is_dates(cells.type):
+        return "date"
+    return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
 
 
 class UpcomingCells(Protocol):
@@ -186,11 +193,11 @@ class TypedReader(Reader):
         if self._type in ("string", "declared"):
             cells = as_strings(self._without_sentinels(cells))
             return cells.dictionary_encode() if self._type == "declared" else cells
-        return cells if cells.type == _TYPES[self._type] else self._parse(cells, chunk)
+        return cells if _type_of(cells) == self._type else self._parse(cells, chunk)
 
     def _infer(self, cells: pa.Array, chunk: Chunk) -> str:
-        if chunk.file.dialect.typed or not pa.types.is_string(cells.type):
-            return next((name for name, kind in _TYPES.items() if kind == cells.type), "number")
+        if chunk.file.dialect.typed or not self._needs_judging(cells):
+            return _type_of(cells)
         kind, stray = infer_type(self._sample())
         if stray is not None:
             found = arrays.among(as_strings(cells), [stray])
@@ -202,11 +209,18 @@ class TypedReader(Reader):
             )
         return kind
 
+    @staticmethod
+    def _needs_judging(cells: pa.Array) -> bool:
+        """Tell strings, and numbers that may be days such as 20240131, from all other cells."""
+        if _type_of(cells) != "number":
+            return bool(pa.types.is_string(cells.type))
+        first = cells[arrays.first(arrays.present(cells))].as_py()
+        return dates.are_compact_days([str(format_cell(first))])
+
     def _infer_quantity(self, cells: pa.Array, chunk: Chunk) -> str:
-        if cells.type in (dates.TIMESTAMP, dates.DURATION):
-            return "date" if cells.type == dates.TIMESTAMP else "duration"
-        if cells.type in (pa.float64(), pa.int64()):
-            return "number"
+        settled = chunk.file.dialect.typed or not self._needs_judging(cells)
+        if settled and _type_of(cells) in ("number", "date", "duration"):
+            return _type_of(cells)
         sample = self._sample()
         if kind := infer_quantity(sample):
             return kind

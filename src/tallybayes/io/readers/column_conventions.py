@@ -1,12 +1,13 @@
-"""A column's decimal mark and its order of day and month, settled by evidence or by asking."""
+"""A column's decimal mark, order of day and month, and century: settled by evidence or asking."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.data import arrays
+from tallybayes.data.arrow import iso_dates
 from tallybayes.data.conventions import Convention, FileConventions
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
@@ -16,6 +17,8 @@ from tallybayes.io.values import dates, numbers
 from tallybayes.io.values.cell_text import tidy
 
 _MARK_NAMES = {".": "point", ",": "comma"}
+_DOUBTFUL_YEARS = range(27, 70)  # As two digits, these are common in either century.
+_NEAR_FUTURE = 5  # Years.
 
 
 class ColumnConventions:
@@ -37,6 +40,7 @@ class ColumnConventions:
         self._whole_column = whole_column
         self._assumed_mark = False  # Nothing in this file proves it, so a later cell may refute it.
         self._met_serial = False
+        self._middle_year = file.options.remembered.middle_year.get(name)
         self._order: str | None = None
         self._proofs: dict[str, str] = {}  # For each order, a date that can be read in no other.
 
@@ -140,19 +144,44 @@ class ColumnConventions:
         )
 
     def read_dates(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
-        """Give timestamps, null where a cell is not a date."""
-        if (plain := dates.iso_dates(cells)) is not None:
+        """Give `dates.timestamps`, null where a cell is not a date."""
+        if (plain := iso_dates(cells)) is not None:
             return plain
 
         days, times = dates.days_and_times(cells)
 
         def parse(values: list[str]) -> pa.Array:
             order = self.date_order(values, days, chunk)
-            return dates.timestamps(
-                dates.parse_date(text, order) or self._serial_date(text) for text in values
-            )
+            found = {text: dates.parse_date(text, order) for text in values}
+            found |= self._in_their_century(_with_short_years(found), order)
+            return dates.timestamps(found[text] or self._serial_date(text) for text in values)
 
-        return pc.add(arrays.by_value(days, parse), arrays.by_value(times, dates.times_of_day))
+        return dates.at_times(arrays.by_value(days, parse), times)
+
+    def _in_their_century(self, days: dict[str, datetime], order: str) -> dict[str, datetime]:
+        """Place years of two digits so that the column's dates lie as close together as can be."""
+        years = {day.year for day in days.values()}
+        if self._middle_year is None and any(year % 100 in _DOUBTFUL_YEARS for year in years):
+            self._middle_year = self._settle_century(days, order)
+        if self._middle_year is None:
+            if years:
+                self.found.middle_year.setdefault(self._name, dates.middle_year(years))
+            return days
+        self.found.middle_year[self._name] = self._middle_year
+        return {text: dates.in_century_near(day, self._middle_year) for text, day in days.items()}
+
+    def _settle_century(self, at_hand: dict[str, datetime], order: str) -> int:
+        texts = {text for later in self._tidy_column() for text in _distinct_days(later)}
+        days = at_hand | _with_short_years({text: dates.parse_date(text, order) for text in texts})
+        middle = dates.middle_year(day.year for day in days.values())
+        years = {dates.in_century_near(day, middle).year for day in days.values()}
+        if min(years) < 1950 or max(years) > datetime.now().year + _NEAR_FUTURE:
+            self.file.notes.add(
+                f"In {self.file.label}, column {quoted(self._name)} has years of two digits, which "
+                f"were read as from {min(years)} to {max(years)}. If that is the wrong century, "
+                "write the years in full."
+            )
+        return middle
 
     def _serial_date(self, text: str) -> datetime | None:
         moment = dates.parse_serial(text)
@@ -238,6 +267,10 @@ def _no_order(problem: str) -> InputError:
         "Pass date_order='dmy' or date_order='mdy'.",
         "Pass --date-order dmy or --date-order mdy.",
     )
+
+
+def _with_short_years(days: Mapping[str, datetime | None]) -> dict[str, datetime]:
+    return {text: day for text, day in days.items() if day and dates.has_short_year(text)}
 
 
 def _distinct_days(cells: pa.Array) -> list[str]:

@@ -58,7 +58,7 @@ def _normal_form(text: str) -> str:
     if text.isascii() and text.isidentifier():  # The usual value, at a tenth of the cost.
         return text.lower()
     if _ISO_DATE.match(text) and (moment := dates.parse_date(text, "dmy")):
-        return moment.isoformat()
+        return str(format_cell(moment))
     if text.count(":") == 2 and (span := dates.parse_duration(text)) is not None:
         return f"{span} µs"
     folded = fold(text)

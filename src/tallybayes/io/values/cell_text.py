@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.data import arrays
+from tallybayes.data.arrow import ZONED
 from tallybayes.data.cells import key_of
 
 _MISSING_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "NULL", "None", "nil", "missing", "unknown")
@@ -20,7 +21,7 @@ MISSING_MARKERS = frozenset(
     | {*_SHEET_ERRORS, *_PROGRAM_NULLS, "?", "-", "--", "–", "—", "."}
 )
 _MISSING_MARKERS = arrays.strings(list(MISSING_MARKERS))
-_SIMPLE = frozenset([pa.string(), pa.float64(), pa.int64(), pa.bool_(), pa.null()])
+_SIMPLE = frozenset([pa.string(), pa.float64(), pa.int64(), pa.bool_(), pa.null(), ZONED])
 
 # The first and last bytes of every space, in UTF-8.
 _OPENS_SPACE = np.array([byte <= 32 or byte in b"\xc2\xe1\xe2\xe3" for byte in range(256)])
@@ -81,7 +82,7 @@ def simplified(cells: pa.Array) -> pa.Array:
     if types.is_floating(kind):
         return cells.cast(pa.float64())
     if types.is_timestamp(kind) or types.is_date(kind):
-        return cells.cast(pa.timestamp("us"), safe=False)
+        return cells.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
     if types.is_duration(kind):
         return cells.cast(pa.duration("us"), safe=False)
     if is_word_list(kind):
@@ -107,6 +108,8 @@ def as_strings(cells: pa.Array) -> pa.Array:
         return cells
     if pa.types.is_int64(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return cells.cast(pa.string())
+    if kind == ZONED or pa.types.is_timestamp(kind):  # A category's key is in UTC.
+        cells = (cells.flatten()[0] if kind == ZONED else cells).view(pa.timestamp("us"))
     if is_word_list(kind):
         return arrays.strings([" ".join(filter(None, words or ())) for words in cells.to_pylist()])
     return arrays.by_value(cells, lambda values: arrays.strings([format_cell(v) for v in values]))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tallybayes.data import arrays
 from tallybayes.data.arrays import Mask
+from tallybayes.data.arrow import iso_dates
 from tallybayes.data.times import is_time
 from tallybayes.io.values import dates, numbers
 from tallybayes.io.values.cell_text import MISSING_MARKERS, without_missing
@@ -40,7 +41,7 @@ def plain_type(sample: Iterable[str]) -> pa.DataType | None:
     if not cells or not _PLAIN_LIST.fullmatch(text := " ".join(cells) + " "):
         return None
     if "." not in text and "e" not in text.lower():
-        return pa.int64()
+        return None if dates.are_compact_days(cells) else pa.int64()
     return pa.float64() if numbers.proves_point(cells) else None
 
 
@@ -54,7 +55,7 @@ def infer_type(sample: pa.Array) -> tuple[str, str | None]:
     if not len(values):
         return "string", None
     if numbers.plain_numbers(values) is not None:
-        return "string" if numbers.has_codes(values) else "number", None
+        return "string" if numbers.has_codes(values) else _number_or_date(values), None
     if not booleans(values).null_count:
         return "boolean", None
     if counts[_are_words(values)].sum() > _MOST_OTHERS * counts.sum():
@@ -80,12 +81,17 @@ def infer_quantity(sample: pa.Array) -> str | None:
     """Choose whichever type of quantity fits most cells, unless few fit any."""
     cells = without_missing(sample).drop_null()
     if numbers.plain_numbers(cells) is not None:
-        return "number"
+        return _number_or_date(cells.unique())
     fits = dict(_fits(cells, asked=True))
     best = max(fits, key=lambda name: fits[name].sum())
     if fits[best].mean() >= 0.5:
         return best
     return None if booleans(cells).null_count else "number"
+
+
+def _number_or_date(values: pa.Array) -> str:
+    texts = (value.as_py() for value in values)
+    return "date" if len(values) and dates.are_compact_days(texts) else "number"
 
 
 def _are_words(values: pa.Array) -> Mask:
@@ -116,7 +122,7 @@ def _fits(values: pa.Array, asked: bool) -> Iterator[tuple[str, Mask]]:
 
 def _dates(values: pa.Array) -> Mask:
     fits = arrays.matches(values, r"(?i).*\d(?:[a-z]{2}|[-/., 年년]).*\d.*")
-    if fits.sum() * 2 < len(values) or dates.iso_dates(values) is not None:
+    if fits.sum() * 2 < len(values) or iso_dates(values) is not None:
         return fits
     misses = 0  # Parsing is slow, so give up on a column that has shown it is not of dates.
     for i, text in enumerate(values.to_pylist()):

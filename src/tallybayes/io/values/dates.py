@@ -3,14 +3,17 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.data import arrays
-from tallybayes.data.times import DAY_SECONDS, parse_time
+from tallybayes.data import arrays, zones
+from tallybayes.data.arrow import ZONED, ArrowColumn, zoned_dates
+from tallybayes.data.columns import concatenate
+from tallybayes.data.times import DAY_SECONDS, parse_offset, parse_time
 
 TIMESTAMP = pa.timestamp("us")
 DURATION = pa.duration("us")
@@ -21,7 +24,8 @@ _BEFORE_TIME = "(?:T|,? +(?:at )?)"
 _SPACE = "[ \u00a0\u202f]"
 _TIME = (
     rf"{_BEFORE_TIME}(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?{_SPACE}?(?:[ap]\.?m\.?)?)"
-    r" ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
+    # A name such as CST stands for several zones, so a time that has one is taken as written.
+    r" ?(?:(?P<zone>(?:Z|UTC|GMT)?(?:[-+]\d\d?(?::?[0-5]\d)?)?)|(?-i:[A-Z]{1,4}T|MSK|WIB))"
 )
 # Any text, and the time that it may end in. Arrow would make a column of each named group in that.
 _DAY_AND_TIME = rf"(?is)^(?P<day>.*?)(?P<time>{re.sub(r'[?]P<[a-z]+>', '?:', _TIME)}|)$"
@@ -33,6 +37,7 @@ _DAYS_IN_FIGURES = (
     r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
 )
+_COMPACT_DAY = re.compile(r"(?:19|20)\d{6}|99991231", re.ASCII)
 _MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SPAN = (
     r"(?:(?P<days>-?\d{1,8}) days?,? ?)?"
@@ -41,7 +46,7 @@ _SPAN = (
 
 
 def parse_date(text: str, order: str) -> datetime | None:
-    """Read a date, in UTC if it names a zone. `order` matters only to one like 01/02/2024.
+    """Read a date, with any offset that it has. `order` matters only to one like 01/02/2024.
 
     >>> print(parse_date("2 Jan 2024 3:04 PM", "dmy"), parse_date("01/02/24", "mdy"))
     2024-01-02 15:04:00 2024-01-02 00:00:00
@@ -51,8 +56,11 @@ def parse_date(text: str, order: str) -> datetime | None:
         return None
     try:
         day = _day_in_figures(parts["day"], order) or _day_in_words(parts["day"])
-        time = _time_of_day(parts["time"])
-        return None if day is None or time is None else day + time
+        time, offset = _time_of_day(parts["time"])
+        if day is None or time is None:
+            return None
+        zone = day.tzinfo if offset is None else timezone(timedelta(seconds=offset))
+        return (day + time).replace(tzinfo=zone)
     except (ValueError, OverflowError):
         return None
 
@@ -91,10 +99,7 @@ def _day_in_words(text: str) -> datetime | None:
         _dateutil_parser().parse(text, datetime(year, day, day), tzinfos=_zone_offset)
         for year, day in ((2000, 1), (2004, 3))
     )
-    if one != other:
-        return None
-    moment: datetime = one.astimezone(UTC) if one.tzinfo else one
-    return moment.replace(tzinfo=None)
+    return one if one == other else None
 
 
 @functools.cache
@@ -118,27 +123,48 @@ def _abbreviated(names: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
 
 
 def _zone_offset(name: str | None, offset: int | None) -> int | None:
-    if name and offset is None:
-        raise ValueError(name)  # A name such as CST stands for several zones.
-    return offset
+    return offset  # Left to itself, dateutil would read some names by this machine's zone.
 
 
-def _time_of_day(text: str) -> timedelta | None:
-    """Read the time that follows a day, as a span from that day's midnight in UTC.
+def _time_of_day(text: str) -> tuple[timedelta | None, int | None]:
+    """Read the time that follows a day, as a span from midnight, and its offset in seconds.
 
     A column can hold 86,400 of these, which would take dateutil ten times as long.
     """
     if not text:
-        return timedelta()
+        return timedelta(), None
     found = re.fullmatch(_TIME, text, re.IGNORECASE)
     seconds = parse_time(found["clock"]) if found else None
     if found is None or seconds is None or seconds >= DAY_SECONDS + 3600:
-        return None
-    span = timedelta(seconds=seconds)
-    if zone := (found["zone"] or "").replace(":", ""):
-        offset = timedelta(hours=int(zone[1:3]), minutes=int(zone[3:] or 0))
-        span += offset if zone[0] == "-" else -offset
-    return span
+        return None, None
+    offset = (parse_offset(found["zone"]) or 0) if found["zone"] else None
+    return (timedelta(seconds=seconds), offset) if abs(offset or 0) < DAY_SECONDS else (None, None)
+
+
+def has_short_year(day: str) -> bool:
+    return not re.search(r"\d{4}", day)
+
+
+def middle_year(years: Iterable[int]) -> int:
+    """Give the middle of the shortest run of years that end in the same two digits as these.
+
+    >>> middle_year([2035, 1961, 1988, 2003]), middle_year([2021, 2049])
+    (1969, 2035)
+    """
+    ends = sorted({year % 100 for year in years})
+    length, first = min(((ends[i - 1] - end) % 100, end) for i, end in enumerate(ends))
+    return _full_year((first + length // 2) % 100)
+
+
+def in_century_near(moment: datetime, year: int) -> datetime:
+    """Move a date by whole centuries, to be as near as it can to that year."""
+    nearest = year - 49 + (moment.year - year + 49) % 100
+    return moment.replace(year=nearest, day=1) + timedelta(moment.day - 1)  # 1900 had no leap day.
+
+
+def are_compact_days(values: Iterable[str]) -> bool:
+    """Tell whether numbers are all days, such as 20240131."""
+    return all(_COMPACT_DAY.fullmatch(text) and parse_date(text, "ymd") for text in values)
 
 
 def parse_serial(text: str) -> datetime | None:
@@ -181,33 +207,69 @@ def all_fit(values: Iterable[str], order: str) -> bool:
     return all(parse_date(text, order) or not is_date(text) for text in values)
 
 
-def iso_dates(cells: pa.Array) -> pa.Array | None:
-    """Read cells that are all in ISO 8601, or give None."""
-    for kind in (TIMESTAMP, pa.timestamp("us", "UTC")):
-        try:
-            cells.slice(0, 64).cast(kind)
-            return cells.cast(kind).view(TIMESTAMP)
-        except pa.ArrowInvalid:
-            continue
-    return None
-
-
 def days_and_times(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Split dates from their times, since each part has far fewer distinct values to parse."""
     days, times = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
     return days, times
 
 
-def times_of_day(texts: Iterable[str]) -> pa.Array:
-    """Read the times that `days_and_times` gives, as durations from midnight in UTC."""
-    spans = map(_time_of_day, texts)
-    ticks = [None if span is None else span // _MICROSECOND for span in spans]
-    return arrays.integers(ticks).view(DURATION)
+def at_times(days: pa.Array, times: pa.Array) -> pa.Array:
+    """Add the texts of times, as `days_and_times` gives them, to the `timestamps` of their days."""
+    offsets = pa.nulls(len(days), pa.int64())
+    if days.type == ZONED:
+        days, offsets = days.flatten()
+    spans, own_offsets = arrays.by_value(times, _times_of_day).flatten()
+    return _with_offsets(pc.add(days, spans), pc.coalesce(own_offsets, offsets.cast(pa.int64())))
+
+
+def _times_of_day(texts: list[str]) -> pa.Array:
+    """Read times as a pair of arrays: their spans from midnight in UTC, and their offsets."""
+    times = list(map(_time_of_day, texts))
+    ticks = [
+        None if span is None else span // _MICROSECOND - (offset or 0) * 10**6
+        for span, offset in times
+    ]
+    fields = [arrays.integers(ticks).view(DURATION), arrays.integers([each for _, each in times])]
+    return pa.StructArray.from_arrays(fields, ["span", "offset"])
 
 
 def timestamps(moments: Iterable[datetime | None]) -> pa.Array:
-    since = [(moment - _EPOCH) // _MICROSECOND if moment else None for moment in moments]
-    return arrays.integers(since).view(TIMESTAMP)
+    """Give timestamps, or ZONED dates if any has an offset."""
+    ticks: list[int | None] = []
+    offsets: list[int | None] = []
+    for moment in moments:
+        ahead = moment.utcoffset() if moment else None
+        since = moment.replace(tzinfo=None) - _EPOCH - (ahead or timedelta()) if moment else None
+        ticks.append(None if since is None else since // _MICROSECOND)
+        offsets.append(None if ahead is None else int(ahead.total_seconds()))
+    return _with_offsets(arrays.integers(ticks).view(TIMESTAMP), arrays.integers(offsets))
+
+
+def _with_offsets(in_utc: pa.Array, offsets: pa.Array) -> pa.Array:
+    return in_utc if offsets.null_count == len(offsets) else zoned_dates(in_utc, offsets)
+
+
+def is_dates(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or kind == ZONED)
+
+
+def in_one_type(parts: Sequence[pa.Array]) -> pa.Array:
+    """Join the batches of a column whose dates have zones, in a type that any library can read.
+
+    That is timestamps in the zone that fits them all, or without one if that is UTC. Dates of
+    several places become ISO 8601 text, since Arrow has no other way to keep each one's clock.
+    """
+    column = concatenate([ArrowColumn(part) for part in parts])
+    dates = column.zoned()
+    if dates is None:
+        return timestamps(column.cells())
+    in_utc = arrays.from_numpy(dates.in_utc.astype("M8[us]").view(np.int64), dates.present())
+    if not dates.zone and not np.nan_to_num(dates.offsets).any():
+        return in_utc.view(TIMESTAMP)
+    zone = dates.zone or zones.zone_of(zones.daily_offsets(dates.numbers()[0], dates.offsets))
+    if zone and not np.isnan(dates.offsets[dates.present()]).any():
+        return in_utc.view(pa.timestamp("us", zone))
+    return arrays.strings([cell and cell.isoformat() for cell in dates.cells()])
 
 
 def parse_duration(text: str) -> int | None:

@@ -42,8 +42,8 @@ class Numeric(Kind):
         class instead of from the bins' counts. The curves have one width.
     monotone : {"increasing", "decreasing"}, optional
         Make the second of two classes never less likely, or never more, as the number grows.
-    weekday, time_of_day, time_of_year : float or bool
-        The weight of a further term for that part of a date, in UTC. With 0 there is none.
+    weekday, time_of_day, day_of_month, time_of_year : float or bool
+        The weight of a further term for that part of a date. With 0 there is none.
     codes : float or bool
         The weight of a further term in which each number is a category, like a postcode.
     edges : list of numbers or dates, optional
@@ -68,6 +68,7 @@ class Numeric(Kind):
     codes: float = 0.0
     edges: Sequence[Any] | None = None
     beyond: str = "last"
+    day_of_month: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("Numeric's strategy", self.strategy, "soft", "probit", "width", "quantile")

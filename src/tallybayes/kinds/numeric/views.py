@@ -1,7 +1,7 @@
 """The views of a numeric column: a date's place in a cycle, and a number as a code.
 
-A cycle is the week, the day or the year. A code, such as a postcode, is a category that is
-unrelated to its neighbours.
+A cycle is the week, the day, the month or the year. A code, such as a postcode, is a category
+that is unrelated to its neighbours.
 """
 
 import copy
@@ -40,6 +40,7 @@ from tallybayes.terms import Categories, Intervals, Lookup
 _WIDTH = 0.1
 _FOLDS = 5
 _DAY = 86_400
+_UNSMOOTHED = ("weekday", "day_of_month")  # Saturday is not like Friday, nor payday like its eve.
 
 
 class CycleView(View):
@@ -63,7 +64,7 @@ class CycleCounts(Counts):
     def kernel(self) -> Floats:
         """How much of each bin's count goes to every other, round the circle."""
         n_bins, n_rows = len(self.counts), self.counts.sum()
-        if self._view.name == "weekday" or not n_rows:  # Saturday is not like Friday.
+        if self._view.name in _UNSMOOTHED or not n_rows:
             return np.eye(n_bins)
         steps = np.abs(np.arange(n_bins)[:, None] - np.arange(n_bins))
         distances = np.minimum(steps, n_bins - steps) / n_bins
