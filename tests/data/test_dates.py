@@ -20,7 +20,7 @@ from tests.released.recordings import RELEASED
 VIEWS = Numeric(weekday=True, time_of_day=True, day_of_month=True, time_of_year=True)
 SYDNEY = pd.Series(pd.date_range("2023-01-01", periods=700, freq="797min", tz="Australia/Sydney"))
 LOCAL = SYDNEY.dt.tz_localize(None)
-IN_OFFICE = (LOCAL.dt.hour.between(9, 16) & (LOCAL.dt.weekday < 5)).to_numpy()
+IN_OFFICE = (LOCAL.dt.hour.between(9, 16) & (LOCAL.dt.day_of_week < 5)).to_numpy()
 WRITTEN = [moment.isoformat() for moment in SYDNEY]
 FORMS = {
     "pandas": SYDNEY,

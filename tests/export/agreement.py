@@ -112,7 +112,7 @@ def in_sydney(written=False):
     """A model of two years of dates in Sydney, learnt from timestamps or from text; and those."""
     rng = np.random.default_rng(0)
     # Sydney's clocks went back at 16:00 UTC on 6 April 2024.
-    seconds = [*rng.integers(1.67e9, 1.735e9, 300), 1712419199, 1712419200]
+    seconds = [*rng.integers(1.67e9, 1.735e9, 300).tolist(), 1712419199, 1712419200]
     zoned = pa.array(seconds, pa.timestamp("s", "Australia/Sydney"))
     text = pa.array([moment.isoformat() for moment in zoned.to_pylist()])
     model = NaiveBayes(kinds=Numeric(weekday=True, time_of_day=True, day_of_month=True))

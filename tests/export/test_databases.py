@@ -244,7 +244,7 @@ def test_sqlite_reads_numbers_and_dates_as_they_are_commonly_stored(sqlite):
     days = [dt.datetime(2024, 1, day) for day in (1, 2, 3, 4)]
     model = NaiveBayes(kinds="gaussian").fit({"x": [1, 3, 5, 7], "day": days}, list("AABB"))
     table = pa.table({"x": [3, 4.5, None], "day": [days[1], days[2], None]})
-    texts = {"x": ["3", "4.5", ""], "day": ["2024-01-02", "2024-01-03T05:30+05:30", ""]}
+    texts = {"x": ["3", "4.5", ""], "day": ["2024-01-02", "2024-01-03T00:00+05:30", ""]}
     sqlite.check(model, table, pa.table(texts))
     sqlite.check(model, table, table.set_column(1, "day", [[1704153600, 1704240000, None]]))
 

@@ -17,6 +17,7 @@ Seconds = NDArray[np.float64]
 
 # Seconds from 1970 to 1900 and to 2100. Before and after, a clock is taken not to change.
 _FIRST, _LAST = -2_208_988_800, 4_102_444_800
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NOWHERE = ("UTC", "GMT", "Etc")
 _SPAN = 400 * DAY_SECONDS  # A zone's changes are looked up for so long at a time.
 
@@ -54,9 +55,7 @@ def _rules(zone: str) -> dt.tzinfo | None:
 
 
 def _offset_at(zone: str, instant: float) -> int:
-    moment = dt.datetime.fromtimestamp(0, dt.UTC) + dt.timedelta(
-        0, min(max(instant, _FIRST), _LAST)
-    )
+    moment = _EPOCH + dt.timedelta(seconds=min(max(instant, _FIRST), _LAST))
     return int((moment.astimezone(_rules(zone)).utcoffset() or dt.timedelta()).total_seconds())
 
 

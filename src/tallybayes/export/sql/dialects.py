@@ -104,7 +104,8 @@ _DUCKDB = Dialect(
         "END) / 1e6"
     ),
     is_utc=(
-        f"TYPEOF({{x}}) = 'TIMESTAMP WITH TIME ZONE' OR TYPEOF({{x}}) = 'VARCHAR' AND ({_ENDS_IN_UTC})"
+        "TYPEOF({x}) = 'TIMESTAMP WITH TIME ZONE' "
+        f"OR TYPEOF({{x}}) = 'VARCHAR' AND ({_ENDS_IN_UTC})"
     ),
     date_in_utc="EPOCH_US({x}) / 1e6",
     duration="EPOCH_US({x}) / 1e6",
@@ -121,7 +122,7 @@ _MYSQL = Dialect(
     date=(
         f"IF({_MYSQL_TYPE} = 'TIMESTAMP', UNIX_TIMESTAMP({{x}}) * 1000000, "
         f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', IF({_MYSQL_TYPE} = 'STRING', "
-        "NULLIF(REGEXP_REPLACE({x}, '(?<=:[0-9.:]{{2,12}}) ?[-+Z].*', ''), ''), {x}))) / 1e6"
+        "REGEXP_REPLACE({x}, '(?<=:[0-9.:]{{2,12}}) ?[-+Z].*', ''), {x}))) / 1e6"
     ),
     is_utc=f"{_MYSQL_TYPE} = 'TIMESTAMP' OR {_ENDS_IN_UTC}",
     # TIME_TO_SEC drops the fraction of a second, and would read the number 130 as 1:30.
@@ -198,7 +199,8 @@ _SQLITE = Dialect(
         f"CASE WHEN {_TEXT} GLOB '[12][09][0-9][0-9][01][0-9][0-3][0-9]' THEN STRFTIME('%s', "
         "SUBSTR({x}, 1, 4) || '-' || SUBSTR({x}, 5, 2) || '-' || SUBSTR({x}, 7)) "
         "WHEN TYPEOF({x}) <> 'text' THEN {x} ELSE "
-        f"(STRFTIME('%s', SUBSTR({_BEFORE_OFFSET}, 1, 19)) * 1e6 + {_SQLITE_MICROSECONDS}) / 1e6 END"
+        f"(STRFTIME('%s', SUBSTR({_BEFORE_OFFSET}, 1, 19)) * 1e6 "
+        f"+ {_SQLITE_MICROSECONDS}) / 1e6 END"
     ),
     is_utc=f"TYPEOF({{x}}) <> 'text' AND LENGTH({{x}}) <> 8 OR {_ENDS_IN_UTC}",
     date_in_utc=(

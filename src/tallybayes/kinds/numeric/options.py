@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from tallybayes.data.cells import number_of
+import numpy as np
+
+from tallybayes.data.cells import number_of, offset_of
 from tallybayes.data.columns import Floats
 from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import Name
@@ -144,7 +146,7 @@ def _checked_edges(given: Any) -> tuple[float, ...]:
     """Read edges as a column's cells are read. The ends need none, so infinities are dropped."""
     try:
         cells = [given] if isinstance(given, str) else list(given)
-        edges = [number_of(cell)[0] for cell in cells]
+        edges = [number_of(cell)[0] + float(np.nan_to_num(offset_of(cell))) for cell in cells]
     except (TypeError, ValueError):
         edges = [math.nan]
     if any(map(math.isnan, edges)) or any(low >= high for low, high in pairwise(edges)):
