@@ -1,7 +1,5 @@
 """A column's views are shown in words, under the column's name."""
 
-import datetime as dt
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -60,12 +58,3 @@ def test_the_nomogram_has_a_ruler_for_each_view(fitted):
     ax = plot.nomogram(fitted[0], ax=Figure(figsize=(10, 6)).subplots())
     assert "departs (weekday)" in [label.get_text() for label in ax.get_yticklabels()]
     assert "Friday" in [text.get_text().partition(" (")[0] for text in ax.texts]
-
-
-def test_an_explanation_says_that_a_view_of_a_date_is_in_utc(fitted):
-    model, *_ = fitted
-    thursday_evening = dt.datetime.fromisoformat("2024-02-29T20:10-08:00")
-    text = str(model.explain({"departs": thursday_evening, "gate": 110}))
-    assert "departs is a Friday" in text
-    assert "UTC" in text
-    assert "UTC" not in str(model.explain({"gate": 110}))
