@@ -51,6 +51,7 @@ def test_a_model_trained_on_offsets_reads_a_file_in_utc(save, train, predict):
     assert predict(model, saved(save, "iso.csv", SYDNEY.tz_convert("UTC"))) == expected
 
 
+@pytest.mark.filterwarnings("ignore:.*after the last one learnt")
 def test_a_released_model_still_reads_a_files_offsets_as_utc(save, predict):
     path = RELEASED / "format_2" / "models" / "time-of-day.tally"
     names = list(load(path).feature_names_in_)
