@@ -26,6 +26,7 @@ RESULTS = [
     "inspection.tables:Tables",
     "inspection.tables:ColumnTable",
     "inspection.contributions:Contributions",
+    "export.scorecard.card:Scorecard",
     "evaluation.metrics:Metrics",
     "evaluation.result:Evaluation",
     "evaluation.calibration:Calibration",

@@ -29,6 +29,7 @@ _COMMANDS = {
     "merge": "updates",
     "sql": "sql",
     "onnx": "onnx",
+    "scorecard": "scorecard",
     "mail": "mail",
 }
 

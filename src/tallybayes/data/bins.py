@@ -58,7 +58,7 @@ def bins_of(values: Floats, edges: Floats) -> Ids:
     return bins
 
 
-def bin_names(edges: Floats, unit: str | None) -> list[str]:
+def bin_names(edges: Floats, unit: str | None, least_digits: int = 6) -> list[str]:
     """Describe each bin, with as many digits as it takes to tell the edges apart.
 
     >>> bin_names(np.array([1.5, 4.0]), "number")
@@ -66,7 +66,7 @@ def bin_names(edges: Floats, unit: str | None) -> list[str]:
     """
     if not len(edges):
         return ["any"]
-    for digits in (6, 9, 12, 17):
+    for digits in (least_digits, *(more for more in (9, 12, 17) if more > least_digits)):
         ends = [format_number(edge, unit, digits) for edge in edges.tolist()]
         if len(set(ends)) == len(ends):
             break

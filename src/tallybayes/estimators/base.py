@@ -4,7 +4,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -30,6 +30,9 @@ from tallybayes.training import LocalSource, Source, train, updates
 from tallybayes.training.parameters import Trainable, examples_for, only_kind
 from tallybayes.training.unlabelled import add_guesses
 from tallybayes.validation import check_number
+
+if TYPE_CHECKING:
+    from tallybayes.export.scorecard import Scorecard
 
 
 class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore[misc]
@@ -278,6 +281,26 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         from tallybayes.export.onnx import to_onnx
 
         to_onnx(self._fitted, path)
+
+    def scorecard(
+        self, points: float = 600, odds: float = 50, pdo: float = 20, positive: Label = None
+    ) -> "Scorecard":
+        """Give a model of two classes as whole points for each bin or value.
+
+        Fit ``NaiveBayesCV(bins=6, pairs=0)``, since a card holds no text, pairs or soft bins.
+
+        Parameters
+        ----------
+        points, odds : float
+            A score of `points` means `odds` to one against the positive class.
+        pdo : float
+            The points that double those odds.
+        positive : label, optional
+            The class that low scores mean; by default the rarer.
+        """
+        from tallybayes.export.scorecard import Scorecard
+
+        return Scorecard(self._fitted, points, odds, pdo, positive)
 
     # Showing the work -------------------------------------------------------------------------
 

@@ -94,7 +94,7 @@ class WorkbookWriter:
             elif isinstance(cell, dt.time):
                 self._sheet.write_datetime(self._row, column, cell, self._time)
             elif text := format_cell(cell):
-                self._write_text(column, text)
+                write_text(self._sheet, self._row, column, text, self._names[column])
         self._row += 1
 
     def _widened(self, column: int, style: Any) -> Any:
@@ -103,18 +103,20 @@ class WorkbookWriter:
             self._sheet.set_column(column, column, _DATE_WIDTH)
         return style
 
-    def _write_text(self, column: int, text: str) -> None:
-        # Excel counts UTF-16 units, of which an emoji takes two.
-        if 2 * len(text) > _LONGEST_TEXT and len(text.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
-            raise _too_large(
-                f"Row {self._row:,} of column {quoted(self._names[column])} has more than "
-                f"{_LONGEST_TEXT:,} characters, with an emoji as two"
-            )
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter takes such a string for its own markup, and would not escape it.
-            self._sheet.write_rich_string(self._row, column, text[0], text[1], text[2:])
-        else:
-            self._sheet.write_string(self._row, column, text)
+
+def write_text(sheet: Any, row: int, column: int, text: str, name: object) -> None:
+    """Write a cell that stays text. `name` is its column's, for an error."""
+    # Excel counts UTF-16 units, of which an emoji takes two.
+    if 2 * len(text) > _LONGEST_TEXT and len(text.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
+        raise _too_large(
+            f"Row {row:,} of column {quoted(name)} has more than "
+            f"{_LONGEST_TEXT:,} characters, with an emoji as two"
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter takes such a string for its own markup, and would not escape it.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)
 
 
 def _value_of(text: str, mark: str) -> Any:
