@@ -51,13 +51,13 @@ def test_a_model_trained_on_offsets_reads_a_file_in_utc(save, train, predict):
     assert predict(model, saved(save, "iso.csv", SYDNEY.tz_convert("UTC"))) == expected
 
 
-@pytest.mark.filterwarnings("ignore:.*after the last one learnt")
 def test_a_released_model_still_reads_a_files_offsets_as_utc(save, predict):
     path = RELEASED / "format_2" / "models" / "time-of-day.tally"
     names = list(load(path).feature_names_in_)
-    lines = [names, *([moment.isoformat()] * len(names) for moment in SYDNEY)]
+    moments = pd.date_range("2021-03-01", periods=40, freq="h", tz="Australia/Sydney")
+    lines = [names, *([moment.isoformat()] * len(names) for moment in moments)]
     file = save("\n".join(map(",".join, lines)))
-    expected = load(path).predict_proba(dict.fromkeys(names, SYDNEY.tz_convert(None)))[:, 0]
+    expected = load(path).predict_proba(dict.fromkeys(names, moments.tz_convert(None)))[:, 0]
     assert predict(path, file) == pytest.approx(expected)
     assert load(path).predict_proba(read_table(file))[:, 0] == pytest.approx(expected)
 
