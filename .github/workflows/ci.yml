@@ -48,7 +48,7 @@ jobs:
       - run: tallybayes --version | grep "compiled kernel"
       - run: tallybayes demo
       # These need no servers, browser or Unix programs.
-      - run: pytest -n auto --dist loadfile tests/{data,estimators,evaluation,kernel,kinds,model,tuning}
+      - run: pytest -n auto --dist loadfile tests/{data,estimators,evaluation,kernel,kinds,model,training}
 
   wheels:
     name: Wheels for ${{ matrix.os }}

@@ -81,7 +81,14 @@ def banking77(entry: Entry, sources: Sources) -> str:
 
 def langid(entry: Entry, sources: Sources) -> str:
     (content,) = sources.files(entry).values()
-    examples = [(text.strip(), language) for text, language in _csv_rows(content)[1:]]
+    # A spreadsheet cut one long text in the middle of a character, and spread the rest over
+    # 20 cells of another row. Every row is padded to that width. The pieces have no language.
+    rows = _csv_rows(content.decode(errors="replace").encode())[1:]
+    examples = [
+        (text.strip(), language)
+        for text, language, *rest in (row for row in rows if len(row) > 1)
+        if language.isascii() and language.isalpha() and not any(rest) and "\ufffd" not in text
+    ]
     return _split_at_random(list(dict.fromkeys(examples)))
 
 

@@ -206,7 +206,11 @@ def test_newsgroups(built):
     [
         ("agnews", [b'"2","A win","They won."\n'], [("A win. They won.", "Sports")]),
         ("banking77", [b'text,c\n"a, b",x\n', b"text,c\nd,y\n"], [("a, b", "x"), ("d", "y")]),
-        ("langid", [b"Text,Language\n hej,Danish\nhej,Danish\n"], [("hej", "Danish")]),
+        (
+            "langid",
+            [b"T,L,\n hej,Danish,\nhej,Danish,\ncut \xe0\xa4\n\x95,on,Hindi\n"],
+            [("hej", "Danish")],
+        ),
         ("mr", [b"dull \x85 no \n", b"fine \n"], [("dull \x85 no", "neg"), ("fine", "pos")]),
         ("trec", [b"3 Who ?\n", b"4 Where ?\n"], [("Where ?", "LOC"), ("Who ?", "HUM")]),
     ],

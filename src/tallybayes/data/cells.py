@@ -20,14 +20,21 @@ _FRACTION = re.compile(r"-?\d{1,8}\.\d+(?:e-\d+)?", re.ASCII)
 
 def is_missing(cell: Any) -> bool:
     """Recognise None, NaN, NaT and pandas' NA."""
+    cell = _scalar(cell)
     if cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return True
     scalar = isinstance(cell, float | np.generic | decimal.Decimal)
     return scalar and bool(cell != cell)
 
 
+def _scalar(cell: Any) -> Any:
+    """Take the value out of an array that has no dimensions."""
+    return cell[()] if isinstance(cell, np.ndarray) and not cell.ndim else cell
+
+
 def type_of(cell: Any) -> str:
     """Name a cell's type, in the words of `Column.type`."""
+    cell = _scalar(cell)
     if isinstance(cell, str | bytes):
         return "string"
     if isinstance(cell, bool | np.bool_):
@@ -40,9 +47,8 @@ def type_of(cell: Any) -> str:
         return "duration"
     if isinstance(cell, numbers.Real | decimal.Decimal):
         return "number"
-    if isinstance(cell, list | tuple | np.ndarray) and all(
-        word is None or isinstance(word, str | bytes) for word in cell
-    ):
+    is_list = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim)
+    if is_list and all(word is None or isinstance(word, str | bytes) for word in cell):
         return "words"
     return "object"
 
@@ -72,6 +78,7 @@ def key_of(cell: Any) -> str | None:
     >>> [key_of(cell) for cell in (7, 7.0, "7", "007", True, dt.date(2024, 1, 31), math.nan)]
     ['7', '7', '7', '007', 'true', '2024-01-31', None]
     """
+    cell = _scalar(cell)
     if isinstance(cell, str):
         return str.__str__(cell)
     if is_missing(cell):
@@ -123,6 +130,7 @@ def number_of(cell: Any) -> tuple[float, str | None]:
     """
     if is_missing(cell):
         return math.nan, None
+    cell = _scalar(cell)
     if isinstance(cell, str):
         cell = iso_date(cell) or cell
     match type_of(cell):
@@ -133,7 +141,7 @@ def number_of(cell: Any) -> tuple[float, str | None]:
         case "time":
             return seconds_of(cell), "time"
         case "duration" if isinstance(cell, np.timedelta64):
-            return float(cell / _SECOND), "duration"
+            return float(cell.astype("m8[us]") / _SECOND), "duration"
         case "duration":
             return cell.total_seconds(), "duration"
         case "string" if isinstance(cell, str):

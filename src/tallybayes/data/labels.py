@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of, type_of
 from tallybayes.data.columns import EARLY_ROWS, Array, Ids, first_rows
+from tallybayes.data.frames import column_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
@@ -42,6 +43,17 @@ def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
     if len(labels) > max(20, len(batch) // 100):
         refuse_continuous_text(labels)
     return labels, codes
+
+
+def declared_labels(classes: Any) -> list[Label]:
+    """Check the classes that a user lists ahead of their rows."""
+    is_list = isinstance(classes, Iterable) and not isinstance(classes, str | bytes)
+    column = column_of(classes) if is_list else None
+    if column is None or not column.present().all():
+        raise InputError(f"classes is {quoted(classes)}.", "Give a list of labels, none missing.")
+    labels, _ = labels_of(Batch({}, range(len(column)), column))
+    check_one_type(labels)
+    return labels
 
 
 def _plain(label: Any) -> Label:

@@ -12,8 +12,17 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from tallybayes.data.batches import WidthError
 from tallybayes.data.columns import Array, Floats
-from tallybayes.data.frames import Name
-from tallybayes.data.labels import Label, class_array
+from tallybayes.data.frames import Frame, Name
+from tallybayes.data.labels import (
+    Label,
+    check_one_type,
+    class_array,
+    declared_labels,
+    indices_in,
+    labels_of,
+    union,
+)
+from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
 from tallybayes.inspection import explanation, tables
 from tallybayes.inspection.contributions import Contributions, contributions
@@ -33,6 +42,18 @@ from tallybayes.validation import check_number
 
 if TYPE_CHECKING:
     from tallybayes.export.scorecard import Scorecard
+
+
+class _FeatureNames:
+    """The names of the columns in training. Unlike a property it can be assigned, as shap does."""
+
+    def __get__(self, estimator: "BaseNaiveBayes | None", _: type) -> Any:
+        if estimator is None:
+            return self
+        layout = estimator._fitted.layout
+        if not layout.named or not all(isinstance(name, str) for name in layout.names):
+            raise AttributeError("feature_names_in_ needs columns that are named by strings.")
+        return np.array(layout.names, dtype=object)
 
 
 class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore[misc]
@@ -98,18 +119,25 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         if unlabelled is not None:
             add_guesses(model, source, unlabelled, notes)
         self._model = model
+        vars(self).pop("feature_names_in_", None)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows, keeping the kinds and settings. The first call is `fit`.
 
-        New classes, values and words may arrive at any time, so `classes` is never needed.
+        New classes, values and words may arrive at any time. To keep the columns of
+        `predict_proba` in place meanwhile, list all the `classes`. Each has probability 0 until it
+        has a row.
         """
-        if not hasattr(self, "_model"):
-            return self.fit(X, y, sample_weight)
-        notes = Notes(warn)
-        with self._named_in_errors():
-            updates.learn(self._model, self._source(X, y, sample_weight, notes), notes)
+        declared = [] if classes is None else declared_labels(classes)
+        if hasattr(self, "_model"):
+            check_one_type([*self._model.classes, *declared] if declared else [])
+            notes = Notes(warn)
+            with self._named_in_errors():
+                updates.learn(self._model, self._source(X, y, sample_weight, notes), notes)
+        else:
+            self.fit(X, y, sample_weight)
+        self._model.declared = union(self._model.declared, declared)
         return self
 
     def learn_one(self, row: Any, label: Label) -> Self:
@@ -162,7 +190,32 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         with self._named_in_errors():
             scores = self._fitted.score(X, remarks, how, thread_count(self.n_jobs))
         remarks.report()
-        return scores
+        return self._for_all_classes(scores, 0 if how is Scorer.probabilities else -np.inf)
+
+    def _for_all_classes(self, values: Floats, otherwise: float) -> Floats:
+        """Add a column for each class that was declared, but has no row yet."""
+        if not self._model.declared:
+            return values
+        classes = self._model.all_classes
+        wider = np.full((*values.shape[:-1], len(classes)), otherwise, np.float64)
+        wider[..., indices_in(classes, self._model.classes)] = values
+        return wider
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of rows that are predicted rightly. The arguments are as for `fit`."""
+        if not (isinstance(y, str) or isinstance(sample_weight, str)):
+            return float(super().score(X, y, sample_weight))
+        model, right, total = self._fitted, 0.0, 0.0
+        examples = model.examples(X, y, sample_weight, Notes(warn))
+        for batch in examples.batches(model.layout, model.settings.needed):
+            rows = Frame("frame", list(model.layout.names), len(batch), batch.columns.__getitem__)
+            labels, codes = labels_of(batch)
+            truths = indices_in(model.all_classes, labels)[codes]
+            right += batch.row_weights() @ (map_class(self.predict_proba(rows)) == truths)
+            total += batch.row_weights().sum()
+        if not total:
+            raise InputError("There are no rows to score.", "Give at least one that has a weight.")
+        return float(right / total)
 
     def predict(self, X: Any) -> Array:
         """Give each row's likeliest (MAP) class, shaped (n_rows,)."""
@@ -186,7 +239,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         The row is a dict, a sequence with a cell for each column, or a string if the model has
         one column. A key that a dict leaves out is unknown, unless `missing` is "value".
         """
-        return self._fitted.probabilities_one(row, warn)
+        model = self._fitted
+        found = model.probabilities_one(row, warn)
+        return dict.fromkeys(model.all_classes, 0.0) | found if model.declared else found
 
     def decide(
         self,
@@ -210,7 +265,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         threshold : dict of class to float, optional
             Choose that class from that probability up, and never below it.
         """
-        policy = Policy.parse(self._fitted.classes, costs, min_probability, threshold)
+        policy = Policy.parse(self._fitted.all_classes, costs, min_probability, threshold)
         chosen, decided = policy.choose(self.predict_proba(X))
         labels: Array = self.classes_[chosen]
         if min_probability is not None or not decided.all():
@@ -322,12 +377,12 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
     @property
     def classes_(self) -> Array:
         """The labels, sorted."""
-        return class_array(self._fitted.classes)
+        return class_array(self._fitted.all_classes)
 
     @property
     def class_count_(self) -> Floats:
         """The weight of rows learnt in each class."""
-        return self._fitted.tally.class_counts.copy()
+        return self._for_all_classes(self._fitted.tally.class_counts.copy(), 0)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -354,12 +409,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         widths = [part.width for part in parts if part.width]
         return widths[0] if widths else len(self._model.layout.names)
 
-    @property
-    def feature_names_in_(self) -> Array:
-        layout = self._fitted.layout
-        if not layout.named or not all(isinstance(name, str) for name in layout.names):
-            raise AttributeError("feature_names_in_ needs columns that are named by strings.")
-        return np.array(layout.names, dtype=object)
+    feature_names_in_ = _FeatureNames()
 
 
 def _warn_of_column_vector(y: Any) -> None:

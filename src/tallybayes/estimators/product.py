@@ -110,12 +110,13 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
     def n_features_in_(self) -> int:
         return int(self.estimators_[0].n_features_in_)
 
-    def _log_prior(self, member: Any, indices: Array) -> Floats:
+    def _log_prior(self, member: Any) -> Floats:
         """A member's prior over all classes, with y's shares for those that it does not know."""
         member = _unwrapped(member)
         prior: Floats = self._log_shares.copy()
         if isinstance(member, BaseNaiveBayes):
             counts = member._fitted.scorer.prior_counts
+            indices = indices_in(self.classes_.tolist(), member._fitted.classes)
             prior[indices] = np.log(counts / counts.sum() * np.exp(prior[indices]).sum())
         return prior
 
@@ -135,7 +136,7 @@ class ProductClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
                     own = member.predict_log_proba(X)
                 else:
                     own = np.log(member.predict_proba(X))
-                prior = self._log_prior(member, indices)
+                prior = self._log_prior(member)
             # No opinion is the prior if that is divided out, and otherwise an even share.
             neutral = prior if self.shared_prior else np.full(len(prior), -np.log(len(prior)))
             logs = np.tile(neutral, (len(own), 1))

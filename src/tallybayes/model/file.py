@@ -11,6 +11,7 @@ The payload's JSON document has these keys:
 - `conventions`: how the training files were written
 - `clocks`: the zone of each column whose dates had one. Without this key, dates are read in UTC.
 - `classes`, `class_counts`: the sorted labels, and the weight of each
+- `declared`: the classes that `partial_fit` was told to expect
 - `parts`: the counts of each column that is used, in order, then those of each pair, and then
   those of recurring rows
 
@@ -105,6 +106,7 @@ def dumps(model: Model) -> bytes:
         "parameters": model.settings.parameters(),
         "reasons": model.reasons,
         "classes": model.classes,
+        "declared": model.declared,
         "class_counts": model.tally.class_counts,
         "parts": model.tally.states(model.settings.parts),
     }
@@ -198,7 +200,9 @@ def _build(content: dict[str, Any]) -> Model:
     else:
         dated = [name for name in settings.reading("quantity") if tally.of(name).unit == "date"]
         clocks = dict.fromkeys(dated, Clock(always_utc=True))
-    return Model(plan.with_clocks(clocks), tally, files, conventions)
+    return Model(
+        plan.with_clocks(clocks), tally, files, conventions, declared=content.get("declared", [])
+    )
 
 
 def _encode(value: Any, arrays: bytearray) -> Any:

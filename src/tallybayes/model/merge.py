@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from tallybayes.data.labels import union
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.model.model import Model
@@ -27,6 +28,7 @@ def merge(models: Iterable[Model], notes: Notes, names: Sequence[str] = ()) -> M
                 f"those of {first} are used."
             )
         merged.add(Model(plan, model.tally))
+        merged.declared = union(merged.declared, model.declared)
         merged.files += model.files
         merged.conventions = merged.conventions.merged(model.conventions)
     if merged is None:

@@ -38,7 +38,8 @@ class Model:
 
     `files` has a fingerprint of each file that the command line has had it learn, and
     `conventions` says how those files were written. `doubtful` lists the columns that were taken
-    for categories on the evidence of very few rows, and may yet prove to be text.
+    for categories on the evidence of very few rows, and may yet prove to be text. `declared`
+    lists the classes that the user has said to expect, whether or not they have had a row.
     """
 
     plan: Plan
@@ -46,6 +47,7 @@ class Model:
     files: list[str] = field(default_factory=list)
     conventions: FileConventions = field(default_factory=FileConventions)
     doubtful: list[Name] = field(default_factory=list)
+    declared: list[Label] = field(default_factory=list)
     _scorer: Scorer | None = field(default=None, init=False, repr=False)
     _shortcut: single_rows.Shortcut | None = field(default=None, init=False, repr=False)
 
@@ -72,6 +74,11 @@ class Model:
     @property
     def classes(self) -> list[Label]:
         return self.tally.classes
+
+    @property
+    def all_classes(self) -> list[Label]:
+        """The classes that have rows, and those that are only declared."""
+        return union(self.classes, self.declared) if self.declared else self.classes
 
     def examples(
         self, X: Any, y: Any, sample_weight: Any, notes: Notes, any_label_type: bool = False

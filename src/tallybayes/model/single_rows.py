@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.columns import EXACT_INTEGERS, ObjectColumn, OmittedColumn
 from tallybayes.data.frames import Name, frames_of
@@ -74,6 +76,10 @@ def cells_batch(row: Row, names: Iterable[Name], layout: Layout) -> Batch:
     return Batch(columns, range(1))
 
 
+def _is_plain(cell: Any) -> bool:
+    return type(cell) in (bool, np.bool_, np.int64, np.str_) or _is_plain_number(cell)
+
+
 def _is_plain_number(cell: Any) -> bool:
     if type(cell) is int:
         return abs(cell) <= EXACT_INTEGERS
@@ -108,7 +114,11 @@ class Shortcut:
 
     def can_count(self, row: Row) -> bool:
         """Whether `count` can learn this row, and cannot fail half way through it."""
-        return self._counts_all and all(_is_plain_number(row.get(name)) for name in self._numeric)
+        return (
+            self._counts_all
+            and all(_is_plain_number(row.get(name)) for name in self._numeric)
+            and all(type(cell) is str or _is_plain(cell) for cell in map(row.get, self._scored))
+        )
 
     def probabilities(self, scorer: Scorer, row: Row, show: Show) -> dict[Label, float]:
         scores = scorer.start.copy()
