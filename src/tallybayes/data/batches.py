@@ -28,12 +28,16 @@ def wrong_width(found: int, expected: int, who: str = "the model") -> str:
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows. `numbers` says where each stood in the input, for messages."""
+    """Some rows. `numbers` says where each stood in the input, for messages.
+
+    If the user named groups, `groups` holds a hash of each row's, or 0 where it has none.
+    """
 
     columns: dict[Name, Column]
     numbers: range | NDArray[np.intp]
     labels: Column | None = None
     weights: Floats | None = None
+    groups: NDArray[np.uint64] | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -45,6 +49,7 @@ class Batch:
             numbers[rows],
             None if self.labels is None else self.labels.take(rows),
             None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
         )
 
     def split(self, size: int) -> Iterator["Batch"]:
@@ -62,17 +67,19 @@ class Batch:
         for name, column in self.columns.items():
             salt = zlib.crc32(ascii(name).encode()) << 32 | 1
             total += mix(column.hashes() ^ np.uint64(salt))
-        return total
+        return total if self.groups is None else total + self.groups
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
         labels = [batch.labels for batch in batches if batch.labels is not None]
+        groups = [batch.groups for batch in batches if batch.groups is not None]
         weighted = any(batch.weights is not None for batch in batches)
         return Batch(
             {n: concatenate([batch.columns[n] for batch in batches]) for n in batches[0].columns},
             np.concatenate([np.asarray(batch.numbers) for batch in batches]),
             concatenate(labels) if labels else None,
             np.concatenate([batch.row_weights() for batch in batches]) if weighted else None,
+            np.concatenate(groups) if groups else None,
         )
 
 

@@ -167,9 +167,9 @@ class Column(ABC):
             written = column_type in ("time", "date")
             lossy = np.isnan(values) if written else np.abs(values) >= EXACT_INTEGERS
             if len(rows := np.flatnonzero(lossy)):
-                hashes[rows] = self.take(rows)._key_hashes()
+                hashes[rows] = self.take(rows).key_hashes()
             return hashes
-        hashes = self._key_hashes()
+        hashes = self.key_hashes()
         if column_type == "object" or (column_type == "string" and self._has_a_quantity()):
             # A quantity among strings hashes as it would in a batch that has only its like.
             types = np.array(list(map(type_as_written, self.cells())))
@@ -183,7 +183,7 @@ class Column(ABC):
         strings = (cell for cell in self.cells() if isinstance(cell, str))
         return any(type_as_written(s) != "string" for s in strings if ":" in s or "-" in s)
 
-    def _key_hashes(self) -> NDArray[np.uint64]:
+    def key_hashes(self) -> NDArray[np.uint64]:
         strings, n, indices = self.keys()
         hashes = np.zeros(n + 1, np.int64)
         loops.hash_strings(strings, hashes[:n])

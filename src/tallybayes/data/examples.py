@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Batch, Layout, batch_rows, check_names
-from tallybayes.data.columns import CellError, Column, Floats
+from tallybayes.data.columns import Array, CellError, Column, Floats
 from tallybayes.data.frames import Frame, Name, column_of, frames_of
 from tallybayes.data.labels import Label, check_one_type, labels_of
 from tallybayes.display import counted, quoted
@@ -27,6 +27,8 @@ class Examples(ABC):
         The columns on offer, without the label and the weight.
     target : str or None
         The label column's name, if it has one.
+    group : str or None
+        The column that names each row's group, if the user chose one.
     n_rows : int or None
         None for a stream.
     first_row : int
@@ -38,6 +40,7 @@ class Examples(ABC):
     layout: Layout
     target: str | None
     n_rows: int | None
+    group: str | None = None
     first_row = 0
     rereadable = False
 
@@ -52,7 +55,7 @@ class DerivedExamples(Examples):
     rereadable = True
 
     def __init__(self, original: Examples) -> None:
-        self.layout, self.target = original.layout, original.target
+        self.layout, self.target, self.group = original.layout, original.target, original.group
         self.n_rows, self.first_row = original.n_rows, original.first_row
         self._original = original
 
@@ -91,6 +94,7 @@ class FrameExamples(Examples):
         self._weight_name = sample_weight if isinstance(sample_weight, str) else None
         self._labels = None if isinstance(y, str) else _series(y, "y")
         self._constant = None
+        self._groups: Column | None = None
         if isinstance(sample_weight, int | float | np.number):
             self._constant, sample_weight = float(sample_weight), None
         given = sample_weight is not None and self._weight_name is None
@@ -107,6 +111,22 @@ class FrameExamples(Examples):
         self.layout = Layout(first.form, tuple(n for n in first.names if n not in self._aside))
         self.n_rows = first.n_rows if len(head) < 2 else None
         self._frames: Iterator[Frame] = itertools.chain(head, frames)
+
+    def group_by(self, groups: Any) -> None:
+        """Put the rows in groups, by the name of a column or by a value for each row."""
+        if isinstance(groups, str):
+            if groups in self._aside:
+                raise InputError(
+                    f"{quoted(groups)} is the target or the weight, so it cannot name groups too.",
+                    "Name another column.",
+                )
+            check_names([groups], self.layout.names)
+            self.group = groups
+        elif groups is not None:
+            self._groups = _series(groups, "groups")
+            # A series that was taken from X and left in it is that column too.
+            name = getattr(groups, "name", None)
+            self.group = name if self.layout.named and name in self.layout.names else None
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         for batch in self._weighted_batches(self._frames, layout, needed, jobs):
@@ -161,10 +181,17 @@ class FrameExamples(Examples):
             weights = _weights(self._weights.take(rows), numbers)
         elif self._constant is not None:
             weights = _weights(column_of(np.full(frame.n_rows, self._constant)), numbers)
-        return Batch(layout.pick(frame, needed, self._notes, self._aside), numbers, labels, weights)
+        groups = None
+        if self._groups is not None:
+            groups = _group_hashes(self._groups.take(rows))
+        elif self.group is not None:
+            groups = _group_hashes(frame.column(self.group))
+        columns = layout.pick(frame, needed, self._notes, self._aside)
+        return Batch(columns, numbers, labels, weights, groups)
 
     def _check_lengths(self, n_rows: int | None, at_least: bool = False) -> None:
-        for name, values in (("y", self._labels), ("sample_weight", self._weights)):
+        given = {"y": self._labels, "sample_weight": self._weights, "groups": self._groups}
+        for name, values in given.items():
             if values is None or n_rows is None or len(values) == n_rows:
                 continue
             if len(values) < n_rows or not at_least:
@@ -186,6 +213,11 @@ def _series(values: Any, name: str) -> Column:
     elif len(shape) != 1 or not isinstance(values, Iterable):
         raise InputError(f"{name} is not one-dimensional.", "Give one value for each row.")
     return column_of(values)
+
+
+def _group_hashes(column: Column) -> Array:
+    """Hash the values as categories, so that 7 is one group in a batch of numbers or of strings."""
+    return np.where(column.present(), column.key_hashes(), np.uint64(0))
 
 
 def _weights(column: Column, numbers: range) -> Floats:

@@ -92,7 +92,15 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
 
     # Learning ---------------------------------------------------------------------------------
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
         """Learn from labelled rows, forgetting any learnt before.
 
         Parameters
@@ -104,6 +112,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
             The labels, or the name of the column of X that holds them.
         sample_weight : array-like of shape (n_rows,) or str, optional
             How many times each row counts, or the name of the column that says so.
+        groups : array-like of shape (n_rows,) or str, optional
+            Which rows belong together, such as each one's customer, or the name of the column that
+            says so. That column is not a feature. Tuning otherwise looks for groups by itself.
         unlabelled : optional
             More rows like X, whose texts are counted under guessed classes. This helps where
             labels are few and classes are topics. The guesses cannot be unlearnt.

@@ -97,6 +97,10 @@ class Kind:
         """The further terms that these options give a column."""
         return []
 
+    def for_rows(self, n_rows: float, unit: float) -> "Kind":
+        """This kind, smoothing as it would for `n_rows` rows if each weighed 1 and not `unit`."""
+        return self
+
     @property
     def direction(self) -> int:
         """1 if the second class must grow likelier with the value, -1 if less likely, or else 0."""

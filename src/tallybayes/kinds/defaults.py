@@ -1,6 +1,5 @@
 """The kind that a column gets by default, from its values in a sample of distinct rows."""
 
-import dataclasses
 import itertools
 import re
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Column, Ids
+from tallybayes.data.columns import Column
 from tallybayes.data.frames import Name
+from tallybayes.data.labels import labels_of
 from tallybayes.display import quoted
 from tallybayes.kernel import loops
 from tallybayes.kernel.alphabet import ROLES, UNSPACED
@@ -23,15 +23,19 @@ from tallybayes.kinds.text.short_strings import tells_as_text
 from tallybayes.kinds.unused import Ignore, Undecided
 from tallybayes.notes import Notes
 
+HOLDS_NUMBERS = "it holds numbers"
 OPENING_LENGTH = 200  # No more of a string is read, except to tell it from others.
 _MANY_PHRASES = 100
+_PROBED_VALUES = 2000
+_TESTED_ROWS = 20  # Fewer texts cannot show whether they tell the class.
+_MOSTLY_SINGLE = 0.9
 _SUSPECT_ROWS = 10  # Too few to overrule the user, but enough to ask.
 _QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}")
 _CODE = re.compile(r"0\d+")
 
 _BY_TYPE: dict[str, tuple[Kind, str]] = {
     "empty": (Undecided(), "it has had no value yet"),
-    "number": (Numeric(), "it holds numbers"),
+    "number": (Numeric(), HOLDS_NUMBERS),
     "date": (Numeric(), "it holds dates"),
     "time": (Numeric(), "it holds times of day"),
     "duration": (Numeric(), "it holds durations"),
@@ -48,41 +52,15 @@ def kind_of_form(form: str) -> Kind:
     return Text() if form in ("texts", "counts") else Undecided()
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
-class Tentative(Kind):
-    """Short strings that seldom repeat: text if tuning finds evidence, and `otherwise` if not."""
-
-    name = "tentative"
-    reads = "text"
-
-    otherwise: Kind
-    reason: str
-    remark: str | None  # A note that goes with `otherwise`.
-    seen: str
-
-    def settled(
-        self, name: Name, sample: Batch, classes: Ids, fit_terms: FitTerms, notes: Notes
-    ) -> tuple[Kind, str]:
-        """The kind and the reason for it, from tuning's sample and each row's class."""
-        if tells_as_text(sample.columns[name], classes, fit_terms):
-            reason = f"its strings seldom repeat ({self.seen}), but their parts tell the class"
-            return Text(), reason
-        if self.remark:
-            notes.add(self.remark, topic=("strings", name))
-        return self.otherwise, self.reason
-
-
-def default_kind(sample: Batch, name: Name, tentative: bool, notes: Notes) -> tuple[Kind, str]:
-    """Give a column's kind and the reason for it, from distinct rows with their total weights.
-
-    With `tentative`, short strings that seldom repeat are left for tuning to settle.
-    """
+def default_kind(sample: Batch, name: Name, notes: Notes) -> tuple[Kind, str]:
+    """Give a column's kind and the reason for it, from distinct rows with their total weights."""
     column = sample.columns[name]
     its_type = column.type
     if its_type in ("string", "object"):
         _note_quantities(column, name, notes)
     if its_type == "string":
-        return _kind_of_strings(sample, name, tentative, notes)
+        strings = _Strings(sample, name)
+        return strings.as_text() or strings.as_categories(notes)
     if its_type == "category" and _holds_sentences(sample, name):
         return Text(), "its categories are sentences that seldom repeat"
     if its_type == "number" and (counts := identifiers.rounded_together(sample, name)):
@@ -144,37 +122,77 @@ def _holds_sentences(sample: Batch, name: Name) -> bool:
     return varied and is_prose(words.keys_of(vocabulary))
 
 
-def _kind_of_strings(sample: Batch, name: Name, tentative: bool, notes: Notes) -> tuple[Kind, str]:
-    vocabulary = words.Vocabulary()
-    n = int((sample.columns[name].ids(vocabulary, add=True) >= 0).sum())
-    distinct = len(vocabulary)
-    seen = f"{distinct:,} different in {n:,} distinct rows"
-    kind: Kind = Categorical()
-    reason, remark = f"it holds short or repeated strings ({seen})", None
-    seldom_repeat = 2 * distinct > n
-    unique = seldom_repeat and identifiers.strings_identify(sample, name, n, distinct)
-    if seldom_repeat:
-        openings = [value[:OPENING_LENGTH] for value in words.keys_of(vocabulary)]
-        n_words = _mean_words(openings)
-        if n_words > 2 or (unique and n_words > 1.5):
-            return Text(), f"its strings have several words and seldom repeat ({seen})"
-        if _is_unspaced_prose(openings):
-            return Text(), f"its strings are long, unspaced and seldom repeat ({seen})"
-    if unique:
-        kind = Ignore()
-        reason = f"its one-word strings almost never repeat, like identifiers ({seen})"
-    elif distinct == n >= _SUSPECT_ROWS and sample.row_weights().max() <= 1:
-        remark = _all_different(name, n)
-    elif distinct >= _MANY_PHRASES and _mean_words(words.keys_of(vocabulary, range(100))) > 4:
-        remark = (
-            f"Column {quoted(name)} has {distinct:,} different phrases, which repeat, so each is a "
-            "category. To use their words, give it the kind 'text'."
-        )
-    if tentative and seldom_repeat and distinct >= _SUSPECT_ROWS:
-        return Tentative(kind, reason, remark, seen), reason
-    if remark:
-        notes.add(remark, topic=("strings", name))
-    return kind, reason
+def tuned_kind_of_strings(
+    sample: Batch, name: Name, is_alone: bool, fit_terms: FitTerms, notes: Notes
+) -> tuple[Kind, str]:
+    """The same for tuning, where strings are text only if their parts tell the class.
+
+    A text that `is_alone` has no other column to fall back on, and needs no evidence.
+    """
+    _note_quantities(sample.columns[name], name, notes)
+    strings = _Strings(sample, name)
+    as_text = strings.as_text()
+    if as_text and (is_alone or strings.n_single < _TESTED_ROWS):
+        return as_text
+    # Prose may stand beside a placeholder, such as "none", in most of the rows.
+    varied = strings.seldom_repeat or (strings.are_prose and 20 * strings.n_single > strings.n)
+    if varied and len(strings.vocabulary) >= _SUSPECT_ROWS:
+        classes = labels_of(sample)[1]
+        if tells_as_text(sample.columns[name], classes, strings.n_words, fit_terms):
+            return Text(), f"its strings vary ({strings.seen}), and their parts tell the class"
+        if (
+            as_text
+            and strings.n_single >= _MOSTLY_SINGLE * strings.n
+            and not identifiers.rows_recur(sample)
+        ):
+            return Ignore(), f"its strings seldom repeat ({strings.seen}), and tell nothing as text"
+    return strings.as_categories(notes)
+
+
+class _Strings:
+    """A column of strings: `n` in the sample, of which `n_single` occur in one distinct row."""
+
+    def __init__(self, sample: Batch, name: Name) -> None:
+        self._sample, self._name = sample, name
+        self.vocabulary = words.Vocabulary()
+        ids = sample.columns[name].ids(self.vocabulary, add=True)
+        self.n, distinct = int((ids >= 0).sum()), len(self.vocabulary)
+        self.n_single = int((np.bincount(ids[ids >= 0]) == 1).sum())
+        self.seen = f"{distinct:,} different in {self.n:,} distinct rows"
+        self.seldom_repeat = 2 * distinct > self.n
+        self._identify = identifiers.strings_identify(sample, name, self.n, distinct)
+        probed = range(0, distinct, 1 + distinct // _PROBED_VALUES)
+        self._openings = [key[:OPENING_LENGTH] for key in words.keys_of(self.vocabulary, probed)]
+        self.n_words = _mean_words(self._openings)
+
+    @property
+    def are_prose(self) -> bool:
+        return is_prose(self._openings)
+
+    def as_text(self) -> tuple[Kind, str] | None:
+        """The kind and reason, if they look like text."""
+        if not self.seldom_repeat:
+            return None
+        if self.n_words > 2 or (self._identify and self.n_words > 1.5):
+            return Text(), f"its strings have several words and seldom repeat ({self.seen})"
+        if _is_unspaced_prose(self._openings):
+            return Text(), f"its strings are long, unspaced and seldom repeat ({self.seen})"
+        return None
+
+    def as_categories(self, notes: Notes) -> tuple[Kind, str]:
+        name, distinct = self._name, len(self.vocabulary)
+        if self._identify:
+            reason = f"its one-word strings almost never repeat, like identifiers ({self.seen})"
+            return Ignore(), reason
+        if distinct == self.n >= _SUSPECT_ROWS and self._sample.row_weights().max() <= 1:
+            notes.add(_all_different(name, self.n), topic=("strings", name))
+        elif distinct >= _MANY_PHRASES and self.n_words > 4:
+            notes.add(
+                f"Column {quoted(name)} has {distinct:,} different phrases, which repeat, so each "
+                "is a category. To use their words, give it the kind 'text'.",
+                topic=("strings", name),
+            )
+        return Categorical(), f"it holds short or repeated strings ({self.seen})"
 
 
 def _is_unspaced_prose(values: list[str]) -> bool:

@@ -45,7 +45,7 @@ def identifier_reason(sample: Batch, name: Name) -> str | None:
     all_distinct = len(distinct) >= _ALL_DISTINCT * len(values)
     if whole and number_the_rows(values, len(values)):
         reason = "its whole numbers just number the rows, like an identifier"
-        return None if _codes_recur(sample, name) else reason
+        return None if rows_recur(sample) and _alone_varies(sample, name) else reason
 
     ties, neighbours = len(values) - len(distinct), int((np.diff(distinct) == 1).sum())
     ties_by_chance = 0 < ties <= 2 * neighbours
@@ -79,7 +79,7 @@ def may_identify(sample: Batch, name: Name) -> bool:
 def strings_identify(sample: Batch, name: Name, n_rows: int, n_distinct: int) -> bool:
     """Whether a column's strings, `n_distinct` in `n_rows`, almost never repeat."""
     share = _MOSTLY_DISTINCT if _NAME.search(str(name)) else _DISTINCT_STRINGS
-    return n_rows >= LEAST_ROWS and n_distinct >= share * n_rows and not _codes_recur(sample, name)
+    return n_rows >= LEAST_ROWS and n_distinct >= share * n_rows and not rows_recur(sample)
 
 
 def rounded_together(sample: Batch, name: Name) -> tuple[int, int] | None:
@@ -94,16 +94,16 @@ def rounded_together(sample: Batch, name: Name) -> tuple[int, int] | None:
     return (len(integers), n_floats) if n_floats < len(integers) else None
 
 
-def _codes_recur(sample: Batch, name: Name) -> bool:
-    """Whether a column differs in every distinct row only because its rows repeat whole.
+def rows_recur(sample: Batch) -> bool:
+    """Whether whole rows recur, so that a value in one distinct row may still be a common one.
 
-    A table that is merely doubled has all its rows repeat alike. Codes are common or rare.
+    A table that is merely doubled has all its rows repeat alike. Payees are common or rare.
     """
     weights = sample.row_weights()
     amounts, n_rows = np.unique(weights, return_counts=True)
     unusual = weights[weights != amounts[n_rows.argmax()]].sum()
     uneven = unusual >= _UNEVEN_SHARE * weights.sum() and not (weights % 1).any()
-    return bool(uneven or np.median(weights) >= _MANY_REPEATS) and _alone_varies(sample, name)
+    return bool(uneven or np.median(weights) >= _MANY_REPEATS)
 
 
 def _alone_varies(sample: Batch, name: Name) -> bool:

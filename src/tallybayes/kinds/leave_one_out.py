@@ -66,17 +66,21 @@ class HeldOut:
     """Distinct rows of the sample, each to be scored as if it had not been learnt.
 
     `indices` says where each stands in the sample, and `totals` is each class's weight in all
-    the data, sampled or not. If repeats are `copies`, a row's whole weight is one observation.
+    the data, sampled or not. With `whole`, a row's whole weight is one observation.
     Otherwise a row of weight 3 is three observations, of which one is left out.
     Tuning shares the scoring of these rows among `jobs` threads, which changes no result.
+
+    With `folds`, a row is left out with all of its fold, and `dependence` rows are one observation.
     """
 
     batch: Batch
     classes: Ids
     indices: Array
     totals: Floats
-    copies: bool = False
+    whole: bool = False
     jobs: int = 1
+    folds: Array | None = None
+    dependence: float = 1.0
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -89,17 +93,17 @@ class HeldOut:
     def amounts(self) -> Floats:
         """How much of each row is left out."""
         weights = self.batch.row_weights()
-        return weights if self.copies else np.minimum(weights, 1.0)
+        return weights if self.whole else np.minimum(weights, 1.0)
 
     @cached_property
     def unit(self) -> float:
         """The weight of one observation, by which pseudo-counts are to be multiplied.
 
-        For copies it is Σw² / Σw, so that the weight in units is Kish's effective sample size.
+        For whole rows it is Σw² / Σw, so that the weight in units is Kish's effective sample size.
         """
-        if not self.copies:
+        if not self.whole:
             return 1.0
-        return float(f"{np.average(self._trimmed, weights=self._balanced):.2g}")
+        return float(f"{self.dependence * np.average(self._trimmed, weights=self._balanced):.2g}")
 
     @cached_property
     def weights(self) -> Floats:
@@ -110,7 +114,7 @@ class HeldOut:
     def _trimmed(self) -> Floats:
         """The rows' weights, with no one observation heavy enough to rule its class."""
         weights = self.batch.row_weights()
-        if not self.copies:
+        if not self.whole:
             return weights
         sizes = np.bincount(self.classes)[self.classes]
         means = np.bincount(self.classes, weights)[self.classes] / sizes
@@ -141,7 +145,8 @@ class HeldOut:
 
     def take(self, rows: Array | slice) -> "HeldOut":
         batch, classes, indices = self.batch.take(rows), self.classes[rows], self.indices[rows]
-        return dataclasses.replace(self, batch=batch, classes=classes, indices=indices)
+        folds = None if self.folds is None else self.folds[rows]
+        return dataclasses.replace(self, batch=batch, classes=classes, indices=indices, folds=folds)
 
     def groups(self, values: Array, n_values: int) -> RowGroups:
         """Group the rows by a value that is at least 0 and below `n_values`."""
@@ -212,7 +217,7 @@ class LeaveOneOut(ABC):
 
 
 class ByFolds(LeaveOneOut):
-    """Really subtracts a tenth of the rows at a time, which any kind's counts can do."""
+    """Really subtracts a fold of the rows at a time, which any kind's counts can do."""
 
     def __init__(self, counts: Counts, terms: type[Terms], kind: Any, held: HeldOut) -> None:
         super().__init__(kind, held)
@@ -221,9 +226,9 @@ class ByFolds(LeaveOneOut):
 
     def margins(self, scoring: Scoring) -> Margins:
         held = self.held
-        folds = deal(held.classes, _FOLDS)
+        folds = deal(held.classes, _FOLDS) if held.folds is None else held.folds
         logs = np.zeros((len(held), held.n_classes))
-        for fold in range(min(_FOLDS, len(held))):
+        for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
             logs[rows] = self._logs_without(rows, scoring)
         logs[np.isneginf(logs)] = np.log(LEAST_PROBABILITY)

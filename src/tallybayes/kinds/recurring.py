@@ -114,7 +114,7 @@ class _Values(CategoricalCounts):
         return np.where(ids < MISSING, 0, hashes).take(rows)
 
 
-def _text_hashes(column: Column, position: int) -> Array:
+def text_hashes(column: Column, position: int) -> Array:
     """A payment's text recurs with another date or reference number in it."""
     keys = [key and _DIGITS.sub("0", key.casefold()) for key in map(key_of, column.cells())]
     return value_hashes(keys, position)
@@ -142,7 +142,7 @@ class RecurringCounts(Counts):
             if name in self.values:
                 sums += self.values[name].hashes(batch, position)
             else:
-                sums += _text_hashes(batch.columns[name], position)
+                sums += text_hashes(batch.columns[name], position)
         return ArrayColumn(sums)
 
     def ids(self, batch: Batch) -> Ids:

@@ -68,7 +68,9 @@ class Definition:
     choose_counting: ChooseCounting | None = None
 
     def leave_one_out(self, counts: Counts, scoring: Scoring, held: HeldOut) -> LeaveOneOut:
-        by_formula = self.formula(counts, scoring, held) if self.formula else None
+        by_formula = (
+            self.formula(counts, scoring, held) if self.formula and held.folds is None else None
+        )
         return by_formula or ByFolds(counts, self.terms, scoring.kind, held)
 
 

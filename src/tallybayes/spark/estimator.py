@@ -25,7 +25,12 @@ Estimator = TypeVar("Estimator", bound="BaseNaiveBayes")
 
 
 def fit(
-    estimator: Estimator, dataframe: DataFrame, target: str, sample_weight: str | None = None
+    estimator: Estimator,
+    dataframe: DataFrame,
+    target: str,
+    sample_weight: str | None = None,
+    *,
+    groups: str | None = None,
 ) -> Estimator:
     """Learn from a Spark DataFrame what `estimator.fit` would learn from all its rows.
 
@@ -39,6 +44,8 @@ def fit(
         The column of labels.
     sample_weight : str, optional
         The column that says how many times each row counts.
+    groups : str, optional
+        The column that says which rows belong together, as for `NaiveBayesCV.fit`.
 
     Returns
     -------
@@ -53,13 +60,15 @@ def fit(
     from tallybayes.training.parameters import parameters_in
 
     parameters, notes = parameters_in(estimator, "fit"), Notes(warn)
-    model = train(SparkSource(_labelled(dataframe, target, sample_weight)), parameters, notes)
+    model = train(
+        SparkSource(_labelled(dataframe, target, sample_weight, groups)), parameters, notes
+    )
     fitted: Estimator = clone(estimator)
     fitted._model = model
     return fitted
 
 
-def _labelled(dataframe: DataFrame, target: str, weight: str | None) -> Rows:
+def _labelled(dataframe: DataFrame, target: str, weight: str | None, group: str | None) -> Rows:
     frame = numbered(dataframe)
     if frame.isStreaming:
         raise InputError(
@@ -69,8 +78,10 @@ def _labelled(dataframe: DataFrame, target: str, weight: str | None) -> Rows:
     roles = {"target": target}
     if weight is not None:
         roles["sample_weight"] = weight
+    if group is not None:
+        roles["groups"] = group
     for role, name in roles.items():
         if not isinstance(name, str):
             raise InputError(f"{role} is a {type(name).__name__}.", "Give the name of a column.")
     check_names(roles.values(), dataframe.columns)
-    return Rows(frame, dataframe.columns, target, weight)
+    return Rows(frame, dataframe.columns, target, weight, group)

@@ -53,6 +53,7 @@ class Rows:
     names: list[str]
     target: str
     weight: str | None
+    group: str | None = None
 
     def __getitem__(self, name: Name) -> Column:
         return functions.col(self._alias(name))
@@ -76,17 +77,24 @@ class Rows:
         names = [*map(str, settings.learnt), self.target]
         if self.weight is not None:
             names.append(self.weight)
+        if self.group is not None and self.group not in names:
+            names.append(self.group)
         columns = []
         for name in names:
             measured = name in settings.kinds and settings.kinds[name].reads == "quantity"
             # Python would convert decimals one cell at a time.
             decimal = isinstance(self.type_of(name), types.DecimalType)
             columns.append(self[name].cast("double") if measured and decimal else self[name])
-        return numbered(self.frame.select(columns)), partial(_read, names, self.target, self.weight)
+        read = partial(_read, names, self.target, self.weight, self.group)
+        return numbered(self.frame.select(columns)), read
 
 
-def _read(names: list[str], target: str, weight: str | None, batches: Batches) -> Examples:
+def _read(
+    names: list[str], target: str, weight: str | None, group: str | None, batches: Batches
+) -> Examples:
     # Notes are made on the driver, from what the tasks send back.
-    return FrameExamples(
+    examples = FrameExamples(
         (batch.rename_columns(names) for batch in batches), target, weight, Notes()
     )
+    examples.group_by(group)
+    return examples

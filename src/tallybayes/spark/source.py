@@ -36,7 +36,8 @@ class SparkSource(Source):
 
     def __init__(self, rows: Rows) -> None:
         columns = FrameExamples(blank_row(rows.names), rows.target, rows.weight, Notes())
-        self.layout, self.target = columns.layout, columns.target
+        columns.group_by(rows.group)
+        self.layout, self.target, self.group = columns.layout, columns.target, columns.group
         self._rows = rows
 
     def head(self, plan: Plan) -> Head:

@@ -17,6 +17,7 @@ _TAG_SEPARATOR = re.compile(r"[;,|+]")
 _HASTY_ROWS = 10
 _ENOUGH_ROWS = 100
 _OUTGROWN = 4
+_MANY_CLASSES, _FEW_ROWS_A_CLASS = 50, 20
 
 
 def advise(model: Model, asked: Plan, notes: Notes) -> None:
@@ -30,7 +31,19 @@ def advise(model: Model, asked: Plan, notes: Notes) -> None:
             notes.add(text, topic=("text options", name))
     note_leaks(model, notes)
     _note_tags(model.classes, notes)
+    note_quantity_target(model.classes, model.tally.class_counts.sum(), notes)
     doubt_categories(model, asked.settings.undecided)
+
+
+def note_quantity_target(classes: Sequence[Label], n_rows: float, notes: Notes) -> None:
+    """Point out a target such as a price, whose every number becomes a class of its own."""
+    numbers = all(isinstance(label, int | float) for label in classes)
+    if numbers and len(classes) >= max(_MANY_CLASSES, n_rows / _FEW_ROWS_A_CLASS):
+        notes.add(
+            f"The target has {len(classes):,} different numbers, so it looks like a quantity, and "
+            "each is learnt as a class of its own. Cut it into a few ranges, or use regression.",
+            topic="quantity as target",
+        )
 
 
 def _note_tags(classes: Sequence[Label], notes: Notes) -> None:

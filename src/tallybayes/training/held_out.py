@@ -13,6 +13,7 @@ Text with `min_count`, `drop_top`, `positional` or `complement`, a monotone colu
 with the user's own `p` are scored by really subtracting a tenth of the rows at a time.
 """
 
+import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, Floats, Ids
+from tallybayes.data.folds import GroupFolds
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import indices_in, labels_of
 from tallybayes.display import listing
@@ -33,12 +35,13 @@ from tallybayes.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 from tallybayes.threads import map_in_threads
-from tallybayes.training.copies import are_copies
+from tallybayes.training.groups import GroupedSample
 from tallybayes.training.regression import fit_terms
 from tallybayes.training.sample import Sample
 
 Result = TypeVar("Result")
 
+_GROUP_FOLDS = 5
 LEAST_ROWS = 20  # With fewer, the weights mostly fit chance.
 # Limits on the rows that are scored, which bound the memory that their terms take.
 _MOST_SCORES = 1_000_000  # Rows × classes.
@@ -63,8 +66,8 @@ def hold_out(sample: Sample, tally: Tally, settings: Settings) -> tuple[HeldOut 
     # The tally holds the sample alone, all that was offered to it, or earlier rows too.
     offered = sample.totals
     totals = np.maximum([offered.get(key_of(c), 0) for c in tally.classes], tally.class_counts)
-    classes, copies = classes_of(rows, tally), are_copies(sample, settings)
-    observations = np.ones(len(rows)) if copies else np.maximum(rows.row_weights(), 1)
+    classes = classes_of(rows, tally)
+    observations = np.ones(len(rows)) if sample.whole else np.maximum(rows.row_weights(), 1)
     # Leaving out a class's only row would leave no class to predict.
     n_observations = np.bincount(classes, observations, len(totals))
     sampled = np.bincount(classes, rows.row_weights(), len(totals))
@@ -72,7 +75,7 @@ def hold_out(sample: Sample, tally: Tally, settings: Settings) -> tuple[HeldOut 
     indices = np.flatnonzero(~lone[classes])
     n_rows = float(observations[indices].sum()) if sample.complete else np.inf
     if reason := _obstacle(settings, ~lone & (sampled > 0), n_rows):
-        return None, [f"Nothing was tuned, since {reason}: the settings are plain."]
+        return None, [f"Nothing was tuned, since {reason}. The settings are cautious defaults."]
     notes = []
     if lone.any():
         names = listing([tally.classes[c] for c in np.flatnonzero(lone)], 3)
@@ -80,11 +83,29 @@ def hold_out(sample: Sample, tally: Tally, settings: Settings) -> tuple[HeldOut 
             f"A class of one row cannot be left out ({names}), so it keeps its plain "
             "prior, and tuning scored only the other classes' rows."
         )
-    most = min(_MOST_SCORES, _MOST_TERMS // len(settings.scored)) // len(totals)
-    indices = indices[: max(most, 200)]
+    indices = indices[: _affordable(settings, len(totals))]
     batch = rows if len(indices) == len(rows) else rows.take(indices)
     jobs = 1 if len(indices) * len(totals) < _LEAST_SCORES_FOR_THREADS else sample.jobs
-    return HeldOut(batch, classes[indices], indices, totals, copies, jobs), notes
+    return HeldOut(batch, classes[indices], indices, totals, sample.whole, jobs), notes
+
+
+def hold_out_groups(
+    grouped: GroupedSample, tally: Tally, settings: Settings
+) -> tuple[HeldOut | None, list[str]]:
+    """The same for all the rows of the groups, each to be left out with its whole fold."""
+    held, notes = hold_out(grouped.sample, tally, settings)
+    if held is None or grouped.n_observations < LEAST_ROWS:
+        return None, notes
+    groups, folds = grouped.ids[held.indices].astype(np.uint64), GroupFolds(_GROUP_FOLDS)
+    folds.count(groups, held.classes)
+    dependence = len(grouped.ids) / grouped.n_observations
+    return dataclasses.replace(
+        held, whole=True, folds=folds.folds_of(groups), dependence=dependence
+    ), notes
+
+
+def _affordable(settings: Settings, n_classes: int) -> int:
+    return max(min(_MOST_SCORES, _MOST_TERMS // len(settings.scored)) // n_classes, 200)
 
 
 def _obstacle(settings: Settings, scored: Array, n_rows: float) -> str | None:
@@ -93,7 +114,7 @@ def _obstacle(settings: Settings, scored: Array, n_rows: float) -> str | None:
     if scored.sum() < 2:
         return "fewer than two classes have more than one row"
     if n_rows < LEAST_ROWS:
-        return f"there are fewer than {LEAST_ROWS} rows to leave out"
+        return f"there are fewer than {LEAST_ROWS} rows or groups to leave out"
     return None if settings.scored else "no column is used"
 
 
@@ -101,8 +122,8 @@ class HeldOutTerms:
     """What a tally says of `held` rows that it has learnt, when each is left out in turn.
 
     The columns in `free` have their options chosen. `counted_apart` holds the columns whose
-    options are settled already, and which the tally may lack. `others` lists the columns and
-    views that are not `texts`.
+    options are settled already, and which the tally may lack. `dates` lists the own terms that
+    are zero on a later day, and `others` the columns and views that are neither those nor `texts`.
     """
 
     def __init__(
@@ -116,7 +137,9 @@ class HeldOutTerms:
         self.tally, self.settings = tally, settings
         self._free = set(map(Key.of, free))
         self.texts = list(map(Key.of, settings.reading("text")))
-        self.others = list(map(Key.of, settings.reading("category", "quantity")))
+        plain = settings.reading("category", "quantity")
+        self.dates = [Key.of(name) for name in plain if not settings.kinds[name].extrapolates]
+        self.others = [Key.of(name) for name in plain if settings.kinds[name].extrapolates]
         self.others += [view.key for view in settings.views]
         parts = settings.parts
         self.columns = {Key.of(name): column for name, column in (counted_apart or {}).items()}
@@ -128,7 +151,9 @@ class HeldOutTerms:
         self.held = held.first(min(limits, default=len(held)))
         for column in self.columns.values():
             column.held = self.held
-        self.columns |= self.each(self.others, lambda key: self._column(key, parts[key], self.held))
+        self.columns |= self.each(
+            self.others + self.dates, lambda key: self._column(key, parts[key], self.held)
+        )
 
     def each(self, keys: Iterable[Key], work: Callable[[Key], Result]) -> dict[Key, Result]:
         """Do some work for each column or view, in threads."""
@@ -180,14 +205,14 @@ class HeldOutTerms:
         return term.margins(scoring)
 
 
-def left_out_scores(model: Model, rows: Batch, copies: bool = False) -> Floats:
+def left_out_scores(model: Model, rows: Batch, whole: bool = False) -> Floats:
     """Give log scores, shaped (rows × classes), each up to a constant for its row.
 
     These are the terms that tuning fits its weights to. The rows must be labelled and learnt. With
-    `copies`, a row's whole weight is left out; otherwise at most 1 of it is.
+    `whole`, a row's whole weight is left out; otherwise at most 1 of it is.
     """
     scorer, tally = model.scorer, model.tally
-    held = HeldOut(rows, classes_of(rows, tally), np.arange(len(rows)), tally.class_counts, copies)
+    held = HeldOut(rows, classes_of(rows, tally), np.arange(len(rows)), tally.class_counts, whole)
     scores = np.tile(scorer.start, (len(rows), 1))
     for key, part in scorer.parts.items():
         scoring = scorer.scoring(key)

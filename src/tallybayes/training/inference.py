@@ -10,17 +10,21 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import quoted
 from tallybayes.kinds.base import Kind
-from tallybayes.kinds.defaults import Tentative, default_kind
+from tallybayes.kinds.defaults import HOLDS_NUMBERS, default_kind, tuned_kind_of_strings
 from tallybayes.kinds.pairs.edges import with_edges
+from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Plan
 from tallybayes.notes import Notes
 from tallybayes.threads import ONE_BLAS_THREAD
+from tallybayes.training.advice import note_quantity_target
 from tallybayes.training.regression import fit_terms
 from tallybayes.training.sample import Sample
 
 HEAD_ROWS = 10_000
 # Data with fewer distinct rows than that would otherwise be held whole while we look for more.
 _MOST_ROWS = 250_000
+# Classes × columns of numbers, each of which counts on a grid of up to 8 kB.
+_MOST_GRIDS, _ROWS_A_CLASS, _LARGEST = 4000, 20, 1e50
 
 # For each column that is to be judged, the rows to judge it by, as `first_distinct` gives them.
 Head = Mapping[Name, Batch]
@@ -29,16 +33,15 @@ Head = Mapping[Name, Batch]
 def infer(plan: Plan, head: Head, notes: Notes, tentative: bool = False) -> Plan:
     """Decide the kinds of the columns in `head`, and cut the pairs' numeric sides.
 
-    With `tentative`, short strings that seldom repeat are left for `settle` to decide.
+    With `tentative`, strings are left for `settle` to decide, on a sample of all the rows.
     """
     settings = plan.settings
     # A column that the user has paired, or given a p, is not meant as text.
     spoken_for = {*settings.paired, *settings.given_p}
-    decided = {
-        name: default_kind(head[name], name, tentative and name not in spoken_for, notes)
-        for name in settings.undecided
-        if name in head
-    }
+    names = [name for name in settings.undecided if name in head]
+    if tentative:
+        names = [n for n in names if n in spoken_for or head[n].columns[n].type != "string"]
+    decided = {name: default_kind(head[name], name, notes) for name in names}
     plan = _deciding(plan, decided, notes)
     if not (head and plan.settings.lacks_edges):
         return plan
@@ -47,20 +50,44 @@ def infer(plan: Plan, head: Head, notes: Notes, tentative: bool = False) -> Plan
 
 
 def settle(plan: Plan, sample: Sample, notes: Notes) -> Plan:
-    """Decide from tuning's sample what the head left open: late columns, and short strings."""
+    """Decide from tuning's sample what the head left open: late columns, and strings."""
     rows = sample.batch
     if rows is None:
         return plan
-    if late := with_values(rows, plan.settings.undecided):
+    note_quantity_target(labels_of(rows)[0], len(rows), notes)
+    if late := [
+        n for n in with_values(rows, plan.settings.undecided) if rows.columns[n].type != "string"
+    ]:
         in_order = rows.take(np.argsort(rows.numbers))
         head = {name: first_distinct([from_first_value(in_order, name)]) for name in late}
-        plan = infer(plan, head, notes, tentative=True)
-    decided = {}
-    for name, kind in plan.settings.kinds.items():
-        if isinstance(kind, Tentative):
-            with ONE_BLAS_THREAD:
-                decided[name] = kind.settled(name, rows, labels_of(rows)[1], fit_terms, notes)
-    return _deciding(plan, decided, notes)
+        plan = infer(plan, head, notes)
+    first = dataclasses.replace(rows, weights=sample.times).take(slice(HEAD_ROWS))
+    is_alone = len(plan.settings.learnt) == 1
+    with ONE_BLAS_THREAD:
+        decided = {
+            name: tuned_kind_of_strings(
+                _with_value(first, rows, name), name, is_alone, fit_terms, notes
+            )
+            for name in with_values(rows, plan.settings.undecided)
+        }
+    return _deciding(plan, decided | _without_bins(plan, rows), notes)
+
+
+def _with_value(first: Batch, every: Batch, name: Name) -> Batch:
+    return first if with_values(first, [name]) else from_first_value(every, name)
+
+
+def _without_bins(plan: Plan, rows: Batch) -> dict[Name, tuple[Kind, str]]:
+    """Make inferred numbers Gaussian if thousands of classes would fill memory with empty bins."""
+    n_classes = len(labels_of(rows)[0])
+    names = [name for name, reason in plan.reasons.items() if reason == HOLDS_NUMBERS]
+    if n_classes * len(names) <= _MOST_GRIDS or len(rows) >= _ROWS_A_CLASS * n_classes:
+        return {}
+    usable = [n for n in names if not (np.abs(rows.columns[n].numbers()[0]) > _LARGEST).any()]
+    reason = f"{HOLDS_NUMBERS}, and the classes have too few rows each to fill bins"
+    return {
+        name: (as_kind("gaussian"), reason) for name in usable if name not in plan.settings.paired
+    }
 
 
 def _deciding(plan: Plan, decided: Mapping[Name, tuple[Kind, str]], notes: Notes) -> Plan:

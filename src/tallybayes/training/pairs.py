@@ -22,10 +22,15 @@ def pair_weight(pair: Pair, term: Margins) -> Weight:
     return Weight(term, {pair: 1.0}, centre=0, penalty=_PENALTY, value=0)
 
 
-def choose_pairs(regression: Regression, candidates: PairCandidates, most: int) -> None:
-    """Add pairs round by round, refitting every weight after each round."""
+def choose_pairs(
+    regression: Regression,
+    candidates: PairCandidates,
+    combinations: list[tuple[Name, Name]],
+    most: int,
+) -> int:
+    """Add pairs of some columns round by round, refitting after each. Give how many were added."""
     jobs = regression.held.jobs
-    first_tries = map_in_threads(candidates.first_try, candidates.combinations, jobs)
+    first_tries = map_in_threads(candidates.first_try, combinations, jobs)
     waiting = {pair: term for tried in first_tries for pair, term in tried.items()}
     n_candidates, n_columns = len(waiting), len(regression.weights)
     variants: dict[Pair, dict[Pair, Margins]] = {}
@@ -55,6 +60,7 @@ def choose_pairs(regression: Regression, candidates: PairCandidates, most: int) 
         regression.weights[n_columns:] = [pair for pair in pairs if pair.value > _LEAST_WEIGHT]
     if len(waiting) < n_candidates:
         regression.fit()
+    return len(regression.weights) - n_columns
 
 
 def threshold(n_candidates: int, kept: int = 0) -> float:

@@ -14,6 +14,7 @@ from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
+from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model, Plan
 from tallybayes.model.model import ModelHolder
 from tallybayes.model.plan import GIVEN
@@ -63,6 +64,9 @@ class PlainParameters:
         reason = implied.get(form, "") if self.kinds is None else GIVEN
         reasons = dict.fromkeys(settings.kinds, reason)
         reasons |= dict.fromkeys(settings.undecided, "it has had no value yet")
+        if source.group and not (isinstance(self.kinds, Mapping) and source.group in self.kinds):
+            settings = settings.deciding({source.group: as_kind("ignore")})
+            reasons[source.group] = "it names the groups"
         return Plan(Layout(form, tuple(settings.kinds)), settings, reasons, source.target)
 
 

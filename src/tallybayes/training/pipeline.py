@@ -3,9 +3,10 @@
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
 from tallybayes.training.advice import advise
+from tallybayes.training.groups import find_groups
 from tallybayes.training.inference import infer, settle
 from tallybayes.training.parameters import Parameters, TunedParameters, no_rows
-from tallybayes.training.search import tune, tune_scoring
+from tallybayes.training.search import finish_tuning, rows_to_tune_on, tune
 from tallybayes.training.sources import Source
 
 
@@ -15,15 +16,11 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
     if isinstance(parameters, TunedParameters):
         source = source.rereadable()
         plan = infer(asked, source.head(asked), notes, tentative=True)
-        sample = source.sample(asked, parameters.max_samples, parameters.random_state)
-        plan = settle(plan, sample, notes)
-        # Rows that differ only in an ignored column are the same row to the model.
-        sample = sample.select(plan.settings.scored)
-        plan = tune(plan, sample, parameters, notes)
+        grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
+        plan = settle(plan, rows_to_tune_on(grouped), notes)
+        plan = tune(plan, grouped, parameters, notes)
         model = count(source, plan, notes)
-        if not sample.complete:
-            # More rows make each estimate surer, which changes the best smoothing and weights.
-            model.adopt(tune_scoring(model, sample, parameters, notes))
+        finish_tuning(model, grouped, parameters, notes)
     else:
         plan = infer(asked, source.head(asked), notes)
         model = count(source, plan, notes)

@@ -15,6 +15,7 @@ from tallybayes.training.weights import Penalty, fit_weights, optimism, z_scores
 
 Item = TypeVar("Item")
 
+FIXED = 1e12  # A penalty that holds a weight at its centre.
 _BIAS_PENALTY = 2.0
 _MOST_BIASES = 100
 # Tempering is for wide tables whose weights mostly fail its check. Applied in full to every one
@@ -45,11 +46,13 @@ class Regression:
     `expected` lists the terms that are to come, each with a guess at its weight.
     """
 
-    def __init__(self, held: HeldOut, expected: Sequence[tuple[Margins, float]]) -> None:
+    def __init__(
+        self, held: HeldOut, expected: Sequence[tuple[Margins, float]], n_biases: int = _MOST_BIASES
+    ) -> None:
         self.held = held
         self.weights: list[Weight] = []
         sizes = np.bincount(held.classes, held.weights, held.n_classes)
-        largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_BIASES])
+        largest = np.sort(np.argsort(-sizes, kind="stable")[:n_biases])
         self.biased: list[int] = largest[sizes[largest] > 0].tolist()
         self.bias = np.zeros(len(self.biased))
         self.competitors = self._draw(expected)
@@ -114,6 +117,17 @@ class Regression:
                 weight.value *= scale
             self.bias = scale * self.bias + (1 - scale) * fit.weights[1:]
 
+    def frozen(self) -> "Regression":
+        """A regression that starts from this one's scores, and can only add terms to them."""
+        scores = np.zeros((len(self.held), self.held.n_classes))
+        scores[:, self.biased] = self.bias
+        for weight in self.weights:
+            scores += weight.value * weight.term.dense()
+        settled = Margins.of(scores, self.held.classes)
+        regression = Regression(self.held, [(settled, 1.0)], n_biases=0)
+        regression.weights = [Weight(settled, {}, centre=1, penalty=FIXED, value=1)]
+        return regression
+
     def values(self) -> dict[Any, float]:
         """The fitted weight of every part."""
         return {
@@ -121,6 +135,11 @@ class Regression:
             for weight in self.weights
             for part, factor in weight.parts.items()
         }
+
+
+def rounded(weight: float) -> float:
+    """Round a setting to figures that a person can read."""
+    return float(f"{weight:.4g}")
 
 
 def identical(terms: Mapping[Item, Margins], jobs: int) -> dict[Item, list[Item]]:

@@ -4,13 +4,13 @@ import copy
 import dataclasses
 import numbers
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes.data.batches import Batch, batch_rows
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Column, concatenate, first_rows, mix
+from tallybayes.data.columns import Array, Column, Floats, concatenate, first_rows, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import MAX_CLASSES, labels_of, union
 from tallybayes.display import quoted
@@ -44,18 +44,36 @@ class _Class:
     limit: int = _NO_LIMIT
 
 
+class _Piece(NamedTuple):
+    """Some rows, with each one's hash, its class's number, and the times that it was seen."""
+
+    batch: Batch
+    hashes: Array
+    classes: Array
+    times: Floats
+
+    def take(self, rows: Array) -> "_Piece":
+        return _Piece(
+            self.batch.take(rows), self.hashes[rows], self.classes[rows], self.times[rows]
+        )
+
+
 class Sample:
-    """At most `size` distinct rows, each with the total weight of its copies.
+    """At most `size` distinct rows, each with the total weight of its repeats.
 
     The classes take turns to give their row of least hash, so a rare class is kept whole. More
     data can only push a row out, never bring it back, which is why samples merge exactly.
+
+    If it is `whole`, each row's whole weight is one observation, as for a group.
     """
+
+    whole = False
 
     def __init__(self, size: int, seed: int, jobs: int = 1) -> None:
         self._size, self._salt = size, mix(np.array([seed], np.uint64))
         self.jobs = jobs
         self._classes: dict[str | None, _Class] = {}
-        self._pieces: list[tuple[Batch, Array, Array]] = []  # Rows, hashes and class numbers.
+        self._pieces: list[_Piece] = []
         self._settled = True
         self.omits_keys = False  # Whether any row offered was a dict that left a column out.
 
@@ -70,7 +88,9 @@ class Sample:
         for each, total in zip(classes, np.bincount(codes, batch.weights).tolist(), strict=True):
             each.total += total
         self.omits_keys |= any(column.absent() is not None for column in batch.columns.values())
-        self._offer(batch, self._hashes(batch), classes, codes)
+        # A whole weight is so many rows. Any other was given to one.
+        times = np.where(batch.row_weights() % 1, 1, batch.row_weights())
+        self._offer(_Piece(batch, self._hashes(batch), codes, times), classes)
 
     def _hashes(self, batch: Batch) -> Array:
         parts = batch.split(batch_rows(len(batch), self.jobs, _ROWS_HASHED_AT_ONCE))
@@ -83,28 +103,42 @@ class Sample:
         for ours, theirs in zip(classes, other._classes.values(), strict=True):
             ours.total, ours.limit = ours.total + theirs.total, min(ours.limit, theirs.limit)
         self.omits_keys |= other.omits_keys
-        for batch, hashes, codes in other._pieces:
-            self._offer(batch, hashes, classes, codes)
+        for piece in other._pieces:
+            self._offer(piece, classes)
 
     def select(self, names: Collection[Name]) -> "Sample":
-        """The same rows with only these columns, pooling any that are then equal."""
+        """The same rows with only these columns. Any that are then equal pool, unless `whole`."""
         rows = self.batch
-        if rows is None or rows.columns.keys() == set(names):
+        if rows is None or (rows.columns.keys() == set(names) and rows.groups is None):
             return self
+        columns = {name: rows.columns[name] for name in names}
+        batch = dataclasses.replace(rows, columns=columns, groups=None)
+        piece = self._pieces[0]._replace(batch=batch)
         selected = copy.copy(self)
-        batch = dataclasses.replace(rows, columns={name: rows.columns[name] for name in names})
-        selected._pieces = [(batch, self._hashes(batch), self._pieces[0][2])]
-        selected._settled = False
+        selected._pieces = [piece if self.whole else piece._replace(hashes=self._hashes(batch))]
+        selected._settled = self.whole
         return selected
 
-    def _offer(self, batch: Batch, hashes: Array, classes: list[_Class], codes: Array) -> None:
+    def pooled(self, rows: Array, indices: Array) -> "Sample":
+        """A `whole` sample of some `rows`. Every row's weight goes to the one at its index."""
+        self._settle()
+        every, pooled = self._pieces[0], copy.copy(self)
+        piece = every if len(rows) == len(indices) else every.take(rows)
+        weights = np.bincount(indices, every.batch.weights).astype(np.float64)
+        batch = dataclasses.replace(piece.batch, weights=weights)
+        times = np.bincount(indices, every.times).astype(np.float64)
+        pooled._pieces = [piece._replace(batch=batch, times=times)]
+        pooled.whole = True
+        return pooled
+
+    def _offer(self, piece: _Piece, classes: list[_Class]) -> None:
+        """Offer rows whose class numbers are indices into `classes`."""
         limits = np.array([each.limit for each in classes], np.uint64)
-        class_numbers = np.array([each.number for each in classes], np.int32)[codes]
-        wanted = np.flatnonzero(hashes <= limits[codes])
-        if len(wanted) < len(batch):
-            batch, hashes, class_numbers = batch.take(wanted), hashes[wanted], class_numbers[wanted]
-        if len(batch):
-            self._pieces.append((batch, hashes, class_numbers))
+        wanted = np.flatnonzero(piece.hashes <= limits[piece.classes])
+        class_numbers = np.array([each.number for each in classes], np.int32)
+        piece = piece._replace(classes=class_numbers[piece.classes])
+        if len(wanted):
+            self._pieces.append(piece if len(wanted) == len(piece.batch) else piece.take(wanted))
             self._settled = False
         if sum(len(piece[0]) for piece in self._pieces) > 2 * self._size or len(self._pieces) > 256:
             self._settle()
@@ -113,7 +147,7 @@ class Sample:
         """Pool the pieces into one, in the order in which the classes give their rows."""
         if self._settled:
             return
-        batches, all_hashes, all_classes = zip(*self._pieces, strict=True)
+        batches, all_hashes, all_classes, all_times = zip(*self._pieces, strict=True)
         hashes, copies = np.unique(np.concatenate(all_hashes), return_inverse=True)
         firsts = first_rows(copies, len(hashes))  # `return_index` would need a far slower sort.
         classes = np.concatenate(all_classes)[firsts]
@@ -131,7 +165,8 @@ class Sample:
         offered = np.concatenate([each.row_weights() for each in batches])
         weights = np.bincount(copies, offered)[kept].astype(np.float64)
         batch = dataclasses.replace(self._take(batches, firsts[kept]), weights=weights)
-        self._pieces, self._settled = [(batch, hashes[kept], classes[kept])], True
+        times = np.bincount(copies, np.concatenate(all_times))[kept].astype(np.float64)
+        self._pieces, self._settled = [_Piece(batch, hashes[kept], classes[kept], times)], True
 
     def _take(self, batches: Sequence[Batch], rows: Array) -> Batch:
         """Take some rows from the batches laid end to end, sharing the columns among threads."""
@@ -148,6 +183,18 @@ class Sample:
         """The rows, if there are any. Their first few are a smaller sample of the same kind."""
         self._settle()
         return self._pieces[0][0] if self._pieces else None
+
+    @property
+    def times(self) -> Floats:
+        """How often each row was seen."""
+        self._settle()
+        return self._pieces[0].times if self._pieces else np.zeros(0)
+
+    @property
+    def rate(self) -> float:
+        """The share that it holds of the weight that was offered."""
+        rows = self.batch
+        return 1.0 if rows is None else float(rows.row_weights().sum()) / sum(self.totals.values())
 
     @property
     def complete(self) -> bool:

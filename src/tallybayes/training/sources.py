@@ -22,11 +22,12 @@ from tallybayes.training.sample import Sample
 class Source(ABC):
     """Labelled rows in a frame, a stream, a file or a cluster.
 
-    `layout`, `target` and `n_rows` are as for `Examples`, and `jobs` threads may share the work.
+    `layout`, `target`, `group` and `n_rows` are as for `Examples`. `jobs` threads share the work.
     """
 
     layout: Layout
     target: str | None
+    group: str | None = None
     n_rows: int | None = None
     jobs = 1
 
@@ -56,7 +57,7 @@ class LocalSource(Source):
 
     def __init__(self, examples: Examples, jobs: int = 1) -> None:
         self.layout, self.target, self.n_rows = examples.layout, examples.target, examples.n_rows
-        self.jobs = jobs
+        self.group, self.jobs = examples.group, jobs
         self._examples = examples
         self._begun: _Lookahead | None = None  # The pass that `head` has looked into.
 

@@ -1,4 +1,4 @@
-"""From leave-one-out terms to settings: smoothing, then weights, then views, then pairs."""
+"""From leave-one-out terms to settings: smoothing, weights, views, pairs, and lastly dates."""
 
 import dataclasses
 import math
@@ -10,6 +10,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Ids
+from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Key
 from tallybayes.kinds.leave_one_out import Margins
 from tallybayes.kinds.pairs.candidates import PairCandidates
@@ -17,11 +18,12 @@ from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.settings import Settings
 from tallybayes.training.held_out import HeldOutTerms
 from tallybayes.training.pairs import choose_pairs, pair_weight, threshold
-from tallybayes.training.regression import Regression, Weight, identical, shared_among
+from tallybayes.training.regression import Regression, Weight, identical, rounded, shared_among
 from tallybayes.training.smoothing_search import TEXT_PENALTY, SmoothingSearch, starting_settings
 from tallybayes.training.weights import unit_of
 
 _COLUMN_PENALTY = 5.0  # For straying from the temperature.
+_DATE_PENALTY = 10.0  # For straying from zero.
 _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs clear evidence.
 
@@ -38,12 +40,13 @@ class Tuner:
 
     def __init__(self, left_out: HeldOutTerms, free: Collection[str]) -> None:
         self._left_out, self.held = left_out, left_out.held
-        self._free = set(free) if left_out.others else set()
+        self._free = set(free) if left_out.others or left_out.dates else set()
         # A user's own p may leave missing values no share.
         if not left_out.has_missing or left_out.settings.given_p:
             self._free.discard("missing")
         self._start = starting_settings(left_out.settings, self._free, self.held.unit)
         self._texts = self._terms(left_out.texts, self._start)
+        self._with_dates: Regression | None = None
         self._fit_columns()
 
     def _terms(self, keys: Iterable[Key], settings: Settings) -> dict[Key, Margins]:
@@ -78,12 +81,33 @@ class Tuner:
         alike = {key: alike[key] for key in sorted(terms, key=by_key.__getitem__)}
         self._ranked = [key for keys in alike.values() for key in keys]
         regression.weights = texts + self._column_weights(terms, alike, temperature)
-        for pair in self._settings.pairs:
-            term = self._left_out.pair_margins(pair, self._settings)
-            regression.weights.append(pair_weight(pair, term))
+        regression.weights += self._given_pairs(of_dates=False)
         regression.fit()
         if regression.competitors.sampled:  # They were drawn for weights that have since moved.
             regression.fit()
+
+    def _has_date(self, columns: Iterable[Name]) -> bool:
+        return any(Key.of(name) in self._left_out.dates for name in columns)
+
+    def _given_pairs(self, of_dates: bool) -> list[Weight]:
+        pairs = [p for p in self._settings.pairs if self._has_date(p.key.columns) == of_dates]
+        return [pair_weight(p, self._left_out.pair_margins(p, self._settings)) for p in pairs]
+
+    def _fit_dates(self) -> Regression:
+        """Settle the other terms, and then add those of dates, which a later row will lack."""
+        if self._with_dates is None:
+            self._regression.temper()
+            self._with_dates = self._regression
+            if self._left_out.dates:
+                regression = self._with_dates = self._regression.frozen()
+                terms = self._terms(self._left_out.dates, self._settings)
+                for first, keys in identical(terms, self.held.jobs).items():
+                    regression.weights.append(
+                        Weight(terms[first], shared_among(keys), 0, _DATE_PENALTY, 0)
+                    )
+                regression.weights += self._given_pairs(of_dates=True)
+                regression.fit()
+        return self._with_dates
 
     def _text_weights(self) -> list[Weight]:
         """A text sums many words, so its scale is its own and it shares no temperature."""
@@ -120,9 +144,14 @@ class Tuner:
             add(Margins.of(summed, self.held.classes), parts, temperature)
         return weights
 
+    @property
+    def _leading(self) -> list[Key]:
+        """The columns that may have views and pairs, the most telling first."""
+        return self._left_out.dates + [key for key in self._ranked[:_MOST_COLUMNS] if key.is_own]
+
     def choose_views(self, sample: Batch, classes: Ids) -> None:
         """Admit the views that pass a score test, and start again with them among the columns."""
-        views = self._left_out.count_views(self._ranked[:_MOST_COLUMNS], sample, classes)
+        views = self._left_out.count_views(self._leading, sample, classes)
         scores = self._regression.z_scores(self._terms(views, self._start))
         least = max(threshold(len(views)), _LEAST_VIEW_SCORE)
         if admitted := [view for view in views if scores[view] > least]:
@@ -130,34 +159,38 @@ class Tuner:
             self._fit_columns()
 
     def choose_pairs(self, sample: Batch, classes: Ids, most: int) -> None:
+        if not most:
+            return
         settings, class_counts = self._settings, self._left_out.tally.class_counts
         candidates = PairCandidates(
-            [key.column for key in self._ranked if key.is_own],
+            [key.column for key in self._leading],
             settings.kinds,
             lambda pair: settings.scoring(pair.key, pair, class_counts),
             sample,
             classes,
             self.held,
         )
-        choose_pairs(self._regression, candidates, most)
+        dated = [columns for columns in candidates.combinations if self._has_date(columns)]
+        undated = [columns for columns in candidates.combinations if not self._has_date(columns)]
+        most -= choose_pairs(self._regression, candidates, undated, most)
+        choose_pairs(self._fit_dates(), candidates, dated, most)
 
     def finish(self) -> Settings:
-        """Temper the weights, and give the settings, rounded to figures that a person can read."""
+        """Give the settings, rounded to figures that a person can read."""
         regression, left_out = self._regression, self._left_out
-        regression.temper()
-        values = regression.values()
+        values = self._fit_dates().values() | regression.values()
         kinds, weights = dict(self._settings.kinds), {}
         for name in self._settings.scored:
             key = Key.of(name)
             column, blend = left_out.columns[key], values.get(_Blend(key), 0.0)
             weight = values[key] + blend
-            weights[name] = _rounded(weight)
+            weights[name] = rounded(weight)
             kinds[name] = column.blended(round(blend / weight, 3)) if blend else column.kind
         for view in left_out.views:
-            option = {str(view.view): _rounded(values[view])}
+            option = {str(view.view): rounded(values[view])}
             kinds[view.column] = dataclasses.replace(kinds[view.column], **option)
         pairs = [
-            dataclasses.replace(pair, weight=_rounded(value))
+            dataclasses.replace(pair, weight=rounded(value))
             for pair, value in values.items()
             if isinstance(pair, Pair)
         ]
@@ -169,7 +202,3 @@ class Tuner:
             class_bias={left_out.tally.classes[c]: round(bias, 4) + 0.0 for c, bias in biases},
             pairs=tuple(sorted(pairs, key=lambda pair: -pair.weight)),
         )
-
-
-def _rounded(weight: float) -> float:
-    return float(f"{weight:.4g}")

@@ -22,6 +22,7 @@ from tallybayes.kinds.registry import definition_of
 from tallybayes.kinds.text_em import GUESS_WEIGHT, NO_GUESS, Guesser
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
+from tallybayes.training.groups import find_groups
 from tallybayes.training.held_out import HeldOutTerms, classes_of, hold_out
 from tallybayes.training.regression import fit_terms
 from tallybayes.training.sample import Sample
@@ -61,7 +62,11 @@ def add_guesses(model: Model, labelled: Source, unlabelled: Any, notes: Notes) -
         return 0
     if len(model.classes) == 1:
         return 0
-    sample = labelled.sample(model.plan, _MOST_ROWS, 0).select(model.settings.scored)
+    grouped = find_groups(labelled.sample(model.plan, _MOST_ROWS, 0))
+    # The model's counts hold each row's relatives, so only exact repeats can be left out with it.
+    sample = (grouped.sample if grouped.joins_rows else grouped.one_of_each()).select(
+        model.settings.scored
+    )
     with progress.step("Guessing the classes of the unlabelled rows"):
         return _Guesses(model, sample, others).adopt(notes)
 

@@ -13,10 +13,11 @@ from tallybayes.errors import InputError
 from tallybayes.model import Model, single_rows
 from tallybayes.notes import Notes, Show
 from tallybayes.training.advice import doubt_categories, note_doubtful, note_outgrown
+from tallybayes.training.groups import find_groups
 from tallybayes.training.held_out import LEAST_ROWS, hold_out
 from tallybayes.training.parameters import TunedParameters, recorded_parameters
 from tallybayes.training.sample import Sample
-from tallybayes.training.search import tune_scoring
+from tallybayes.training.search import rows_to_tune_on, tune_scoring, weigh_recurring
 from tallybayes.training.sources import LocalSource, Source
 
 # The biases suit only the classes that are scored, so the others must be a small share.
@@ -87,19 +88,21 @@ def _parameters_for(model: Model) -> TunedParameters:
 
 def _refit(model: Model, source: Source, notes: Notes) -> None:
     parameters = _parameters_for(model)
-    sample = source.sample(model.plan, parameters.max_samples, parameters.random_state)
-    sample = sample.select(model.settings.scored)
-    _check_enough(model, sample)
+    grouped = find_groups(
+        source.sample(model.plan, parameters.max_samples, parameters.random_state)
+    )
+    _check_enough(model, rows_to_tune_on(grouped).select(model.settings.scored))
     # Every pair and view stays, however useless, so that the model still merges with its shards.
     keeping_pairs = dataclasses.replace(parameters, pairs=list(model.settings.pairs))
-    plan = tune_scoring(model, sample, keeping_pairs, notes)
+    plan = tune_scoring(model, grouped, keeping_pairs, notes)
     settings = plan.settings
     for view in model.settings.views:
         if view.key not in settings.parts:
             kind = dataclasses.replace(settings.kinds[view.column], **{view.name: _NEGLIGIBLE})
             settings = settings.deciding({view.column: kind})
 
-    assert plan.tuning is not None
+    if plan.tuning is None:
+        return
     rows, rows_before = plan.tuning["rows"], (model.tuning or {}).get("rows", 0)
     if rows < _AMPLE_ROWS and rows * _FAR_FEWER < rows_before:
         notes.add(
@@ -108,6 +111,7 @@ def _refit(model: Model, source: Source, notes: Notes) -> None:
         )
     tuning = {**plan.tuning, **parameters.record(settings)}
     model.adopt(dataclasses.replace(plan, settings=settings, tuning=tuning))
+    weigh_recurring(model, grouped.sample)
 
 
 def _check_enough(model: Model, sample: Sample) -> None:

@@ -236,7 +236,7 @@ class NumericLeaveOneOut(LeaveOneOut):
                 # Unless the cycle has come round again, it says nothing that the date does not.
                 recurs = np.ptp(values) > _LEAST_CYCLES * cycle.period
                 options[name] = bool(recurs and np.ptp(cycle.positions(values)) > 0)
-        elif self._unit == "number" and (values == np.floor(values)).all():
+        elif self._unit == "number":
             n_values = len(np.unique(values))
             recur = float(self.held.weights.sum()) >= 2 * n_values
             already_codes = n_values <= len(self._counts) and not self.kind.smoothing

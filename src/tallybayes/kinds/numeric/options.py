@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -115,6 +115,9 @@ class Numeric(Kind):
 
     def views_of(self, column: Name) -> list[View]:
         return [_VIEWS[view](column, view, weight) for view, weight in self._view_weights.items()]
+
+    def for_rows(self, n_rows: float, unit: float) -> Kind:
+        return self if unit == 1 else replace(self, smoothing=round(n_rows**-0.5, 3))
 
     @property
     def direction(self) -> int:

@@ -1,5 +1,6 @@
 """A text column's options."""
 
+import dataclasses
 import numbers
 from dataclasses import dataclass
 from functools import cached_property
@@ -119,6 +120,9 @@ class Text(Kind):
     @property
     def prunes(self) -> bool:
         return self.min_count > 1 or self.drop_top > 0
+
+    def for_rows(self, n_rows: float, unit: float) -> Kind:
+        return dataclasses.replace(self, alpha=self.alpha * unit)
 
     @property
     def counting(self) -> Kind:

@@ -1,0 +1,152 @@
+"""Finding the columns on which related rows agree, such as a customer's age, income and city.
+
+The search starts from a column whose equal values tend to have equal labels. Among the rows that
+agree so far, it adds the column on which they agree most, until agreeing on so much is beyond
+chance. Agreement is Cohen's kappa: 0 for what any two rows of a class would show, and 1 for all.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from tallybayes.data.batches import Batch
+from tallybayes.data.columns import Array, Floats, mix
+from tallybayes.data.frames import Name
+from tallybayes.data.labels import labels_of
+from tallybayes.training.chance import Cells, repeats_exceed_chance
+
+LEAST_GROUPS = 10  # Fewer distinct rows are a list of cases, however varied they look.
+LEAST_SHARE = 0.05  # Of the rows, that must repeat others for it to matter.
+_LEAST_PAIRS, _ENOUGH_PAIRS = 5, 1000
+_STARTS, _MOST_STEPS = 3, 30
+# Kappas. A column that reaches the first is evidence of groups, and one that reaches the last is
+# constant within them.
+_MOSTLY, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.99
+# By how much the labels must agree more within groups than between groups of similar values.
+# One column alone has no others to confirm it, so it needs more, and evidence beyond chance.
+_LABEL_GAIN, _LONE_LABEL_GAIN, _LONE_Z = 0.3, 0.6, 5.0
+_EXCESS = 5  # Over chance. It is high because so many sets of columns could have been tried.
+
+
+class _Partition:
+    """The rows that share a hash with another, in order, and the pairs of neighbours that do."""
+
+    def __init__(self, rows: Array, hashes: Array) -> None:
+        order = np.argsort(hashes)
+        equal = hashes[order[1:]] == hashes[order[:-1]]
+        self.first, self.second = rows[order[:-1][equal]], rows[order[1:][equal]]
+        shared = order[np.append(equal, False) | np.append(False, equal)]
+        self._rows, self._hashes = rows[shared], hashes[shared]
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def split_by(self, cells: Array) -> "_Partition":
+        return _Partition(self._rows, self._hashes + cells[self._rows])
+
+
+class GroupSearch:
+    """Searches some distinct `rows`, in random order, which are the share `rate` of all there are.
+
+    `texts` are the columns that hold prose.
+    """
+
+    def __init__(
+        self, rows: Batch, columns: Mapping[Name, Cells], texts: list[Name], rate: float
+    ) -> None:
+        self._rows, self._texts = rows, texts
+        self._names, self._cells = list(columns), list(columns.values())
+        self._hashes = np.array([cells.hashes for cells in self._cells])
+        self._classes = labels_of(rows)[1]
+        self._labels = mix(self._classes.astype(np.uint64))
+        self._shares = (np.bincount(self._classes) / len(rows))[self._classes]
+        self._every = np.arange(len(rows))
+        # A sample holds both rows of a pair less often than it holds either.
+        self._least_pairs = max(_LEAST_PAIRS, LEAST_SHARE * len(rows) * rate)
+        by_class = np.argsort(self._classes, kind="stable")
+        self._usual = self._agreement(by_class[:-1], by_class[1:])
+
+    def columns(self) -> list[Name]:
+        """The columns on which related rows agree, or none."""
+        kappas = {}
+        for j, hashes in enumerate(self._hashes):
+            pairs = _Partition(self._every, hashes)
+            if self._are_many_groups(pairs):
+                kappa, error = self._label_kappa(pairs.first, pairs.second)
+                kappas[j] = kappa - 2 * error
+        starts = sorted(kappas, key=lambda j: -kappas[j])[:_STARTS]
+        few = [j for j in range(len(self._hashes)) if j not in kappas]
+        for start in [*starts, *few[: _STARTS - len(starts)]]:
+            if found := self._grown_from(start):
+                return [self._names[j] for j in sorted(found)]
+        return [self._names[j] for j in starts if self._names_groups(j)][:1]
+
+    def _agreement(self, first: Array, second: Array) -> Floats:
+        """For each column, the share of some pairs of rows that agree in it."""
+        step = 1 + len(first) // _ENOUGH_PAIRS
+        equal = self._hashes.take(first[::step], 1) == self._hashes.take(second[::step], 1)
+        return np.asarray(equal.mean(axis=1))
+
+    def _label_kappa(self, first: Array, second: Array) -> tuple[float, float]:
+        """How far the labels of some pairs of rows agree, and the standard error by chance."""
+        usual = (self._shares[first] + self._shares[second]) / 2
+        room = max(float((1 - usual).sum()), 1e-9)
+        excess = float((self._classes[first] == self._classes[second]).sum() - usual.sum())
+        return excess / room, math.sqrt(usual @ (1 - usual)) / room
+
+    def _are_many_groups(self, pairs: _Partition) -> bool:
+        """A few large groups are just categories, which later rows will have too."""
+        n_groups = len(self._rows) - len(pairs)
+        enough = max(LEAST_GROUPS, math.sqrt(len(self._rows)))
+        return len(pairs) >= self._least_pairs and n_groups >= enough
+
+    def _grown_from(self, start: int) -> list[int] | None:
+        chosen, confirmed = [start], False
+        pairs = _Partition(self._every, self._labels + self._hashes[start])
+        for _ in range(_MOST_STEPS):
+            if len(pairs) < self._least_pairs:
+                break
+            gains = self._agreement(pairs.first, pairs.second) - self._usual
+            kappas = np.divide(gains, 1 - self._usual, where=self._usual < 1, out=gains - np.inf)
+            kappas[chosen] = -np.inf
+            best = int(kappas.argmax())
+            if confirmed and kappas[best] < _NEARLY_ALWAYS and self._are_groups(chosen):
+                return chosen
+            if kappas[best] == -np.inf:
+                break
+            added = sorted({best, *np.flatnonzero(kappas >= _ALWAYS).tolist()})
+            chosen, confirmed = chosen + added, bool(kappas[best] >= _MOSTLY)
+            pairs = pairs.split_by(self._hashes[added].sum(axis=0))
+        return None
+
+    def _are_groups(self, chosen: list[int]) -> bool:
+        keys = self._hashes[chosen].sum(axis=0)
+        pairs = _Partition(self._every, keys)
+        if not self._are_many_groups(pairs) or self._label_gain(pairs, chosen[0]) < _LABEL_GAIN:
+            return False
+        _, rows, sizes = np.unique(keys + self._labels, return_index=True, return_counts=True)
+        cells = [Cells(self._hashes[j, rows], self._cells[j].recur) for j in chosen]
+        weights = sizes.astype(np.float64)
+        return repeats_exceed_chance(
+            cells, self._labels[rows], weights, np.ones(len(rows)), _EXCESS
+        )
+
+    def _names_groups(self, j: int) -> bool:
+        """Whether one column alone tells the groups, as a customer number does."""
+        pairs = _Partition(self._every, self._hashes[j])
+        kappa, error = self._label_kappa(pairs.first, pairs.second)
+        if self._names[j] in self._texts:  # Prose does not repeat by chance.
+            return kappa >= _LABEL_GAIN
+        return kappa > _LONE_Z * error and self._label_gain(pairs, j) >= _LONE_LABEL_GAIN
+
+    def _label_gain(self, pairs: _Partition, start: int) -> float:
+        """Equal quantities may have equal labels only because similar ones do."""
+        kappa = self._label_kappa(pairs.first, pairs.second)[0]
+        column = self._rows.columns[self._names[start]]
+        if kappa < _LABEL_GAIN or column.type not in ("number", "date", "time", "duration"):
+            return kappa
+        rows = np.setdiff1d(self._every, pairs.second)
+        rows = rows[np.argsort(column.numbers()[0][rows], kind="stable")]
+        between, error = self._label_kappa(rows[:-1], rows[1:])
+        return kappa - max(between - error, 0)

@@ -1,0 +1,196 @@
+"""Groups of related rows, such as a customer's orders, or a message and the reply that quotes it.
+
+Leaving out one row of a group rewards a model for memorising the others. So tuning and
+cross-validation leave out whole groups, and are then right about a row that is unlike any learnt.
+"""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tallybayes.data import vocabulary as words
+from tallybayes.data.batches import Batch
+from tallybayes.data.cells import key_of
+from tallybayes.data.columns import Array, Column, mix
+from tallybayes.data.frames import Name
+from tallybayes.data.labels import labels_of
+from tallybayes.display import counted, listing
+from tallybayes.kinds.defaults import is_prose
+from tallybayes.kinds.near_copies import NearCopies, find_near_copies
+from tallybayes.training.chance import Cells, repeats_exceed_chance
+from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch
+from tallybayes.training.sample import Sample
+
+# The search looks at so many rows and cells, or else at the fewest rows.
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 10_000, 1_000_000, 1000
+_EXCESS = 2  # Equal rows are one observation if they repeat so many times more than by chance.
+_MOSTLY_DISTINCT = 0.9
+_PROBED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Groups:
+    """How to tell a row's group: by its cells in `columns` or, with none, by `Batch.groups`.
+
+    Attributes
+    ----------
+    near_copies : dict
+        For a column of texts, those that count as equal.
+    of_equal_rows : bool
+        Whether a group is only a row and its exact repeats, or a row with a weight.
+    """
+
+    columns: tuple[Name, ...] = ()
+    near_copies: Mapping[Name, NearCopies] = field(default_factory=dict)
+    of_equal_rows: bool = False
+
+    def of(self, batch: Batch) -> Array:
+        """A hash of each row's group. A row that is blank in all that tells it is on its own."""
+        hashes = batch.groups
+        if self.columns:
+            cells = [_hashes(batch, name, self.near_copies) for name in self.columns]
+            salted = np.sum(list(map(_salted, cells, self.columns)), axis=0)
+            hashes = np.where(np.any(cells, axis=0) | self.of_equal_rows, salted, np.uint64(0))
+        assert hashes is not None
+        return np.where(hashes, hashes, mix(np.asarray(batch.numbers).astype(np.uint64)))
+
+
+def find_groups(sample: Sample) -> "GroupedSample":
+    """Take the groups that the user named, or look for some among the sample's columns."""
+    rows = sample.batch
+    if rows is None:
+        return GroupedSample(sample, None)
+    return GroupedSample(sample, Groups() if rows.groups is not None else _search(sample, rows))
+
+
+def _search(sample: Sample, every: Batch) -> Groups | None:
+    if len(every) < LEAST_GROUPS or not every.columns:
+        return None
+    texts = [name for name, column in every.columns.items() if _holds_prose(column)]
+    near_copies = {name: find_near_copies(every, name) for name in texts}
+    rows = every.take(slice(min(_MOST_ROWS, max(_MOST_CELLS // len(every.columns), _FEWEST_ROWS))))
+    labels, classes = labels_of(rows)
+    weights = rows.row_weights()
+    totals = np.array([sample.totals[key_of(label)] for label in labels])
+
+    def cells_of(name: Name) -> Cells:
+        hashes = _salted(_hashes(rows, name, near_copies), name)
+        return Cells(hashes, name not in texts and _values_recur(rows.columns[name], hashes))
+
+    cells = {name: cells_of(name) for name in sorted(rows.columns, key=ascii)}
+    if found := GroupSearch(rows, cells, texts, weights.sum() / totals.sum()).columns():
+        columns = tuple(name for name in rows.columns if name in found)
+        return Groups(columns, {name: near_copies[name] for name in texts if name in found})
+    expansion = (totals / np.bincount(classes, weights))[classes]
+    label_hashes = mix(classes.astype(np.uint64))
+    if repeats_exceed_chance(list(cells.values()), label_hashes, weights, expansion, _EXCESS):
+        return Groups(tuple(rows.columns), of_equal_rows=True)
+    return None
+
+
+def _hashes(batch: Batch, name: Name, near_copies: Mapping[Name, NearCopies]) -> Array:
+    column = batch.columns[name]
+    return near_copies[name].hashes(column) if name in near_copies else column.hashes()
+
+
+def _salted(hashes: Array, name: Name) -> Array:
+    return mix(hashes ^ np.uint64(zlib.crc32(ascii(name).encode()) << 32 | 1))
+
+
+def _holds_prose(column: Column) -> bool:
+    first, vocabulary = column.take(slice(_PROBED_ROWS)), words.Vocabulary()
+    if first.type not in ("string", "category"):
+        return False
+    first.ids(vocabulary, add=True)
+    # A few phrases that most rows share are categories.
+    return 10 * len(vocabulary) > len(first) and is_prose(words.keys_of(vocabulary))
+
+
+def _values_recur(column: Column, hashes: Array) -> bool:
+    """Whether a value that one row has may well come again, as categories and rounded ones do."""
+    if column.type in ("words", "counts"):
+        return False
+    if column.type != "number":
+        return True
+    values = column.numbers()[0]
+    whole = not (values != np.trunc(values))[np.isfinite(values)].any()
+    return whole or len(np.unique(hashes)) < _MOSTLY_DISTINCT * len(hashes)
+
+
+class GroupedSample:
+    """A `sample` and its `groups`, if it has any.
+
+    Attributes
+    ----------
+    ids : ndarray of shape (n_rows,)
+        Each row's group, numbered from 0.
+    """
+
+    def __init__(self, sample: Sample, groups: Groups | None) -> None:
+        self.sample, self.groups = sample, groups
+        self.ids: Array = np.arange(len(sample.times))
+        if groups is not None:
+            assert sample.batch is not None
+            hashes = groups.of(replace(sample.batch, numbers=self.ids))
+            self.ids = np.unique(hashes, return_inverse=True)[1]
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.ids.max(initial=-1)) + 1
+
+    @property
+    def joins_rows(self) -> bool:
+        """Whether rows that differ can share a group."""
+        return self.groups is not None and not self.groups.of_equal_rows
+
+    @property
+    def recur(self) -> bool:
+        """Whether enough rows repeat others to tell the user, and to expect more of them."""
+        repeats = 1 - self.n_groups / max(self.sample.times.sum(), 1)
+        return self.groups is not None and repeats >= LEAST_SHARE * self.sample.rate
+
+    def _by_group_and_class(self) -> tuple[Array, Array]:
+        """The first row of each class in each group, and each row's index among those."""
+        assert self.sample.batch is not None
+        classes = labels_of(self.sample.batch)[1]
+        pairs = self.ids * (int(classes.max()) + 1) + classes
+        _, firsts, indices = np.unique(pairs, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        return firsts[order], np.argsort(order)[indices]
+
+    @property
+    def n_observations(self) -> float:
+        """How many independent rows these are worth.
+
+        A group of one label is worth one. Each row that departs from its group's commonest label
+        is a contrast with another that does not, which adds two.
+        """
+        firsts, indices = self._by_group_and_class()
+        sizes, commonest = np.bincount(self.ids), np.zeros(self.n_groups)
+        np.maximum.at(commonest, self.ids[firsts], np.bincount(indices))
+        return float(np.minimum(sizes, 1 + 2 * (sizes - commonest)).sum())
+
+    def one_of_each(self) -> Sample:
+        """One row for each class in each group, which carries the weight of them all."""
+        if self.groups is None:
+            return self.sample
+        return self.sample.pooled(*self._by_group_and_class())
+
+    def description(self) -> str:
+        assert self.groups is not None
+        rows = counted(self.sample.times.sum(), "row" if self.sample.complete else "sampled row")
+        sizes = f"{rows} make {counted(self.n_groups, 'group')}"
+        if not self.groups.columns:
+            return f"The groups were given: {sizes}."
+        if self.groups.of_equal_rows:
+            return f"Rows repeat far more often than by chance: {sizes} of equal rows."
+        verb = (
+            "nearly agree"
+            if any(len(x.texts) for x in self.groups.near_copies.values())
+            else "agree"
+        )
+        return (
+            f"Rows that {verb} in {listing(self.groups.columns)} seem to belong together: {sizes}."
+        )
