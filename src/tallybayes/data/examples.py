@@ -48,6 +48,13 @@ class Examples(ABC):
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         """Yield the `needed` columns of a model's layout, for the rows of positive weight."""
 
+    @abstractmethod
+    def group_by(self, groups: Any) -> None:
+        """Put the rows in groups, by the name of a column or by a value for each row.
+
+        This must come before any row is read.
+        """
+
 
 class DerivedExamples(Examples):
     """Some or all of the rows of other examples, which can be read again and again."""
@@ -58,6 +65,10 @@ class DerivedExamples(Examples):
         self.layout, self.target, self.group = original.layout, original.target, original.group
         self.n_rows, self.first_row = original.n_rows, original.first_row
         self._original = original
+
+    def group_by(self, groups: Any) -> None:
+        self._original.group_by(groups)
+        self.group = self._original.group
 
 
 class FrameExamples(Examples):
@@ -113,7 +124,6 @@ class FrameExamples(Examples):
         self._frames: Iterator[Frame] = itertools.chain(head, frames)
 
     def group_by(self, groups: Any) -> None:
-        """Put the rows in groups, by the name of a column or by a value for each row."""
         if isinstance(groups, str):
             if groups in self._aside:
                 raise InputError(

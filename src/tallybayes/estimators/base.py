@@ -123,6 +123,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         notes = Notes(warn)
         parameters = self._parameters()
         examples = examples_for(parameters, X, y, sample_weight, notes)
+        examples.group_by(groups)
         source: Source = LocalSource(examples, thread_count(self.n_jobs))
         if unlabelled is not None:
             source = source.rereadable()

@@ -45,6 +45,12 @@ if TYPE_CHECKING:
     multiple=True,
     help="Also count these rows' texts, under guessed classes. It helps where labels are few.",
 )
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Rows with the same value here, such as one customer's, belong together. The model is "
+    "tuned for new groups, and the column is not a feature.",
+)
 @settings_options
 @weight_option
 @jobs_option
@@ -55,6 +61,7 @@ def train(
     output: str,
     like: str | None,
     unlabelled: tuple[str, ...],
+    group: str | None,
     choices: Choices,
     weight: str | None,
     jobs: int,
@@ -72,7 +79,7 @@ def train(
     check_output(output, files + unlabelled)
     if like and unlabelled:
         raise InputError("--like only counts, so --unlabelled clashes.", "Drop one.")
-    if like and (given := choices.given()):
+    if like and (given := choices.given() + ["--group"] * bool(group)):
         raise InputError(f"--like copies every setting, so {given[0]} clashes.", "Drop one.")
     jobs = thread_count(jobs)
     original = file.load(like) if like else None
@@ -87,7 +94,12 @@ def train(
             )
         else:
             parameters = choices.parameters(tables)
-            source: Source = training.LocalSource(choices.examples(tables, target, weight), jobs)
+            group = group and tables.match(group)
+            examples = choices.examples(
+                tables, target, weight, {group: "categorical"} if group else {}
+            )
+            examples.group_by(group)
+            source: Source = training.LocalSource(examples, jobs)
             if unlabelled:
                 source = source.rereadable()
             model = training.train(source, parameters, tables.notes)
