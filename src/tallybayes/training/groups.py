@@ -28,6 +28,7 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 10_000, 1_000_000, 1000
 _EXCESS = 2  # Equal rows are one observation if they repeat so many times more than by chance.
 _MOSTLY_DISTINCT = 0.9
 _PROBED_ROWS = 200
+_MOST_GROUPS = 0.95
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,14 @@ class GroupedSample:
         sizes, commonest = np.bincount(self.ids), np.zeros(self.n_groups)
         np.maximum.at(commonest, self.ids[firsts], np.bincount(indices))
         return float(np.minimum(sizes, 1 + 2 * (sizes - commonest)).sum())
+
+    @property
+    def large_group(self) -> float:
+        """A weight that few groups exceed, so that a count of rows can be read as groups."""
+        rows = self.sample.batch
+        if rows is None or self.groups is None:
+            return 1.0
+        return float(np.quantile(np.bincount(self.ids, rows.weights), _MOST_GROUPS))
 
     def one_of_each(self) -> Sample:
         """One row for each class in each group, which carries the weight of them all."""
