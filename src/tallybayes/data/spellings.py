@@ -12,7 +12,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.columns import Array, Column, Ids
-from tallybayes.data.examples import Examples
+from tallybayes.data.examples import DerivedExamples, Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.names import fold
 from tallybayes.data.vocabulary import Spellings, Vocabulary, indices_of, keys_of, number
@@ -214,16 +214,15 @@ def contrasted(pairs: Sequence[tuple[str, str]], word: str) -> str:
     return "; ".join(shown)
 
 
-class RespeltExamples(Examples):
+class RespeltExamples(DerivedExamples):
     """Other examples, with one spelling for each label and for each value of some columns."""
 
     def __init__(
         self, original: Examples, columns: Mapping[Name, Respeller], labels: Respeller | None
     ) -> None:
-        self.layout, self.target = original.layout, original.target
-        self.n_rows, self.first_row = original.n_rows, original.first_row
+        super().__init__(original)
         self.rereadable = original.rereadable
-        self._original, self._columns, self._labels = original, columns, labels
+        self._columns, self._labels = columns, labels
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         for batch in self._original.batches(layout, needed, jobs):
