@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tallybayes.model import file
@@ -41,6 +42,47 @@ def test_learning_merging_and_unlearning_are_exact(command):
     assert json.loads(command("show b.tally --json").out)["settings"]["m"] == 1
 
 
+def test_a_job_that_is_run_again_changes_nothing(command, halves):
+    command("learn w.tally a.csv a.csv --decay 0.5")
+    assert tally("w.tally").class_counts.tolist() == [5 / 2 + 2, 9 / 2]
+    before = Path("w.tally").read_bytes()
+    Path("a.csv").rename("copy.csv")
+    assert "already learnt: 'copy.csv'" in command("learn w.tally copy.csv --decay 0.5").err
+    assert Path("w.tally").read_bytes() == before
+    command("learn w.tally copy.csv --again")
+    command("unlearn w.tally copy.csv")
+    assert "already learnt" in command("learn w.tally copy.csv").err
+    command("unlearn w.tally copy.csv")
+    assert "Learnt 2 rows" in command("learn w.tally weather.csv copy.csv").err
+
+
+def test_other_rows_or_labels_of_the_same_file_are_learnt(command):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for month in ("Jan", "Feb"):
+            rows = pd.read_csv("weather.csv").assign(second="no")
+            rows.to_excel(book, sheet_name=month, index=False)
+    for flags in ("--sheet Jan", "--sheet Feb", "--sheet Feb --target second"):
+        assert "Learnt 14 rows" in command(f"learn w.tally book.xlsx {flags}").err
+    assert "already learnt" in command("learn w.tally book.xlsx --sheet Jan -t play").err
+
+
+def test_a_large_file_that_differs_in_one_row_is_another(command, monkeypatch):
+    monkeypatch.setattr("tallybayes.cli.fingerprints._MOST_HASHED", 100)
+    rows = ROWS * 100
+    Path("a.csv").write_text("".join([HEADER, *rows]))
+    rows[700] = rows[700].replace("sunny", "rainy")
+    Path("b.csv").write_text("".join([HEADER, *rows]))
+    assert "Learnt 2,800 rows" in command("learn w.tally a.csv b.csv a.csv").err
+
+
+def test_a_file_that_was_learnt_can_still_be_retuned_on(command):
+    Path("a.csv").write_text("x,y\n" + "".join(f"{i},{'AB'[i > 30]}\n" for i in range(60)))
+    command("train a.csv -t y --plain --kind x=numeric -o m.tally")
+    command("learn m.tally a.csv --retune")
+    assert file.load("m.tally").tuning
+    assert tally("m.tally").class_counts.sum() == 60
+
+
 def test_weights_and_another_target(command):
     Path("more.csv").write_text(
         "".join(["n," + HEADER.replace("play", "y"), *("2," + r for r in ROWS)])
@@ -65,7 +107,7 @@ def test_models_that_count_differently_are_told_the_way_out(command):
 
 
 def learner(source, **options):
-    line = [sys.executable, "-m", "tallybayes", "learn", "w.tally", source]
+    line = [sys.executable, "-m", "tallybayes", "learn", "--again", "w.tally", source]
     return subprocess.Popen(line, stderr=subprocess.PIPE, **options)
 
 
@@ -88,7 +130,7 @@ def test_a_learner_that_is_stopped_leaves_the_old_model_and_no_lock(command, blo
     assert b"Traceback" not in stopped.communicate()[1]
     assert stopped.returncode in (-blow, 128 + blow)
     assert Path("w.tally").read_bytes() == before
-    command("learn w.tally weather.csv")
+    command("learn w.tally weather.csv --again")
     assert sorted(os.listdir()) == ["w.tally", "weather.csv"]
 
 
@@ -99,7 +141,13 @@ def test_a_disk_that_fills_leaves_the_old_model():
     before = Path("w.tally").read_bytes()
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     result = run(
-        "learn", "w.tally", "weather.csv", status=1, preexec_fn=little_room, env=environment
+        "learn",
+        "--again",
+        "w.tally",
+        "weather.csv",
+        status=1,
+        preexec_fn=little_room,
+        env=environment,
     )
     assert "Cannot write w.tally" in result.stderr
     assert Path("w.tally").read_bytes() == before

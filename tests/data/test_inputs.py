@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset
 import pytest
 from scipy import sparse
 from sklearn.naive_bayes import MultinomialNB
@@ -51,6 +52,11 @@ FORMS = {
     "arrow chunks": lambda rows: pa.Table.from_batches(pa.Table.from_pylist(rows).to_batches(7)),
     "arrow reader": lambda rows: pa.Table.from_pylist(rows).to_reader(7),
     "duckdb": lambda rows: duckdb.from_arrow(pa.Table.from_pylist(rows)),
+    "duckdb cursor": lambda rows: (
+        duckdb.connect().register("t", pa.Table.from_pylist(rows)).execute("FROM t")
+    ),
+    "arrow dataset": lambda rows: pyarrow.dataset.dataset(pa.Table.from_pylist(rows)),
+    "arrow scanner": lambda rows: pyarrow.dataset.dataset(pa.Table.from_pylist(rows)).scanner(),
     "dict of lists": lambda rows: {name: [row[name] for row in rows] for name in rows[0]},
     "frames": lambda rows: (pd.DataFrame(rows[i : i + 64]) for i in range(0, len(rows), 64)),
     "stream of dicts": iter,

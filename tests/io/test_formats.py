@@ -281,12 +281,6 @@ def test_a_folder_of_classes(tmp_path, save):
         read_table(tmp_path / "mail")
 
 
-def test_a_folder_of_tables_is_not_read_as_text(tmp_path, save):
-    save("x\n1\n", "parts/a.csv")
-    with pytest.raises(InputError, match="name the files themselves"):
-        read_table(tmp_path / "parts")
-
-
 def test_parquet_with_strings_in_a_delta_encoding(tmp_path):
     path = tmp_path / "rows.parquet"
     duckdb.sql(f"copy (select 'v' || range as x from range(200)) to '{path}' (parquet_version v2)")

@@ -120,4 +120,5 @@ def test_learn_decays_first_and_knows_its_files(tmp_path):
     run("unlearn", saved, other)
     notes = run("learn", saved, other, copy).stderr
     assert "already learnt" in notes
+    assert "Learnt 4 rows" in notes
     assert "other.csv" not in notes

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -83,7 +84,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def open_files(
-    files: Sequence[str],
+    files: Sequence["str | os.PathLike[str]"],
     read: "ReadOptions",
     jobs: int = 1,
     bar: bool = True,

@@ -28,10 +28,16 @@ def check_output(output: str | None, inputs: Iterable[str]) -> None:
         )
     if os.path.isfile(output):
         for path in inputs:
-            if os.path.exists(path) and os.path.samefile(path, output):
+            if os.path.exists(path) and (os.path.samefile(path, output) or _holds(path, output)):
                 raise InputError(
                     f"Writing {output} would replace an input.", "Give -o another name."
                 )
+
+
+def _holds(folder: str, output: str) -> bool:
+    """Whether an output is a file that reading this folder takes in, as it does not a model."""
+    inside = os.path.realpath(output).startswith(os.path.join(os.path.realpath(folder), ""))
+    return inside and not output.endswith((".tally", ".html"))
 
 
 def print_summary(action: str, model: "Model", details: str = "") -> None:

@@ -16,6 +16,8 @@ from tallybayes.errors import InputError
 
 Name = Hashable
 TEXT_NAME, COUNTS_NAME = "text", "words"
+_SCANNED_ROWS = 65_536
+_LISTED_ROWS = 10_000  # Of rows that come as Python objects.
 _ACCEPTED = "a data frame, a 2-D array, a list of dicts, a list of strings or a sparse matrix"
 
 
@@ -42,13 +44,9 @@ def frames_of(data: Any, form: str | None = None) -> Iterator[Frame]:
 
     `form` is that of the training data, and settles what a list of lists or an array means.
     """
-    if _library(data) == "polars" and hasattr(data, "collect"):
-        data = data.collect()
-    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__len__"):
-        import pyarrow as pa
-
-        reader = pa.RecordBatchReader.from_stream(data)
-        yield from map(_arrow_frame, reader)
+    if (pieces := _pieces_of_source(data)) is not None:
+        for piece in pieces:
+            yield _frame(piece, form)
     elif not _is_stream(data):
         yield _frame(data, form)
     else:
@@ -59,8 +57,57 @@ def frames_of(data: Any, form: str | None = None) -> Iterator[Frame]:
             for item in items:
                 yield from frames_of(item, form)
         else:
-            while rows := list(itertools.islice(items, 10_000)):
+            while rows := list(itertools.islice(items, _LISTED_ROWS)):
                 yield _frame(rows, form)
+
+
+def _pieces_of_source(data: Any) -> Iterable[Any] | None:
+    """Read a lazy frame, a dataset, a query or a cursor a piece at a time. Give None for others."""
+    library = _library(data)
+    if library == "polars" and hasattr(data, "collect"):
+        streams = hasattr(data, "collect_batches")
+        return data.collect_batches(chunk_size=_SCANNED_ROWS) if streams else [data.collect()]
+    if library == "pyarrow" and hasattr(data, "scanner"):
+        return _scanned(data)
+    if library == "pyarrow" and hasattr(data, "projected_schema"):
+        return iter(data.to_batches())
+    if hasattr(type(data), "to_arrow_reader") and hasattr(data, "shape"):  # A DuckDB relation.
+        return data.to_arrow_reader(_SCANNED_ROWS)  # type: ignore[no-any-return]
+    in_memory = library and hasattr(data, "__len__")
+    if hasattr(type(data), "__arrow_c_stream__") and not in_memory:
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_stream(data)  # type: ignore[no-any-return]
+    return _fetched(data) if hasattr(type(data), "fetchmany") else None
+
+
+def _scanned(dataset: Any) -> Iterator[Any]:
+    """Scan a pyarrow dataset, which by default reads ahead of its consumer by whole files."""
+    options: dict[str, Any] = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
+    if getattr(getattr(dataset, "format", None), "default_extname", None) == "parquet":
+        from pyarrow.dataset import ParquetFragmentScanOptions
+
+        options["fragment_scan_options"] = ParquetFragmentScanOptions(
+            pre_buffer=False, use_buffered_stream=True, buffer_size=2**18
+        )
+    return iter(dataset.to_batches(batch_size=_SCANNED_ROWS, **options))
+
+
+def _fetched(cursor: Any) -> Iterator[Any]:
+    """Read the result that a database cursor holds, or one of SQLAlchemy's."""
+    # Some drivers describe the columns only once rows have been fetched.
+    while rows := cursor.fetchmany(_LISTED_ROWS):
+        if isinstance(rows[0], Mapping):
+            yield rows
+            continue
+        described = getattr(cursor, "description", None)
+        names = [column[0] for column in described] if described else list(cursor.keys())
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        yield _named(names, len(rows), partial(_column_in, columns))
+
+
+def _column_in(columns: Mapping[Name, Any], name: Name) -> Column:
+    return column_of(columns[name])
 
 
 def column_of(values: Any) -> Column:

@@ -107,7 +107,8 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         ----------
         X
             A pandas, Polars or Arrow frame, a 2-D array, a list of dicts, a list of strings, a
-            sparse matrix of word counts; or a stream: a RecordBatchReader or iterable of frames.
+            sparse matrix of word counts; or a stream: a pyarrow dataset or RecordBatchReader, a
+            Polars LazyFrame, a DuckDB relation, a database cursor, or an iterable of frames.
         y : array-like of shape (n_rows,) or str
             The labels, or the name of the column of X that holds them.
         sample_weight : array-like of shape (n_rows,) or str, optional

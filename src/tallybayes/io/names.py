@@ -97,7 +97,7 @@ def find_columns(
                 f"The first records of {file.label} lack {listing(absent)}, read as missing."
             )
             return found | {name: name for name in absent}
-    raise not_found(absent, renamed(file.names, file), file)
+    raise not_found(absent, renamed(file.columns, file), file)
 
 
 def renamed(names: Sequence[str], file: TableFile) -> list[str]:

@@ -18,6 +18,7 @@ from tallybayes.display import listing, printable
 from tallybayes.errors import InputError
 from tallybayes.io.formats.byte_stream import can_reread
 from tallybayes.io.formats.registry import open_file
+from tallybayes.io.lake import Part, parts_of
 from tallybayes.io.names import find_columns, match_names, not_found, renamed
 from tallybayes.io.options import POSITION_OPTIONS, Expect, ReadOptions
 from tallybayes.io.readers.batch import BatchReader, Piece
@@ -37,6 +38,8 @@ class TableStream:
     ----------
     names : list of str
         The columns of the first file.
+    parts : sequence of Part
+        The files, among them those that were found in folders.
     notes : Notes
         Takes what reading has to say.
     can_reread : bool
@@ -48,12 +51,12 @@ class TableStream:
     """
 
     def __init__(
-        self, paths: Sequence[str], options: ReadOptions, notes: Notes, monitor: Monitor | None
+        self, parts: Sequence[Part], options: ReadOptions, notes: Notes, monitor: Monitor | None
     ) -> None:
         self.notes = notes
-        self.can_reread = all(map(can_reread, paths))
+        self.parts = parts
+        self.can_reread = all(can_reread(part.path) for part in parts)
         self.bad_rows: list[int] = []
-        self._paths = paths
         self._options = options
         self._monitor = monitor
         self._stack = ExitStack()
@@ -63,8 +66,8 @@ class TableStream:
         self._reader: BatchReader | None = None
         self._found = FileConventions(options.told())  # By earlier files and passes.
         try:
-            self._file = self._open_file(paths[0])
-            self.names = renamed(self._file.names, self._file)
+            self._file = self._open_file(parts[0])
+            self.names = renamed(self._file.columns, self._file)
         except BaseException:
             self._stack.close()
             raise
@@ -79,7 +82,7 @@ class TableStream:
 
     def match(self, name: str) -> str:
         """Give the column that a name means: itself, or one unlike it only in case or spacing."""
-        found = match_names([name], [*self.names, *self._file.extras])
+        found = match_names([name], list(dict.fromkeys([*self.names, *self._file.extras])))
         if not found and self._file.dialect.headerless and f"column{name}" in self.names:
             return f"column{name}"
         if not found:
@@ -101,10 +104,10 @@ class TableStream:
 
     def progress(self) -> float | None:
         """Give the fraction of the input that has been read, where that can be known."""
-        if self._index == len(self._paths):
+        if self._index == len(self.parts):
             return 1.0
         done = self._file.progress()
-        return None if done is None else (self._index + done) / len(self._paths)
+        return None if done is None else (self._index + done) / len(self.parts)
 
     def batches(
         self, expect: Mapping[str, Expect] | None = None, keep: Sequence[str] = ()
@@ -175,35 +178,48 @@ class TableStream:
         self._found.found.update(self._file.found())
         self._stack.close()
         self._index = index
-        self._file = self._open_file(self._paths[index])
+        self._file = self._open_file(self.parts[index])
 
-    def _open_file(self, path: str) -> TableFile:
-        options = _options_for_file(path, self._options, self.notes)
-        return open_file(path, options, self.notes, self._stack)
+    def _open_file(self, part: Part) -> TableFile:
+        options = _options_for_file(part.path, self._options, self.notes)
+        file = open_file(part.path, options, self.notes, self._stack)
+        file.add_partition(part.partition, part.optional)
+        return file
 
     def _pieces(self, reader: BatchReader, aligned: bool) -> Iterator[Piece]:
         """Yield the chunks of every file in turn, or one empty chunk if the last has no rows."""
         first = True
-        for index, path in enumerate(self._paths):
+        for index, part in enumerate(self.parts):
             if index:
                 self._open(index)
-            file, last, is_empty = self._file, index == len(self._paths) - 1, True
+            file, last, is_empty = self._file, index == len(self.parts) - 1, True
             names = find_columns(file, reader.expect, reader.keep)
             self._note_unread_columns(file)
+            keys = [key for key in file.partition_keys if key in names.values()]
+            if part.optional and not self._options.model_columns:
+                self._note_unread_partition([key for key in file.partition_keys if key not in keys])
             while chunk := file.read(
                 reader.request(file, names, first=first, last=last, aligned=aligned)
             ):
                 first = is_empty = False
-                yield Piece(chunk, path, names)
+                chunk.columns.update({key: part.cells(key, chunk.rows) for key in keys})
+                yield Piece(chunk, part.path, names)
             file.report()
             if is_empty and last:
                 nothing = dict.fromkeys(names.values(), arrays.strings([]))
-                yield Piece(Chunk(file, nothing, 0, str), path, names)
-        self._index = len(self._paths)
+                yield Piece(Chunk(file, nothing, 0, str), part.path, names)
+        self._index = len(self.parts)
+
+    def _note_unread_partition(self, keys: Sequence[str]) -> None:
+        if keys:
+            self.notes.add(
+                f"The folder of {self._label} gives every row the same {listing(keys)}, which is "
+                "left out. To have it as a column, name a folder above it."
+            )
 
     def _note_unread_columns(self, file: TableFile) -> None:
-        if len(file.names) > len(self.names):
-            own = renamed(file.names, file)
+        if len(file.columns) > len(self.names):
+            own = renamed(file.columns, file)
             shared = match_names(self.names, own).values()
             extra = [name for name in own if name not in shared]
             self.notes.add(f"{file.label} has columns that {self._label} lacks: {listing(extra)}.")
@@ -249,12 +265,12 @@ def open_tables(
 ) -> TableStream:
     """Open files, folders or "-" for standard input, to be read as one table."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [os.fspath(path) for path in given]
-    if not names:
+    parts = parts_of(given, notes)
+    if not parts:
         raise InputError("There is no file to read.", "Name at least one.")
-    if names.count("-") > 1:
+    if sum(part.path == "-" for part in parts) > 1:
         raise InputError("Standard input can be read only once.", "Give - just once.")
-    return TableStream(names, options, notes, monitor)
+    return TableStream(parts, options, notes, monitor)
 
 
 class _GivenRow(TableFile):
@@ -289,7 +305,8 @@ def read_table(path: Path | Iterable[Path], **options: Any) -> pa.Table:
     ----------
     path : path or list of paths
         CSV, TSV, JSON, JSON Lines, Parquet, Arrow, ARFF or a workbook, compressed or not; a
-        folder with a subfolder of text files for each class; or "-" for standard input.
+        folder of those, in which a subfolder named key=value gives a column; a folder with a
+        subfolder of text files for each class; or "-" for standard input.
     format : str, optional
         One of "csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx" and "arff".
     delimiter : str, optional

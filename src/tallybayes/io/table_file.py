@@ -5,7 +5,7 @@ answered with the next `Chunk` of cells.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -117,12 +117,15 @@ class TableFile(ABC):
     """One table in one format, which can be read once.
 
     `extras` are columns that are not among `names`, and are read only if asked for.
+    `partition_keys` are those of them that the file's folders give and that it does not hold.
     """
 
     names: list[str]
     dialect: FileDialect
     extras: Sequence[str] = ()
+    partition_keys: Sequence[str] = ()
     weight_column: str | None = None
+    _listed_keys: Sequence[str] = ()
 
     def __init__(self, label: str, options: ReadOptions, notes: Notes) -> None:
         self.label = label
@@ -133,6 +136,17 @@ class TableFile(ABC):
     @abstractmethod
     def read(self, request: Request) -> Chunk | None:
         """Give the next rows, or None at the end."""
+
+    def add_partition(self, keys: Iterable[str], optional: bool) -> None:
+        """Offer the columns that the file's folders give, unless it has them itself."""
+        self.partition_keys = [key for key in keys if key not in self.names]
+        self.extras = [*self.extras, *self.partition_keys]
+        self._listed_keys = () if optional else self.partition_keys
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that are read by default: its own, and then those of its partition."""
+        return [*self.names, *self._listed_keys]
 
     def progress(self) -> float | None:
         """Give the fraction read, where that can be known."""

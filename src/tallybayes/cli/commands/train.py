@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tallybayes.cli.file_options import open_files, reading_options
-from tallybayes.cli.fingerprints import fingerprints
+from tallybayes.cli.fingerprints import fingerprint
 from tallybayes.cli.flags import (
     files_argument,
     jobs_option,
@@ -69,8 +69,9 @@ def train(
 ) -> None:
     """Learn a model from labelled rows.
 
-    FILE is a table (CSV, Parquet, xlsx, JSON Lines and others), a folder with a subfolder of
-    texts for each class, or - for standard input. Settings that no flag gives are tuned.
+    FILE is a table (CSV, Parquet, xlsx, JSON Lines and others), a folder of tables, a folder with
+    a subfolder of texts for each class, or - for standard input. Settings that no flag gives
+    are tuned.
     """
     from tallybayes import training
     from tallybayes.model import file
@@ -109,7 +110,8 @@ def train(
                 texts = _texts_in(unlabelled, read, jobs, model)
                 n_guesses = add_guesses(model, source, texts, tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
-    model.files = [fingerprint for _, fingerprint in fingerprints(files)]
+    hashes = (fingerprint(part, model, read.sheet, model.target) for part in tables.parts)
+    model.files = list(filter(None, hashes))
     file.save(model, output)
     kinds = Counter(kind.name for kind in model.settings.kinds.values())
     columns = ", ".join(f"{n:,} {name.replace('ignore', 'ignored')}" for name, n in kinds.items())

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tallybayes.cli.file_options import open_files, reading_options
-from tallybayes.cli.fingerprints import fingerprints
+from tallybayes.cli.fingerprints import fingerprint
 from tallybayes.cli.flags import (
     files_argument,
     jobs_option,
@@ -25,6 +26,7 @@ from tallybayes.notes import Notes
 
 if TYPE_CHECKING:
     from tallybayes.io import ReadOptions
+    from tallybayes.io.lake import Part
     from tallybayes.model import Model
 
 
@@ -55,9 +57,14 @@ def _update_options(command: Callable[..., None]) -> Callable[..., None]:
     is_flag=True,
     help="Then choose the smoothing and weights again, on these rows against all the counts.",
 )
+@click.option("--again", is_flag=True, help="Count even a file that the model has learnt before.")
 @_update_options
 def learn(**arguments: Any) -> None:
-    """Add labelled rows to a model, keeping its settings unless you retune."""
+    """Add labelled rows to a model, keeping its settings unless you retune.
+
+    A file that it has already learnt is skipped, so a job can be run again, and a folder can be
+    given whole when only some of its files are new.
+    """
     _update_model(**arguments, subtract=False)
 
 
@@ -103,10 +110,12 @@ def _update_model(
     subtract: bool,
     decay: float = 1.0,
     retune: bool = False,
+    again: bool = False,
 ) -> None:
     """Add the files' rows to a saved model, or subtract them."""
     from tallybayes.data.labels import indices_in
     from tallybayes.io.inputs import model_examples
+    from tallybayes.io.lake import parts_of
     from tallybayes.model import file
     from tallybayes.threads import thread_count
     from tallybayes.training import LocalSource, updates
@@ -114,27 +123,31 @@ def _update_model(
     jobs, notes = thread_count(jobs), Notes(print_note)
     with _locked_if_present(model_path):
         model = file.load(model_path)
-        model.decay(decay)
+        parts = parts_of(files, notes)
+        hashes = [fingerprint(part, model, read.sheet, target) for part in parts]
+        new = parts if subtract or again else _not_yet_learnt(model, parts, hashes, notes)
+        if not new and not retune:
+            print_summary(f"Learnt no rows, and left {model_path} as it was", model)
+            return
+        if new:
+            model.decay(decay)
         rows_before, classes_before = model.tally.class_counts.sum(), model.classes
-        with open_files(files, read, jobs, model=model) as tables:
+        with open_files(new or parts, read, jobs, model=model) as tables:
             source = LocalSource(model_examples(tables, model, target, weight), jobs)
             if subtract:
                 updates.unlearn(model, source, notes)
-            else:
+            elif new:
                 updates.learn(model, source, notes, and_retune=retune)
                 model.conventions = model.conventions.merged(tables.conventions())
+            else:
+                updates.retune(model, source, notes)
         model.adopt(dataclasses.replace(model.plan, target=model.target or source.target))
-        repeated = _record_files(model, files, subtract)
+        _record_files(model, filter(None, hashes), subtract, again)
         file.save(model, model_path)
-    if repeated:
-        notes.add(
-            f"The model had already learnt {listing(repeated)}, and now counts those rows again. "
-            "If that is a slip, unlearn them once."
-        )
     old = set(indices_in(model.classes, classes_before).tolist())
-    if new := [label for c, label in enumerate(model.classes) if c not in old]:
+    if added := [label for c, label in enumerate(model.classes) if c not in old]:
         notes.add(
-            f"New to the model: the class {listing(new)}. If that is a slip, unlearn these rows."
+            f"New to the model: the class {listing(added)}. If that is a slip, unlearn these rows."
         )
     rows = counted(abs(model.tally.class_counts.sum() - rows_before), "row")
     if subtract:
@@ -144,18 +157,33 @@ def _update_model(
     print_summary(f"{done}. Updated {model_path}", model)
 
 
-def _record_files(model: "Model", files: tuple[str, ...], subtract: bool) -> list[str]:
-    """Keep the model's record of its files, and name those that it has now learnt again."""
-    repeated = []
-    for path, fingerprint in fingerprints(files):
-        if subtract:
-            if fingerprint in model.files:
-                model.files.remove(fingerprint)
+def _not_yet_learnt(
+    model: "Model", parts: list["Part"], hashes: list[str | None], notes: Notes
+) -> list["Part"]:
+    learnt, new, skipped = set(model.files), [], []
+    for part, its_hash in zip(parts, hashes, strict=True):
+        if its_hash in learnt:
+            skipped.append(part.path)
         else:
-            if fingerprint in model.files:
-                repeated.append(path)
-            model.files.append(fingerprint)
-    return repeated
+            new.append(part)
+            learnt.update(filter(None, [its_hash]))
+    if skipped:
+        notes.add(
+            f"Skipped {counted(len(skipped), 'file')} that the model has already learnt: "
+            f"{listing(skipped, 3)}. To count such rows twice, pass --again."
+        )
+    return new
+
+
+def _record_files(model: "Model", hashes: Iterable[str], subtract: bool, again: bool) -> None:
+    """Keep a fingerprint in the model for each time that it counts a file."""
+    times = Counter(model.files)
+    for its_hash in hashes:
+        if subtract:
+            times[its_hash] = max(times[its_hash] - 1, 0)
+        elif again or not times[its_hash]:
+            times[its_hash] += 1
+    model.files = list(times.elements())
 
 
 @contextlib.contextmanager

@@ -8,18 +8,25 @@ from tallybayes.data import arrays
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError
 from tallybayes.io import limits
-from tallybayes.io.formats.byte_stream import Bytes, suffixes
+from tallybayes.io.formats.byte_stream import Bytes
 from tallybayes.io.formats.text_blocks import NotText, TextBlocks
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.table_file import Chunk, FileDialect, Request, TableFile
 from tallybayes.notes import Notes
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
-_TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".jsonl"}
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in _CLUTTER
+def entries_of(path: str) -> list[os.DirEntry[str]]:
+    """List a folder by name, without what is hidden or is left there by other programs."""
+    try:
+        with os.scandir(path) as found:
+            kept = (e for e in found if not e.name.startswith(".") and e.name not in _CLUTTER)
+            return sorted(kept, key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {printable(path)}: {error.strerror}.", "Check its permissions."
+        ) from error
 
 
 class Folder(TableFile):
@@ -36,7 +43,7 @@ class Folder(TableFile):
         self._done = 0
         self.dialect = FileDialect(typed=True, mark=options.decimal)
         self._guesses = Notes()  # Of encodings, to be told in one note.
-        entries = self._entries(path)
+        entries = entries_of(path)
         self._files = [
             (entry.name, file) for entry in entries if entry.is_dir() for file in self._walk(entry)
         ]
@@ -47,24 +54,14 @@ class Folder(TableFile):
                 f"Skipped {counted(len(loose), 'file')} in {self.label} outside any subfolder."
             )
         self._files = self._files or [("", file) for file in loose]
-        if all(suffixes(file)[0] in _TABLES for _, file in self._files):
+        if not self._files:
             raise InputError(
-                f"The folder {self.label} has no text files.",
-                "Give it a subfolder of text files for each class. "
-                "To read tables that are in it, name the files themselves.",
+                f"The folder {self.label} has nothing to read.",
+                "Give it tables, or a subfolder of text files for each class.",
             )
 
-    def _entries(self, path: str) -> list[os.DirEntry[str]]:
-        try:
-            with os.scandir(path) as found:
-                return sorted((e for e in found if not _is_clutter(e.name)), key=lambda e: e.name)
-        except OSError as error:
-            raise InputError(
-                f"Cannot read {printable(path)}: {error.strerror}.", "Check its permissions."
-            ) from error
-
     def _walk(self, folder: os.DirEntry[str]) -> Iterator[str]:
-        for entry in self._entries(folder.path):
+        for entry in entries_of(folder.path):
             if entry.is_dir(follow_symlinks=False):
                 yield from self._walk(entry)
             elif entry.is_file():

@@ -70,7 +70,7 @@ class _Lookahead:
 
     def whole_column(self, name: str) -> Iterator[pa.Array]:
         now = self._held[0]
-        if can_reread(now.path):
+        if can_reread(now.path) and now.names[name] not in now.chunk.file.partition_keys:
             with ExitStack() as stack:
                 again = open_file(now.path, now.chunk.file.options, Notes(), stack)
                 while chunk := again.read(Request([now.names[name]])):
@@ -96,7 +96,9 @@ class BatchReader:
         self, file: TableFile, names: Mapping[str, str], *, first: bool, last: bool, aligned: bool
     ) -> Request:
         """Say what is wanted of a file's next rows. `names` gives its own name for each column."""
+        own = [name for name in dict.fromkeys(names.values()) if name not in file.partition_keys]
         readers = [(names[reader.name], reader) for reader in self._readers]
+        readers = [pair for pair in readers if pair[0] not in file.partition_keys]
         as_written = {names[name] for name in self.keep}
         as_written.update(name for name, reader in readers if reader.needs_text)
         mark = "," if any(reader.mark(file) == "," for reader in self._readers) else "."
@@ -106,7 +108,7 @@ class BatchReader:
             if may_parse and (number_type := reader.plain_type(file, name, mark)):
                 numbers[name] = number_type
         return Request(
-            list(dict.fromkeys(names.values())),
+            own,
             as_written=as_written,
             numbers=numbers,
             mark=mark,
