@@ -38,7 +38,7 @@ def test_the_probabilities_are_those_of_refitting_without_each_row(options):
     X, y, _ = flipped_rows(60)
     found = suspects(NaiveBayes(kinds=KINDS, **options).fit(X, y), X, y)
     assert sorted(found.rows) == list(range(60))
-    assert (np.diff(found.probabilities) >= 0).all()
+    assert (np.diff(found.lifts) >= 0).all()
     for row in found.to_arrow().to_pylist():
         others = X.index != row["row"]
         without = NaiveBayes(kinds=KINDS, **options).fit(X[others], y[others])
@@ -76,6 +76,7 @@ def test_a_label_that_one_row_has_is_most_suspect():
     X, y = [["u"], ["u"], ["v"], ["v"], ["u"]], ["yes", "yes", "no", "no", "yse"]
     found = suspects(NaiveBayes().fit(X, y), X, y)
     assert (found.rows[0], found.probabilities[0], found.predicted[0]) == (4, 0, "yes")
+    assert "cannot be checked: 'yse'" in str(found)
     assert suspects(NaiveBayes().fit(X[:1], y[:1]), X[:1], y[:1]).probabilities.tolist() == [1]
 
 
@@ -137,3 +138,28 @@ def test_a_count_in_a_frequency_table_loses_one_row():
     X, y, counts = [["u"], ["u"], ["v"], ["v"]], [*"abab"], [30, 10, 10, 30]
     found = suspects(NaiveBayes(m=0).fit(X, y, counts), X, y, counts)
     assert found.probabilities == pytest.approx([9 / 39, 9 / 39, 29 / 39, 29 / 39])
+    # P(u | b) is 9/39 without the row, and P(u | a) is 30/40. One imagined row joins b's 39.
+    lift = 9 / 39 / ((9 / 39 + 30 / 40) / 2)
+    assert found.lifts[0] == pytest.approx((39 * lift + 1) / 40)
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])
+@pytest.mark.parametrize("rare", [[f"once {i}" for i in range(25)], ["rare"] * 25], ids=["1", "4%"])
+@pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+def test_wrong_labels_come_before_right_ones_of_rare_classes(estimator, rare):
+    random = np.random.default_rng(0)
+    truth = np.arange(625) % 2
+    X = pd.DataFrame({"x": random.normal(4 * truth), "z": random.normal(4 * truth)})
+    y = np.array(["ab"[c] for c in truth[:600]] + rare)
+    y[:5] = list("babab")
+    found = suspects(estimator().fit(X, y), X, y)
+    assert sorted(found.rows[:5]) == [0, 1, 2, 3, 4]
+    assert 5 <= found.n_suspect <= 10
+
+
+def test_after_decay_the_error_says_how_to_go_on():
+    X, y, _ = flipped_rows(100)
+    model = NaiveBayes(kinds=KINDS).fit(X, y).decay(0.5)
+    with pytest.raises(InputError, match="After decay"):
+        suspects(model, X, y)
+    assert suspects(model, X, y, 0.5).n_rows == 100

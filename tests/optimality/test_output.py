@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -136,3 +137,11 @@ def test_counterexamples_are_safe_to_print():
     shown = str(audit_distribution(joint))
     assert r"\x1b" in shown
     assert "\x1b" not in shown
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+def test_a_gain_over_a_model_with_no_loss_is_put_in_words():
+    X = [[i % 2] * 12 for i in range(400)]
+    printed = str(audit(X, [row[0] for row in X]))
+    assert "none to save" in printed or "over twice the loss" in printed
+    assert not re.search(r"\d{4}\.\d ±", printed)

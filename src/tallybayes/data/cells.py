@@ -15,6 +15,8 @@ _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = np.timedelta64(1, "s")
 ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
 _ISO_DATE = re.compile(ISO_DATE, re.ASCII)
+_FLOAT32_DIGITS = 6
+_MOST_TYPED = 12  # Characters of a number.
 _FRACTION = re.compile(r"-?\d{1,8}\.\d+(?:e-\d+)?", re.ASCII)
 
 
@@ -114,6 +116,15 @@ def float32_key(key: str) -> str:
     return str(key_of(narrow)) if float(narrow) == float(key) else key
 
 
+def as_typed(key: str) -> str:
+    """Drop the digits that widening a float32 gave a number, but none that someone wrote.
+
+    >>> as_typed("4.300000190734863"), as_typed("100000.125")
+    ('4.3', '100000.125')
+    """
+    return float32_key(key) if len(key) > _MOST_TYPED else key
+
+
 def decoded(key: bytes) -> str:
     """Turn the kernel's bytes back into text, whatever they hold."""
     try:
@@ -173,6 +184,8 @@ def format_number(x: float, unit: str | None, digits: int = 6) -> str:
     if unit in ("date", "duration") and -6e10 < x < 2.5e11:
         span = dt.timedelta(seconds=round(x, digits - 6))
         return str(span) if unit == "duration" else str(key_of(_EPOCH + span))
+    if digits > _FLOAT32_DIGITS:
+        x = float(as_typed(repr(float(x))))
     return f"{x:.0f}" if 10.0**digits <= abs(x) < 1e15 else f"{x:.{digits}g}"
 
 

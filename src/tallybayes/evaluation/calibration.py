@@ -115,9 +115,8 @@ class Calibration(Result):
         counts, label = _furthest_off(curve), quoted(curve.label)
         among = f"In {counted(_rounded(counts.rows), 'row')}"
         if counts is not curve.overall:
-            chances = " to ".join(dict.fromkeys(map(percent, (counts.low, counts.high))))
             of = "its answer" if curve.label is None else label
-            among = f"{among} where it gave {of} {chances}"
+            among = f"{among} where it gave {of} {_chances(counts)}"
         if curve.label is None:
             expected, observed = counts.rows - counts.expected, counts.rows - counts.observed
             said = f"it expected {_count(expected)} wrong answers, and gave {_count(observed)}"
@@ -131,12 +130,16 @@ class Calibration(Result):
             return f"{among}, {said}. Too rare to judge one by one: {listing(rare, 3)}."
         return f"{among}, {said}."
 
-    def _blocks(self) -> Iterator[Block]:
-        yield Prose(f"{self.question} {self.answer}")
+    def _blocks(self) -> list[Block]:
+        return [self.sentences(), *self.grids()]
+
+    def sentences(self) -> Prose:
+        return Prose(f"{self.question} {self.answer}")
+
+    def grids(self) -> Iterator[CellGrid]:
         if len(self.classes) > 2:
             yield CellGrid(self._class_cells())
-        if self.calibrated is not None:
-            yield CellGrid(_tenth_cells(self.deciding))
+        yield CellGrid(_tenth_cells(self.deciding))
 
     def _class_cells(self) -> Cells:
         names = distinct_labels((curve.label for curve in self.classes), 24)
@@ -153,9 +156,12 @@ def _tenth_cells(curve: CalibrationCurve) -> Cells:
     event = "right answer" if curve.label is None else quoted(curve.label)
     cells = [[f"P({event})", "rows", "expected", "observed", ""]]
     for each in curve.tenths:
-        chances = f"{percent(each.low)} to {percent(each.high)}"
-        cells.append([chances, _count(each.rows), *_count_cells(each)])
+        cells.append([_chances(each), _count(each.rows), *_count_cells(each)])
     return cells
+
+
+def _chances(counts: Counts) -> str:
+    return " to ".join(dict.fromkeys(map(percent, (counts.low, counts.high))))
 
 
 def _count_cells(counts: Counts) -> list[str]:

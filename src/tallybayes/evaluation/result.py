@@ -158,6 +158,7 @@ class Evaluation(Metrics, Result):
             yield Prose(
                 f"The AUC leaves out {listing(self.unlearnt)}, which the model had not learnt."
             )
+        yield self.calibration.sentences()
         if self.familiar:
             rows = counted(self.familiar.rows, "row")
             yield self.familiar._in_brief(f"On {rows} whose group was seen before")
@@ -166,7 +167,8 @@ class Evaluation(Metrics, Result):
                 f"The date {quoted(self.ordered_by)} runs through the rows. On the latest "
                 f"{amount(self.later.rows)}, after learning the earlier ones"
             )
-        yield from self.calibration._blocks()
+        if self.calibrated is not None:
+            yield Section("Expected and observed", list(self.calibration.grids()))
         if self.segments:
             about = "" if self.positive is None else f", for the class {quoted(self.positive)}"
             yield Section(f"By {self.segments.source}{about}", [CellGrid(self.segments.cells())])
@@ -189,8 +191,9 @@ class Evaluation(Metrics, Result):
             yield Section("Answering only from a probability up", [CellGrid(self.coverage.cells())])
 
     def _in_brief(self, heading: str) -> Section:
-        trust = Prose(f"{self.calibration.question} {self.calibration.answer}")
-        return Section(heading, [CellGrid(self.cells()), trust], indented=True)
+        return Section(
+            heading, [CellGrid(self.cells()), self.calibration.sentences()], indented=True
+        )
 
     @property
     def _names(self) -> list[str]:

@@ -1,19 +1,21 @@
 """Labels that are probably wrong: those which the rest of the training rows contradict."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.cells import is_missing, key_of
+from tallybayes.data.cells import as_typed, is_missing, key_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.examples import Examples
-from tallybayes.data.labels import class_array
-from tallybayes.display import counted, printable
+from tallybayes.data.labels import Label, class_array
+from tallybayes.display import counted, listing, printable
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
-from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Prose, Result
+from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.model import Model, as_model
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, warn
@@ -25,15 +27,26 @@ SHOWN = 20
 _SCORES_AT_ONCE = 2**20
 _PREVIEW_WIDTH = 60
 
+# A label is suspect if its row's values make it this many times less likely than it is overall.
+# Where the evidence is normally distributed, that befalls at most 3.6% of a class's right labels.
+_SUSPECT = math.log(1 / 5)
+
 # The log odds order rows whose probabilities round to 0 or to 1.
 _RECORD = np.dtype(
-    [("log_odds", "f8"), ("row", "i8"), ("label", "i4"), ("predicted", "i4"), ("confidence", "f8")]
+    [
+        ("log_lift", "f8"),
+        ("log_odds", "f8"),
+        ("row", "i8"),
+        ("label", "i4"),
+        ("predicted", "i4"),
+        ("confidence", "f8"),
+    ]
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suspects(Result):
-    """Training rows, ranked by how unlikely their labels are. Print it for the first few.
+    """Training rows, ranked by the evidence against their labels. Print it for the first few.
 
     Every probability is from the model as it would be had it not learnt that row.
 
@@ -43,10 +56,17 @@ class Suspects(Result):
         The rows' positions, counted from 0, most suspect first. The other arrays follow it.
     labels, probabilities : ndarray
         Each row's label, and the probability of that label.
+    lifts : ndarray
+        How many times likelier the label is for this row than for any, by which they are ranked.
+        It is drawn towards 1 in a class of few rows, of which little is known.
     predicted, predicted_probabilities : ndarray
         The label that the model would give, and its probability.
     n_rows, n_disputed : int
         How many rows were checked, and to how many of them the model would give another label.
+    n_suspect : int
+        How many rows have a lift below a fifth. They come first.
+    lone_labels : list
+        The classes of one row. Nothing can check those, so look for slips of typing among them.
     """
 
     rows: Array
@@ -56,6 +76,9 @@ class Suspects(Result):
     predicted_probabilities: Floats
     n_rows: int
     n_disputed: int
+    lifts: Floats
+    n_suspect: int
+    lone_labels: list[Label]
     _previews: list[str] = field(default_factory=list)
     _first_row: int = 0  # A file's rows are printed from 1, as `explain --row` takes them.
 
@@ -70,13 +93,14 @@ class Suspects(Result):
                 "probability": self.probabilities,
                 "predicted": self.predicted.tolist(),
                 "predicted_probability": self.predicted_probabilities,
+                "lift": self.lifts,
             }
         )
 
     def _headline(self) -> str:
         return (
             f"Left out in turn, {self.n_disputed:,} of {counted(self.n_rows, 'row')} would get "
-            "another label."
+            f"another label, and {self.n_suspect:,} look unlike the rest of their class."
         )
 
     def _cells(self) -> list[list[str]]:
@@ -95,10 +119,11 @@ class Suspects(Result):
         return cells
 
     def _blocks(self) -> list[Block]:
-        return [
-            PlainLines([f"{self._headline()} The most suspect:"]),
-            CellGrid(self._cells(), left=6),
-        ]
+        blocks: list[Block] = [PlainLines([f"{self._headline()} The most suspect:"])]
+        if self.lone_labels:
+            lone = f"A label that is used once cannot be checked: {listing(self.lone_labels, 30)}."
+            blocks.insert(0, Prose(lone))
+        return [*blocks, CellGrid(self._cells(), left=6)]
 
     def __repr__(self) -> str:
         return f"<Suspects: {self.n_disputed:,} disputed of {counted(self.n_rows, 'row')}>"
@@ -107,7 +132,10 @@ class Suspects(Result):
 def suspects(
     model: Any, X: Any, y: Any, sample_weight: Any = None, *, limit: int | None = None
 ) -> Suspects:
-    """Rank rows that a model has learnt by the leave-one-out probability of their labels.
+    """Rank rows that a model has learnt by the evidence against their labels, each left out.
+
+    That is the label's probability for the row, against its share of all rows. By its probability
+    alone, every row of a rare class would be suspect.
 
     Parameters
     ----------
@@ -142,7 +170,8 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
     pieces: list[Array] = []
     worst = np.zeros(0, _RECORD)
     previews: dict[int, str] = {}
-    n_rows = n_disputed = 0
+    n_rows = n_disputed = n_suspect = 0
+    lone: set[int] = set()
     copies = None
     first_row = examples.first_row
     for whole in examples.batches(model.layout, model.settings.scored):
@@ -155,6 +184,8 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
             records["row"] = np.asarray(batch.numbers) - first_row
             n_rows += len(records)
             n_disputed += int((records["predicted"] != records["label"]).sum())
+            n_suspect += int((records["log_lift"] < _SUSPECT).sum())
+            lone.update(records["label"][_others(model, batch, copies) == 0].tolist())
             pieces.append(records)
             if limit is not None and sum(map(len, pieces)) > 2 * limit:
                 pieces = [_most_suspect(np.concatenate(pieces), limit)]
@@ -177,6 +208,9 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
         predicted_probabilities=ranking["confidence"].copy(),
         n_rows=n_rows,
         n_disputed=n_disputed,
+        lifts=np.exp(ranking["log_lift"]),
+        n_suspect=n_suspect,
+        lone_labels=[model.classes[c] for c in sorted(lone)],
         _previews=list(previews.values())[:limit],
         _first_row=first_row,
     )
@@ -187,29 +221,42 @@ def _check_learnt(model: Model, batch: Batch) -> None:
     given.count(batch, model.settings.parts)
     if not model.tally.includes(given):
         raise InputError(
-            "The model has not learnt all these rows with these labels and weights, so it cannot "
-            "leave them out.",
-            "Fit it to them first, and again after correcting any labels.",
-            "Train on this file first, and again after correcting any labels.",
+            "The model has not learnt all these rows with these labels and weights, or they have "
+            "faded since by decay, so it cannot leave them out.",
+            "Fit it to them first, and again after correcting any labels. After decay, give the "
+            "rows learnt since, or multiply sample_weight by its factor.",
+            "Train on this file first, and again after correcting any labels. After decay, give "
+            "the rows learnt since.",
         )
+
+
+def _others(model: Model, batch: Batch, copies: bool) -> Floats:
+    """The rest of each row's class, as a multiple of what leaves with the row."""
+    amounts = batch.row_weights() if copies else np.minimum(batch.row_weights(), 1)
+    others: Floats = model.tally.class_counts[classes_of(batch, model.tally)] / amounts - 1
+    return np.where(others > ROUNDING, others, 0)
 
 
 def _left_out(model: Model, batch: Batch, copies: bool) -> Array:
     """Score each row without itself, as records whose `row` is yet to be filled."""
     labels, indices = classes_of(batch, model.tally), np.arange(len(batch))
     scores = left_out_scores(model, batch, copies)
-    if model.settings.priors == "rows":
-        # The row leaves its class's prior too, which matters in a class of a few rows.
-        amounts = batch.row_weights() if copies else np.minimum(batch.row_weights(), 1)
-        share = amounts / model.tally.class_counts[labels]
-        with np.errstate(divide="ignore"):
-            scores[indices, labels] += np.log(np.maximum(1 - share, 0))
+    others, priors = _others(model, batch, copies), model.scorer.prior_counts
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lifts = scores[indices, labels] - np.logaddexp.reduce(scores, axis=1)
+        lifts = np.nan_to_num(lifts - np.log(priors / priors.sum())[labels], neginf=-np.inf)
+        # The class's other rows, and one imagined row that could be like any.
+        lifts = np.logaddexp(np.log(others) + lifts, 0) - np.log1p(others)
+        if model.settings.priors == "rows":
+            # The row leaves its class's prior too, which matters in a class of a few rows.
+            scores[indices, labels] += np.log(others / (others + 1))
     # Where no class is possible without the row, nothing contradicts its label.
     alone = np.isneginf(scores).all(axis=1)
     scores[alone, labels[alone]] = 0
 
     records = np.zeros(len(batch), _RECORD)
     records["label"], records["predicted"] = labels, map_class(scores)
+    records["log_lift"] = lifts
     records["confidence"] = np.exp(scores.max(axis=1) - np.logaddexp.reduce(scores, axis=1))
     own = scores[indices, labels]
     scores[indices, labels] = -np.inf
@@ -218,12 +265,12 @@ def _left_out(model: Model, batch: Batch, copies: bool) -> Array:
 
 
 def _most_suspect(records: Array, limit: int | None) -> Array:
-    """Sort by the odds of the label. Equal rows keep their order, however they were batched."""
-    return records[np.argsort(records["log_odds"], kind="stable")[:limit]]
+    """Sort by the label's lift. Equal rows keep their order, however they were batched."""
+    return records[np.lexsort((records["log_odds"], records["log_lift"]))[:limit]]
 
 
 def _preview(batch: Batch, index: int) -> str:
     row = batch.take(slice(index, index + 1))
     cells = [column.cells()[0] for column in row.columns.values()]
-    text = ", ".join("" if is_missing(cell) else str(key_of(cell)) for cell in cells)
+    text = ", ".join("" if is_missing(cell) else as_typed(str(key_of(cell))) for cell in cells)
     return printable(" ".join(text.split()), _PREVIEW_WIDTH)

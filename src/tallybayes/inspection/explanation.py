@@ -13,6 +13,7 @@ from tallybayes.data.labels import Label
 from tallybayes.display import amount, distinct_labels, printable
 from tallybayes.formulas import map_class
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result
+from tallybayes.inspection.counts_behind import CountsBehind, counts_behind
 from tallybayes.inspection.tables import why_unused
 from tallybayes.inspection.value_labels import column_labels, readable_combinations
 from tallybayes.kinds.base import Factor, Fractions, Key, Skip
@@ -52,6 +53,10 @@ class Term:
         The m-estimate behind that factor, such as "(4 + 3·½)/(5 + 3)", for whole counts.
     view : str or None
         How the column is seen, such as "weekday". The value is then a phrase, such as "a Friday".
+    counts, totals : dict of class to float, or None
+        In a tuned or weighted model: each class's count of the value, and of all values.
+    span : str or None
+        The narrow range around a number that those counts are for.
     """
 
     column: Name
@@ -61,6 +66,9 @@ class Term:
     count: float = 1
     estimates: dict[Label, str] | None = None
     view: str | None = None
+    counts: dict[Label, float] | None = None
+    totals: dict[Label, float] | None = None
+    span: str | None = None
 
     @property
     def factors(self) -> dict[Label, float]:
@@ -153,6 +161,8 @@ class Explanation(Result):
         blocks: list[Block] = [CellGrid(self._cells(classes, terms), totals=4)]
         if 0 < len(terms) <= _WORKED_TERMS:
             blocks.append(PlainLines([self._multiplication(c, terms) for c in classes]))
+        if with_counts := [term for term in terms if term.counts and not term.fractions]:
+            blocks.append(CellGrid(self._count_cells(classes, with_counts)))
         return [*blocks, PlainLines(self.remarks(len(classes)))]
 
     def _shown_classes(self) -> list[Label]:
@@ -168,7 +178,8 @@ class Explanation(Result):
             weaker = shown[_SHOWN_TERMS - 1 :]
             shown[_SHOWN_TERMS - 1 :] = [self._together(weaker, f"{len(weaker):,} weaker terms")]
         if len(neutral) == 1:
-            shown.append(replace(neutral[0], column=None, value="1 term that changes nothing"))
+            value = "1 term that changes nothing"
+            shown.append(replace(neutral[0], column=None, value=value, counts=None))
         elif neutral:
             shown.append(self._together(neutral, f"{len(neutral):,} terms that change nothing"))
         return shown
@@ -191,6 +202,16 @@ class Explanation(Result):
             ["probability", *(f"{self.probabilities[c]:.4f}" for c in classes)],
         ]
 
+    def _count_cells(self, classes: list[Label], terms: list[Term]) -> list[list[str]]:
+        rows = [["counted in training", *distinct_labels(classes, 24)]]
+        counted = [replace(term, value=term.span or term.value, count=1) for term in terms]
+        for term, label in zip(terms, _labels(counted), strict=True):
+            assert term.counts is not None
+            assert term.totals is not None
+            shares = (f"{amount(term.counts[c])} of {amount(term.totals[c])}" for c in classes)
+            rows.append([label, *shares])
+        return rows
+
     def _multiplication(self, label: Label, terms: list[Term]) -> str:
         """One class's calculation, on a line."""
         factors = " · ".join(term._formatted(label) for term in terms)
@@ -211,7 +232,7 @@ class Explanation(Result):
             suffix = f" and {n_more:,} more" if n_more > 0 else ""
             lines.append(f"Skipped ({reason}): {', '.join(items[:_SHOWN_SKIPPED])}{suffix}")
         if self.weights:
-            lines.append("Each factor is P(value | class) to the power of its column's weight.")
+            lines.append("Each factor is a smoothed estimate, to the power of its column's weight.")
         if self._has_ngrams:
             lines.append("A word's factor includes its share of the n-grams that overlap it.")
         if shown_classes < len(self.classes):
@@ -255,6 +276,16 @@ def _term(classes: list[Label], key: Key, factor: Factor) -> Term:
     )
 
 
+def _with_counts(term: Term, behind: CountsBehind | None) -> Term:
+    if behind is None:
+        return term
+    counts, totals = (
+        dict(zip(term.log_factors, each.tolist(), strict=True))
+        for each in (behind.counts, behind.totals)
+    )
+    return replace(term, counts=counts, totals=totals, span=behind.span)
+
+
 def _items(scorer: Scorer, key: Key, row: Batch) -> Iterator[Factor | Skip]:
     """What one term makes of a row."""
     if scorer.weight(key) and scorer.unknown_rows(key, row) is not None:
@@ -280,10 +311,16 @@ def _itemised(model: Model, row: Batch) -> tuple[list[Term], list[Skipped]]:
     scorer = model.scorer
     terms, skipped = [], []
     acting: set[Name] = set()  # Through a view or a pair, whatever their own terms do.
+    # Otherwise the factors are written as fractions of their counts.
+    is_weighted = model.tuning is not None or any(scorer.weight(key) != 1 for key in scorer.parts)
     for key in scorer.parts:
+        behind = None
+        if is_weighted and scorer.weight(key):
+            behind = counts_behind(scorer, scorer.describe(key), row)
         for item in _items(scorer, key, row):
             if isinstance(item, Factor):
-                terms.append(_term(model.classes, key, item))
+                term = _term(model.classes, key, item)
+                terms.append(_with_counts(term, behind(item.value)) if behind else term)
                 if key.view:
                     acting.update(key.columns)
                 elif key.is_pair:

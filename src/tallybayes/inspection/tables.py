@@ -45,7 +45,11 @@ class ColumnTable(Result):
     weight : float
         What its log factors are multiplied by.
     counts, probabilities : dict of value to dict of class to float
-        The frequency table, and P(value | class). The value None is a missing one.
+        The frequency table, and P(value | class): the m-estimate from those counts or, if there
+        are `factors`, just their shares of each class. The value None is a missing one.
+    factors : dict of value to dict of class to float
+        Where the model smooths by more than the m-estimate: what it multiplies each class's score
+        by, with its weight. A value that says nothing has 1 for every class.
     n_values : int
         How many values, words or bins there are, shown or not.
     statistics : dict of str to dict of class to float
@@ -63,6 +67,7 @@ class ColumnTable(Result):
     # A notebook saves the repr beside the HTML, and these would make it megabytes long.
     counts: dict[str | None, ByClass] = field(default_factory=dict, repr=False)
     probabilities: dict[str | None, ByClass] = field(default_factory=dict, repr=False)
+    factors: dict[str | None, ByClass] = field(default_factory=dict, repr=False, kw_only=True)
     n_values: int = 0
     statistics: dict[str, ByClass] = field(default_factory=dict)
     unit: str | None = None
@@ -92,9 +97,12 @@ class ColumnTable(Result):
         names = distinct_labels(next(iter(self.counts.values())), 24)
         labels = distinct_labels(["(missing)" if v is None else v for v in self.counts], 48)
         rows = [["", *names, *(f"P(·|{name})" for name in names)]]
+        if self.factors:
+            rows[0] += [f"× for {name}" for name in names]
         for label, (value, counts) in zip(labels, self.counts.items(), strict=True):
             probabilities = map(_probability, self.probabilities[value].values())
-            rows.append([label, *map(amount, counts.values()), *probabilities])
+            factors = (f"{x:.3g}" for x in self.factors.get(value, {}).values())
+            rows.append([label, *map(amount, counts.values()), *probabilities, *factors])
         return rows
 
     def _statistics_cells(self) -> list[list[str]]:
@@ -237,11 +245,13 @@ def _readable(scorer: Scorer, key: Key, summary: Summary, most_bins: int | None)
     return None
 
 
-def _filled(table: ColumnTable, summary: Summary, classes: list[Label]) -> ColumnTable:
+def _filled(table: ColumnTable, summary: Summary, scorer: Scorer, key: Key) -> ColumnTable:
+    classes = scorer.tally.classes
+
     def by_value(rows: Floats) -> dict[str | None, ByClass]:
         return {v: _by_class(classes, row) for v, row in zip(summary.values, rows, strict=True)}
 
-    return replace(
+    table = replace(
         table,
         counts=by_value(summary.counts),
         probabilities=by_value(summary.probabilities),
@@ -249,6 +259,32 @@ def _filled(table: ColumnTable, summary: Summary, classes: list[Label]) -> Colum
         statistics={name: _by_class(classes, row) for name, row in summary.statistics.items()},
         _notes=tuple(summary.notes),
     )
+    shape = scorer.describe(key)
+    if not isinstance(shape, Lookup) or is_joint(shape) or not summary.values:
+        return table
+    totals = shape.value_counts.sum(axis=0) + (None in summary.values) * shape.missing_counts
+    if _is_m_estimate(summary, totals, scorer.scoring(key).m):
+        return table
+    # Only the ratios of these estimates mean anything: they need not add up to 1, nor be near the
+    # counts' shares.
+    overall = summary.probabilities @ (totals / totals.sum())[:, None]
+    factors = np.divide(
+        summary.probabilities, overall, np.ones_like(summary.counts), where=overall > 0
+    )
+    note = "× is what a class's score is multiplied by, after smoothing and weighting"
+    return replace(
+        table,
+        probabilities=by_value(summary.counts / np.where(totals > 0, totals, 1)),
+        factors=by_value(factors**table.weight),
+        _notes=(*table._notes, note),
+    )
+
+
+def _is_m_estimate(summary: Summary, totals: Floats, m: float | None) -> bool:
+    """Whether each probability is (count + m · p) / (total + m), with one p for each value."""
+    m = summary.n_values if m is None else m
+    imagined = (summary.probabilities * (totals + m) - summary.counts)[:, totals > 0]
+    return bool(np.allclose(imagined, imagined[:, :1], atol=1e-9 * totals.sum()))
 
 
 def _by_class(classes: list[Label], row: Floats) -> ByClass:
@@ -268,8 +304,8 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
             summary = replace(summary, notes=[cut, *summary.notes])
         empty = replace(empty, weight=scorer.weight(key), unit=unit_of(shape))
         readable = _readable(scorer, key, summary, most_bins)
-        printed = None if readable is None else _filled(empty, readable, classes)
-        return replace(_filled(empty, summary, classes), _printed=printed)
+        printed = None if readable is None else _filled(empty, readable, scorer, key)
+        return replace(_filled(empty, summary, scorer, key), _printed=printed)
 
     def column_table(name: Name, kind: Kind) -> ColumnTable:
         if Key.of(name) not in scorer.parts:

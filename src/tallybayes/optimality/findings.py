@@ -21,6 +21,7 @@ from tallybayes.optimality.measurements import Gain, Measurements
 from tallybayes.optimality.sentences import in_points, pair_name
 
 _SHOWN = 5
+_NEXT_TO_NO_LOSS = 0.001
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,9 +84,17 @@ def _gain_cells(gain: Gain, audit: Measurements) -> list[str]:
         low, high = interval
         return f"{100 * estimate / unit:z.1f} ± {100 * (high - low) / 2 / unit:.1f}"
 
+    # A share of a loss that is next to nothing can run to millions of percent.
+    loss = sentences.log_loss_of(gain.over, audit)
+    if loss < _NEXT_TO_NO_LOSS and gain.log_loss > -_NEXT_TO_NO_LOSS:
+        saved = "none to save"
+    elif gain.log_loss < -loss:
+        saved = "over twice the loss"
+    else:
+        saved = cell(gain.log_loss, gain.log_loss_interval, loss)
     return [
         f"{gain.model} over {gain.over}",
-        cell(gain.log_loss, gain.log_loss_interval, sentences.log_loss_of(gain.over, audit)),
+        saved,
         cell(gain.auc, gain.auc_interval),
         cell(gain.accuracy, gain.accuracy_interval),
     ]
