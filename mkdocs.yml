@@ -33,6 +33,7 @@ nav:
       - tables.md
       - text.md
       - files.md
+      - databases.md
       - tuning.md
       - updating.md
       - spark.md

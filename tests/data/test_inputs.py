@@ -1,6 +1,8 @@
 """The same rows give the same model, however they are held, cut up or shared among threads."""
 
+import contextlib
 import datetime as dt
+import sqlite3
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +17,7 @@ from scipy import sparse
 from sklearn.naive_bayes import MultinomialNB
 
 from tallybayes import NaiveBayes
+from tallybayes.data import frames
 
 WORDS = ["cheap", "pills", "team", "offer", "lunch", "notes", "call", "déjà"]
 
@@ -217,3 +220,24 @@ def test_every_layout_of_a_list_of_strings_is_text_already_split(kind):
     model = NaiveBayes().fit(pa.table({"x": pa.array(words, kind)}), ["spam", "spam", "ham"])
     spam, ham = 2 / 3 * 3 / 8, 1 / 3 * 1 / 6
     assert model.predict_proba({"x": [["cheap"]]})[0, 1] == pytest.approx(spam / (spam + ham))
+
+
+@pytest.mark.parametrize("name", ["polars lazy", "duckdb", "duckdb cursor", "arrow dataset"])
+def test_a_source_that_may_be_large_is_read_in_pieces(monkeypatch, name):
+    monkeypatch.setattr(frames, "_SCANNED_ROWS", 100)
+    monkeypatch.setattr(frames, "_LISTED_ROWS", 100)
+    assert [frame.n_rows for frame in frames.frames_of(FORMS[name](RECORDS))] == [100] * 3
+
+
+@pytest.mark.parametrize("row_factory", [None, sqlite3.Row])
+def test_a_cursor_names_its_columns(row_factory):
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = row_factory
+        database.execute("CREATE TABLE t (x, y)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", zip("uuvvv", "AAABB", strict=True))
+        model = NaiveBayes().fit(database.execute("SELECT * FROM t"), "y")
+        assert model.predict_proba(database.execute("SELECT 'u' AS x"))[0, 0] == pytest.approx(
+            18 / 23
+        )
+        with pytest.raises(ValueError, match="no rows"):
+            NaiveBayes().fit(database.execute("SELECT * FROM t LIMIT 0"), "y")

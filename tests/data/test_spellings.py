@@ -10,7 +10,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate, load, read_table
+from tallybayes import (
+    NaiveBayes,
+    NaiveBayesCV,
+    TallybayesWarning,
+    evaluate,
+    load,
+    merge,
+    read_table,
+)
 from tallybayes.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
@@ -165,6 +173,20 @@ def test_an_unseen_spelling_gets_one_answer(command, kinds):
     ]
     assert found == pytest.approx([(3 / 5 * 3 / 5) / (3 / 5 * 3 / 5 + 2 / 5 * 1 / 4)] * 4)
     assert "never seen" not in str(model.explain({"x": "UBER"}))
+
+
+def test_merging_takes_the_spellings_of_the_first_model():
+    def fit(rows):
+        return NaiveBayes(pairs=[("plan", "town")]).fit(rows, "y")
+
+    shouted = CLEAN.assign(plan=CLEAN["plan"].str.upper(), y=CLEAN["y"].map({"Left": "left"}))
+    other = fit(shouted.fillna({"y": "STAYED"}))
+    assert tally(merge(fit(CLEAN), other)) == tally(fit(pd.concat([CLEAN, CLEAN])))
+    assert list(other.classes_) == ["STAYED", "left"]
+
+
+def test_score_knows_a_label_in_another_spelling():
+    assert NaiveBayes().fit({"x": ["a", "b"]}, ["yes", "no"]).score({"x": ["a"]}, ["YES"]) == 1
 
 
 def test_a_pair_matches_it_too():

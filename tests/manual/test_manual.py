@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and it covers every public name."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,16 +13,18 @@ import pandas as pd
 import pytest
 
 import tallybayes
+from tests.export.engines import postgres_server
 from tests.manual import api, commands, examples
 from tests.support import ROOT, WEATHER, run
 
 OUTER_PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
 PAGES = [*OUTER_PAGES, *sorted((ROOT / "docs").glob("*.md"))]
-# The tests of Spark run that page's examples, on their own cluster.
+# Two pages need a server: the tests of Spark run that page's examples, on their own cluster.
 WITH_EXAMPLES = [
     page
     for page in PAGES
-    if re.search("```(python|pycon|console)", page.read_text()) and page.name != "spark.md"
+    if re.search("```(python|pycon|console)", page.read_text())
+    and page.name not in ("spark.md", "databases.md")
 ]
 
 
@@ -31,6 +34,29 @@ def test_examples(page, tmp_path):
     line = [sys.executable, examples.__file__, page]
     result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert not result.returncode, result.stdout + result.stderr
+
+
+def test_lakes_and_the_recipe_for_postgres(tmp_path):
+    shutil.copy(WEATHER, tmp_path)
+    with postgres_server() as engine:
+        engine.run("""
+            CREATE TABLE outcomes AS SELECT id, make_date(2024, 5 + id % 3, 1) AS month,
+                (ARRAY['basic', 'pro'])[1 + id % 2] AS plan, id % 50 AS tenure,
+                (20 + id % 7 / 4.0)::numeric(6, 2) AS monthly_fee, id % 50 < 10 + id % 11 AS churned
+            FROM generate_series(1, 600) AS id;
+            CREATE TABLE customers AS SELECT id, plan, tenure, monthly_fee FROM outcomes
+        """)
+        info = engine.connection.info
+        address = f"{info.dsn} password={info.password}"
+        line = [sys.executable, examples.__file__, ROOT / "docs" / "databases.md"]
+        options = {"cwd": tmp_path, "env": os.environ | {"DATABASE_URL": address}}
+        result = subprocess.run(line, capture_output=True, text=True, **options)
+        assert not result.returncode, result.stdout + result.stderr
+        model = tallybayes.load(tmp_path / "churn-2024-07.tally")
+        assert model.class_count_.sum() == pytest.approx(0.9 * 400 + 200)
+        _, scores = engine.run("SELECT p_false, p_true FROM churn_scores ORDER BY id")
+        customers = engine.connection.execute("SELECT * FROM customers ORDER BY id")
+        np.testing.assert_allclose(scores, model.predict_proba(customers), rtol=1e-9)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/text.md"])

@@ -1,6 +1,6 @@
 """Whole-vocabulary operations, shared by the kinds that number their values or words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,15 @@ def subset(vocabulary: Vocabulary, kept: Array) -> Vocabulary:
     result = Vocabulary()
     strings = (np.frombuffer(offsets, np.int64), data, bits, 0)
     result.ids(strings, np.empty(len(kept), np.int32), True)
+    return result
+
+
+def renamed(vocabulary: Vocabulary, names: Mapping[str, str]) -> Vocabulary:
+    """Give the vocabulary with some keys under other names, and with the same ids."""
+    if not names:
+        return vocabulary
+    result = Vocabulary()
+    number(result, (names.get(key, key) for key in keys_of(vocabulary)), add=True)
     return result
 
 

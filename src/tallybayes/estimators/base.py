@@ -216,9 +216,10 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of rows that are predicted rightly. The arguments are as for `fit`."""
-        if not (isinstance(y, str) or isinstance(sample_weight, str)):
-            return float(super().score(X, y, sample_weight))
         model, right, total = self._fitted, 0.0, 0.0
+        # scikit-learn would know neither a column's name nor a label in another letter case.
+        if not any(isinstance(each, str) for each in (y, sample_weight, *model.classes[:1])):
+            return float(super().score(X, y, sample_weight))
         examples = model.examples(X, y, sample_weight, Notes(warn))
         for batch in examples.batches(model.layout, model.settings.needed):
             rows = Frame("frame", list(model.layout.names), len(batch), batch.columns.__getitem__)

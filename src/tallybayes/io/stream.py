@@ -281,19 +281,17 @@ class _GivenRow(TableFile):
         self.names = list(cells)
         self.dialect = FileDialect(mark=options.decimal, sample=[[cell] for cell in cells.values()])
         columns = {name: arrays.strings([cell]) for name, cell in cells.items()}
-        self._chunks = [Chunk(self, columns, 1, lambda _: "")]
+        self.chunk = Chunk(self, columns, 1, lambda _: "")
 
     def read(self, request: Request) -> Chunk | None:
-        return self._chunks.pop() if self._chunks else None
+        return None
 
 
 def read_cells(
     cells: Mapping[str, str], expect: Mapping[str, Expect], options: ReadOptions, notes: Notes
 ) -> pa.RecordBatch:
     """Read one row of typed text by the rules for a file's cells, giving the expected columns."""
-    chunk = _GivenRow(cells, options, notes).read(Request(list(expect)))
-    assert chunk is not None
-    piece = Piece(chunk, "-", {name: name for name in expect})
+    piece = Piece(_GivenRow(cells, options, notes).chunk, "-", {name: name for name in expect})
     ((_, batch),) = BatchReader(expect, (), options, notes).batches(iter([piece]))
     return batch
 

@@ -244,6 +244,10 @@ class Counts(ABC):
         """Those values, to be found in other spellings."""
         return None
 
+    def renamed(self, names: Mapping[Name, Mapping[str, str]]) -> Self:
+        """Give the same counts with some values of some columns under other names, none taken."""
+        return self
+
     @property
     def by_value(self) -> Floats | None:
         """The counts (values × classes) that terms only ever pool, if they are at hand."""

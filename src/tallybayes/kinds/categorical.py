@@ -155,6 +155,11 @@ class CategoricalCounts(Counts):
         result._room, result._totals = self.counts[kept] * factor, self.observed * factor
         return result
 
+    def renamed(self, names: Mapping[Name, Mapping[str, str]]) -> Self:
+        result = copy.copy(self)
+        result.vocabulary = words.renamed(self.vocabulary, names.get(self.name, {}))
+        return result
+
     def move_classes(self, indices: Ids, n_classes: int) -> None:
         self._totals = moved(self.observed, indices, n_classes)
         self._room = moved(self.counts, indices, n_classes)

@@ -7,11 +7,17 @@ from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.model.model import Model
 from tallybayes.model.plan import Plan
+from tallybayes.model.spellings import spelt_alike
 from tallybayes.notes import Notes
 
 
-def merge(models: Iterable[Model], notes: Notes, names: Sequence[str] = ()) -> Model:
-    """Add models into a new one that scores as the first does. `names` are for messages."""
+def merge(
+    models: Iterable[Model], notes: Notes, names: Sequence[str] = (), exact: bool = False
+) -> Model:
+    """Add models into a new one that scores as the first does. `names` are for messages.
+
+    Labels and values take the spelling of the first model that has them, unless `exact`.
+    """
     merged = None
     for turn, model in enumerate(models):
         first = names[0] if names else "model 1"
@@ -27,7 +33,10 @@ def merge(models: Iterable[Model], notes: Notes, names: Sequence[str] = ()) -> M
                 f"The scoring settings of {name} differ ({', '.join(differing)}); "
                 f"those of {first} are used."
             )
-        merged.add(Model(plan, model.tally))
+        tally = model.tally
+        if not exact:
+            tally = spelt_alike(tally, merged.tally, notes, plan.textbook_columns)
+        merged.add(Model(plan, tally))
         merged.declared = union(merged.declared, model.declared)
         merged.files += model.files
         merged.conventions = merged.conventions.merged(model.conventions)

@@ -1,11 +1,14 @@
-"""Which of a model's columns are read with one spelling for each value."""
+"""Bringing rows, or another model's counts, to the spellings that a model knows."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
 
+from tallybayes.data.columns import ObjectColumn
 from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
+from tallybayes.data.names import fold
 from tallybayes.data.spellings import Respeller, RespeltExamples
-from tallybayes.data.vocabulary import Spellings, Vocabulary, number
+from tallybayes.data.vocabulary import Spellings, Vocabulary, keys_of, number
 from tallybayes.kinds.base import Key, Kind
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
@@ -28,8 +31,36 @@ def respelt(
             counts = tally.parts.get(Key.of(name))
             known = None if counts is None else counts.spellings
             columns[name] = Respeller(name, notes, known, kind.reads == "category")
+    as_given = not tally.classes and len(exact) == len(kinds)
+    labels = None if as_given else Respeller(examples.target, notes, _classes(tally))
+    return RespeltExamples(examples, columns, labels)
+
+
+def spelt_alike(other: Tally, tally: Tally, notes: Notes, exact: Collection[Name]) -> Tally:
+    """View another tally under this one's spellings, but in the `exact` columns."""
+    names = {
+        key.column: _changes(key.column, keys_of(theirs), known, notes)
+        for key, part in tally.parts.items()
+        if key.is_own and key.column not in exact and key in other.parts
+        if (known := part.spellings) and (theirs := other.parts[key].categories)
+    }
+    result = copy.copy(other)
+    result.parts = {key: part.renamed(names) for key, part in other.parts.items()}
+    if tally.classes and all(isinstance(label, str) for label in other.classes):
+        labels = _changes(None, other.classes, _classes(tally), notes)
+        result.classes = [labels.get(label, label) for label in other.classes]
+    return result
+
+
+def _changes(name: Name, keys: Sequence[str], known: Spellings, notes: Notes) -> dict[str, str]:
+    """Map keys to their new spellings, unless some of them were counted apart as spellings."""
+    if len(set(map(fold, keys))) < len(keys):
+        return {}
+    spelt = Respeller(name, notes, known).respelt(ObjectColumn(list(keys))).cells()
+    return {old: new for old, new in zip(keys, spelt, strict=True) if old != new}
+
+
+def _classes(tally: Tally) -> Spellings:
     classes = Vocabulary()
     number(classes, [label for label in tally.classes if isinstance(label, str)], add=True)
-    as_given = not tally.classes and len(exact) == len(kinds)
-    labels = None if as_given else Respeller(examples.target, notes, Spellings(classes))
-    return RespeltExamples(examples, columns, labels)
+    return Spellings(classes)

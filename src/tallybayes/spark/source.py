@@ -95,7 +95,7 @@ def _count_partition(read: Reader, plan: Plan, batches: Batches) -> Model | None
 
 
 def _merge_models(models: Iterator[Model]) -> Model:
-    return merge(models, Notes())
+    return merge(models, Notes(), exact=True)
 
 
 def _unbroken_runs(rows: Rows, plan: Plan, drawn: Batch, n_rows: int) -> dict[Name, Batch]:

@@ -64,6 +64,8 @@ def quotes_strings(header: str, body: str, delimiter: str) -> bool:
         return False
     # The odd pieces are inside quotes.
     bare = set(re.split(f"[{re.escape(delimiter)}\n]", "".join(body.split('"')[::2])))
+    if bare == {""} and f'{delimiter}""{delimiter}' in body:
+        return False  # Every cell is in quotes, the missing ones too.
     return not any(map(_WORD.match, bare - MISSING_MARKERS))
 
 

@@ -1,7 +1,7 @@
 """A pair's counts: a table of the two columns' values or bins, for each class."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -143,6 +143,13 @@ class PairCounts(Counts):
                 side.vocabulary = words.subset(side.vocabulary, kept)
                 result.counts = result.counts.compress(np.append(True, kept), axis)
         result.counts = np.ascontiguousarray(result.counts)
+        return result
+
+    def renamed(self, names: Mapping[Name, Mapping[str, str]]) -> Self:
+        result = copy.copy(self)
+        result.sides = list(map(copy.copy, self.sides))
+        for side in result.sides:
+            side.vocabulary = words.renamed(side.vocabulary, names.get(side.name, {}))
         return result
 
     def move_classes(self, indices: Ids, n_classes: int) -> None:
