@@ -30,8 +30,9 @@ from tallybayes.mail import MailFilter
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, verdict
 from tallybayes.mail.headers import normalised
 from tallybayes.mail.held_out_scores import HeldOutScores
+from tallybayes.mail.labels import LABELS
 from tallybayes.mail.message_tokens import ID_SIZE
-from tallybayes.mail.store import LABELS, Store
+from tallybayes.mail.store import Store
 
 Judgement = tuple[str, float]
 
@@ -328,10 +329,9 @@ def inflate(path: Path) -> int:
     """Add ten million random tokens to a store, and count all that it then holds."""
     draw = random.Random(0)
     with contextlib.closing(Store(str(path))) as store:
-        store.add(
-            ((draw.randbytes(16),), label, draw.randbytes(500 * ID_SIZE))
-            for label in LABELS * 10_000
-        )
+        with store.changing() as changes:
+            for label in LABELS * 10_000:
+                changes.replace([], (draw.randbytes(16), label, draw.randbytes(500 * ID_SIZE)))
         return store.count_tokens()
 
 

@@ -1,10 +1,15 @@
+import itertools
 import tarfile
 
 import pytest
 
 from tallybayes.mail import MailFilter
+from tests.mail.accounts import N
 from tests.mail.made_up import many
-from tests.support import shared_data
+from tests.mail.servers import PASSWORD, SEEN, Account, Dovecot, find_dovecot
+from tests.support import shared_data, unavailable
+
+USER_NUMBERS = itertools.count()
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +45,35 @@ def trained(empty):
         empty.learn(many(label, range(40)), label)
     empty.close()
     return empty
+
+
+@pytest.fixture(scope="session")
+def server():
+    if not find_dovecot():
+        unavailable("needs the program dovecot")
+    server = Dovecot()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def new_account(server, monkeypatch):
+    monkeypatch.setenv("TALLYBAYES_IMAP_PASSWORD", PASSWORD)
+    accounts = []
+
+    def create(junk="Junk"):
+        account = Account(server, f"user{next(USER_NUMBERS)}")
+        account.add(junk, many("spam", range(N)))
+        account.add("INBOX", many("ham", range(N)), SEEN)
+        accounts.append(account)
+        return account
+
+    yield create
+    for account in accounts:
+        account.close()
+
+
+@pytest.fixture
+def account(new_account):
+    """An account with spam in Junk, and read ham in the inbox."""
+    return new_account()

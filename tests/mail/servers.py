@@ -20,6 +20,7 @@ HOST = "127.0.0.1"
 PASSWORD = "open-sesame"
 UNICODE_USER, UNICODE_PASSWORD = "olga@example.org", "пароль"
 SEEN, DELETED = rb"\Seen", rb"\Deleted"
+NOT_THE_USER_S = {rb"\Recent", b"$TallybayesMoved", b"$TallybayesKeep"}
 
 CONFIGURATION = """
 base_dir = {root}/run
@@ -56,6 +57,12 @@ namespace inbox {{
   separator = /
   mailbox Ungewollt {{
     special_use = \\Junk
+  }}
+  mailbox Everything {{
+    special_use = \\All
+  }}
+  mailbox Weg {{
+    special_use = \\Trash
   }}
 }}
 service anvil {{
@@ -157,7 +164,7 @@ class Account:
         self.client.select_folder(folder, readonly=True)
         replies = self.client.fetch(self.client.search(), ["BODY.PEEK[]", "FLAGS"])
         return [
-            (uid, reply[b"BODY[]"].replace(b"\r\n", b"\n"), set(reply[b"FLAGS"]) - {rb"\Recent"})
+            (uid, reply[b"BODY[]"].replace(b"\r\n", b"\n"), set(reply[b"FLAGS"]) - NOT_THE_USER_S)
             for uid, reply in replies.items()
         ]
 
@@ -169,6 +176,11 @@ class Account:
         folders = [name for _, _, name in self.client.list_folders()]
         found = [item for folder in folders for item in self.contents(folder)]
         return sorted((message, sorted(flags)) for _, message, flags in found)
+
+    def delete(self, folder, message):
+        uids = self.select(folder, message)
+        self.client.delete_messages(uids)
+        self.client.uid_expunge(uids)
 
     def select(self, folder, message):
         """Open a folder for changes, and give a message's UIDs in it."""
@@ -219,6 +231,8 @@ class Proxy(socketserver.ThreadingTCPServer):
         Capabilities to leave out.
     before_command : callable
         Is called with each command before the server gets it.
+    answer : callable
+        Is given each command, and may give a reply such as b"NO Busy" in the server's place.
     edit_reply : callable
         Is given each line of the server's, and gives the line to pass on.
     """
@@ -232,6 +246,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.hidden = hidden
         self.commands, self.n_bytes, self.cut_at = [], 0, None
         self.before_command = lambda command: None
+        self.answer = lambda command: None
         self.edit_reply = lambda line: line
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -246,6 +261,7 @@ class _Conversation(socketserver.StreamRequestHandler):
     def handle(self):
         self.cut = None
         with socket.create_connection(self.server.upstream) as upstream:
+            upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             replies = threading.Thread(target=self.pass_replies, args=(upstream,))
             replies.start()
             with contextlib.suppress(OSError):
@@ -264,7 +280,10 @@ class _Conversation(socketserver.StreamRequestHandler):
                 return
             self.server.before_command(command)
             self.tag = line.split(b" ")[0] + b" "
-            upstream.sendall(line)
+            if reply := self.server.answer(command):
+                self.wfile.write(self.tag + reply + b"\r\n")
+            else:
+                upstream.sendall(line)
 
     def pass_replies(self, upstream):
         with contextlib.suppress(OSError), upstream.makefile("rb") as replies:

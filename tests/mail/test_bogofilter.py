@@ -7,6 +7,7 @@ import pytest
 
 from tallybayes.cli.bogofilter_options import BogofilterOptions
 from tallybayes.cli.messages import UsageError
+from tallybayes.mail.cutoffs import SavedCutoffs
 from tests.mail.made_up import (
     BOGOFILTER,
     HAM,
@@ -160,6 +161,33 @@ def test_update_learns_confident_verdicts_but_never_overrules_the_user(trained):
     trained.learn(SPAM, "ham")
     assert bogofilter("-u", "-o", "0.5", input=SPAM).returncode == 0
     assert trained.stats()["messages"] == {"spam": 40, "ham": 42}
+
+
+def test_update_learns_nothing_while_ham_is_scarce(empty):
+    empty.learn(many("spam", range(300)), "spam")
+    empty.learn(many("ham", range(19)), "ham")
+    assert [bogofilter("-u", input=message).returncode for message in (SPAM, HAM)] == [2, 1]
+    assert empty.stats()["messages"] == {"spam": 300, "ham": 19}
+
+
+def test_tuned_cut_offs_apply_unless_others_are_given(trained):
+    trained._store.save_cutoffs(SavedCutoffs(0.5, 0.2, 40, 40))
+    assert bogofilter(input=STRANGE).returncode == 0
+    assert bogofilter("-o", "0.9", input=STRANGE).returncode == 2
+    trained._store.save_cutoffs(SavedCutoffs(0.9, 0.5, 40, 40))
+    assert bogofilter(input=STRANGE).returncode == 1
+
+
+def test_a_nightly_run_undoes_no_correction_and_learns_no_verdict(trained, tmp_path):
+    tagged = bogofilter("-p", "--spam-header-name=X-Junk", input=SPAM).stdout
+    junk = maildir(tmp_path / "Junk", [tagged])
+    bogofilter("-s", input=HAM)
+    bogofilter("-n", input=mbox([HAM, STRANGE]))
+    bogofilter("-s", "-B", junk)
+    labels = [trained.explain(message).learnt for message in (HAM, STRANGE, SPAM)]
+    assert labels == ["spam", "ham", None]
+    bogofilter("-Sn", input=mbox([HAM, STRANGE]))
+    assert trained.explain(HAM).learnt == "ham"
 
 
 def test_a_verdict_under_another_name_does_not_make_another_message(trained):

@@ -76,7 +76,7 @@ def test_a_mistyped_store_is_pointed_out(tmp_path):
 def test_every_command_is_in_the_manual():
     commands = re.findall(r"(?m)^    (\w+) ", build_parser().format_help())
     assert commands == re.findall(r"(?m)^## mail (\w+)", (ROOT / "docs/commands.md").read_text())
-    assert len(commands) == 12
+    assert len(commands) == 13
 
 
 def test_the_python_twin_gives_the_same_probability(trained):

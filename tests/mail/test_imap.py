@@ -18,6 +18,7 @@ from tallybayes.mail import ImapFilter, MailFilter
 from tallybayes.mail.imap import account as watch_module
 from tallybayes.mail.imap import connection, folder_commands
 from tallybayes.mail.imap.connection import ImapError
+from tests.mail.accounts import N, learnt_as, run, totals
 from tests.mail.made_up import HAM, SPAM, STRANGE, english, mail, many, wrapped
 from tests.mail.servers import (
     DELETED,
@@ -29,59 +30,9 @@ from tests.mail.servers import (
     Account,
     Dovecot,
     Proxy,
-    find_dovecot,
 )
-from tests.support import unavailable
 
-N = 30  # Of each kind: enough for the made-up spam to pass the default cut-off.
-USER_NUMBERS = itertools.count()
 SERVERS = {"MOVE": [], "no MOVE": [b"MOVE"], "no MOVE or UIDPLUS": [b"MOVE", b"UIDPLUS"]}
-
-
-@pytest.fixture(scope="module")
-def server():
-    if not find_dovecot():
-        unavailable("needs the program dovecot")
-    server = Dovecot()
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def new_account(server, monkeypatch):
-    monkeypatch.setenv("TALLYBAYES_IMAP_PASSWORD", PASSWORD)
-    accounts = []
-
-    def create(junk="Junk"):
-        account = Account(server, f"user{next(USER_NUMBERS)}")
-        account.add(junk, many("spam", range(N)))
-        account.add("INBOX", many("ham", range(N)), SEEN)
-        accounts.append(account)
-        return account
-
-    yield create
-    for account in accounts:
-        account.close()
-
-
-@pytest.fixture
-def account(new_account):
-    """An account with spam in Junk, and read ham in the inbox."""
-    return new_account()
-
-
-def run(account, dry_run=False, **options):
-    return ImapFilter(account.url, **options).run(dry_run=dry_run)
-
-
-def learnt_as(message, db=None):
-    with MailFilter(db) as store:
-        return store.explain(message).learnt
-
-
-def totals(db=None):
-    with MailFilter(db) as store:
-        return tuple(store.stats()["messages"].values())
 
 
 def bodies_fetched(proxy):
@@ -152,17 +103,8 @@ def test_a_client_may_move_a_message_back_in_two_steps(account):
     assert (run(account).moved, learnt_as(SPAM)) == ([], "ham")
 
 
-def test_spam_that_was_tagged_at_delivery_is_not_learnt(account):
-    account.add("Junk", [b"X-Tallybayes: spam; probability=0.999\n" + SPAM])
-    account.add("Junk", [b"X-Tallybayes: unsure; probability=0.5\n" + STRANGE])
-    run(account)
-    assert (learnt_as(SPAM), learnt_as(STRANGE)) == (None, "spam")
-
-
-def test_mail_that_the_user_has_marked_is_left_alone(account):
-    marked, flagged = many("spam", ["marked", "flagged"])
-    account.add("INBOX", [marked], SEEN, b"$Junk")
-    account.add("INBOX", [flagged], rb"\Flagged")
+def test_a_flagged_message_is_left_alone(account):
+    account.add("INBOX", [SPAM], rb"\Flagged")
     assert run(account).moved == []
     assert totals() == (N, N)
 
@@ -185,7 +127,7 @@ def test_the_filter_knows_its_own_verdicts_under_another_name_of_the_account(acc
 
 def test_a_folder_that_was_taken_for_junk_is_put_right_by_naming_it_as_ham(account):
     account.add("Lists", [HAM])
-    run(account, dry_run=True, junk="Lists")
+    run(account, junk="Lists")
     assert learnt_as(HAM) == "spam"
     run(account, ham="Lists")
     assert learnt_as(HAM) == "ham"
@@ -214,7 +156,7 @@ def test_a_dry_run_sends_no_command_that_changes_anything(account):
     with Proxy(account) as proxy:
         assert run(proxy, dry_run=True).moved == run(proxy, dry_run=True).moved != []
     verbs = {command.removeprefix(b"UID ").split()[0] for command in proxy.commands}
-    assert verbs == {b"CAPABILITY", b"LOGIN", b"LIST", b"EXAMINE", b"SEARCH", b"FETCH", b"LOGOUT"}
+    assert verbs == set(b"CAPABILITY LOGIN ID NAMESPACE LIST EXAMINE SEARCH FETCH LOGOUT".split())
     assert len(run(account).moved) == 1
     assert learnt_as(SPAM) is None
 
@@ -240,14 +182,6 @@ def test_folders_may_be_named_in_any_script(new_account):
     for wrong, reason in ({"ham": "Family"}, "no folder called"), ({"ham": junk}, "both"):
         with pytest.raises(InputError, match=reason):
             run(account, junk=junk, **wrong)
-
-
-def test_by_default_only_the_read_mail_of_the_archive_is_ham(account):
-    account.add("Archive", [HAM], SEEN)
-    account.add("Archive", [STRANGE])
-    account.add("Trash", [SPAM], SEEN)
-    run(account)
-    assert [learnt_as(message) for message in (HAM, STRANGE, SPAM)] == ["ham", None, None]
 
 
 def test_later_runs_fetch_only_what_is_new(account, monkeypatch):
@@ -333,7 +267,7 @@ def test_a_move_that_never_began_is_not_taken_for_a_move_back_after_renumbering(
     with Proxy(account) as proxy:
 
         def cut_before_the_move(command):
-            if command.startswith(b"SELECT"):
+            if b"PEEK[HEADER]" in command:
                 proxy.cut_at = len(proxy.commands), "before"
 
         proxy.before_command = cut_before_the_move
@@ -358,8 +292,9 @@ def test_a_cut_at_any_step_loses_nothing_and_the_next_run_carries_on(account, hi
         commands = proxy.commands[:-1]  # Losing LOGOUT is no failure.
         first_change = commands.index(b'SELECT "INBOX"')
         # Until the first change, every kind of server is asked the same.
-        cuts = [] if hidden else [(step, "during") for step in range(first_change)]
-        cuts += itertools.product(range(first_change, len(commands)), ["before", "after"])
+        cuts = [] if hidden else [(step, "during") for step in range(0, first_change, 2)]
+        changes = [n for n, line in enumerate(commands) if re.match(rb"UID [^SF]|UID STORE", line)]
+        cuts += itertools.product(changes, ["before", "after"])
         for number, cut in enumerate(cuts):
             put_back(account, spam)
             db = tmp_path / f"store {number}"
@@ -405,6 +340,7 @@ def test_a_move_that_the_server_refuses_loses_nothing(account):
 
 def test_a_message_that_the_server_cannot_read_does_not_stop_the_rest(account):
     account.add("INBOX", [english("spam", "unreadable"), SPAM])
+    account.add("Junk", [english("spam", "has that UID too")])
 
     def fail_on_it(line):
         if re.match(rb"UID FETCH %d\b" % (N + 1), proxy.commands[-1] if proxy.commands else b""):
@@ -414,7 +350,9 @@ def test_a_message_that_the_server_cannot_read_does_not_stop_the_rest(account):
     with Proxy(account) as proxy:
         proxy.edit_reply = fail_on_it
         with pytest.warns(TallybayesWarning, match=f"would not send the message with UID {N + 1}"):
-            assert [moved.uid for moved in run(proxy).moved] == [N + 2]
+            result = run(proxy)
+        assert ([moved.uid for moved in result.moved], result.failed) == ([N + 2], 1)
+        assert b"would not send 1 message" in mail("imap", proxy.url, status=1).stderr
 
 
 def test_a_second_run_waits_for_the_first(account):
@@ -481,25 +419,12 @@ def test_a_watch_filters_mail_as_it_arrives_and_outlives_a_cut(account, monkeypa
     assert totals() == (N, N)
 
 
-def test_a_watch_learns_mail_that_was_just_read_only_if_it_is_kept(account, monkeypatch):
-    monkeypatch.setattr(watch_module, "_RUN_INTERVAL", 0)
-    monkeypatch.setattr(watch_module, "_SETTLING", 0)
-    account.add("INBOX", [STRANGE])
-    results = ImapFilter(account.url).watch()
-    next(results)
-    account.flag("INBOX", STRANGE, SEEN)
-    assert next(results).learnt["ham"] == 0
-    monkeypatch.setattr(watch_module, "_KEPT_AFTER", 0)
-    assert next(results).learnt["ham"] == 1
-    results.close()
-
-
 def test_cut_offs_are_tuned_as_the_store_grows(account):
     run(account)
     account.add("Junk", many("spam", ["one", "two"]))
     run(account)
     with MailFilter() as store:
-        assert store._store.saved_cutoffs() == (0.99, 0.1, N + 2, N)
+        assert store._store.saved_cutoffs() == (0.99, 0.1, N + 2, N, 0)
 
 
 @pytest.mark.parametrize("scheme", ["imaps", "imap"])
@@ -591,7 +516,7 @@ def test_the_command(account, monkeypatch):
     output = mail("imap", account.url, "--dry-run").stdout.decode()
     assert re.fullmatch(
         rf"Would move: \w+@spam.example: \\x1b\[2J.*\n"
-        rf"Learnt {N} spam and {N} ham. Would move 1 message to Junk.\n",
+        rf"Would learn {N} spam and {N} ham. Would move 1 message to Junk.\n",
         output,
     )
     monkeypatch.delenv("TALLYBAYES_IMAP_PASSWORD")

@@ -104,6 +104,8 @@ html, multipart = b"Content-Type: text/html\\n\\n", b"Content-Type: multipart/mi
 for message in [
     *(html + piece * M for piece in (b"<", b"<a", b"<a ", b"<!--", b"<style>", b"</style", b"&", b"://")),
     html + b"<style>" + b"</style" * M,
+    *(html + b"<p hidden>" + piece * M for piece in (b"<b>", b"<b></i>", b"<a b='c ")),
+    *(html + b"<p hidden><style>" + piece * M for piece in (b"a", b"a{", b"/*", b"a,")),
     *(b"Subject: " + piece * M for piece in (b"=?", b"=?a?q?", b"=?a?b?QQ?=", b" ", b"\\n ", b"\\xcc\\x81")),
     *(b"Content-Type: multipart/x; " + piece * M for piece in (b"boundary ", b"charset= ")),
     b"Content-Type: text/x; charset=" + b" " * M,

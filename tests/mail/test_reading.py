@@ -66,7 +66,7 @@ HIDING_PLACES = {
 
 
 def find_messages(sources):
-    return mailboxes.find_messages(sources, Notes(warn))
+    return ((found.source, found.data) for found in mailboxes.find_messages(sources, Notes(warn)))
 
 
 @pytest.mark.parametrize("message", HIDING_PLACES.values(), ids=HIDING_PLACES)
@@ -302,3 +302,44 @@ def test_what_is_not_mail_is_refused_with_the_reason(tmp_path):
     ]:
         with pytest.raises(InputError, match=reason):
             next(find_messages(source))
+
+
+def html_tokens(html):
+    return tokens(b"Content-Type: text/html\n\n" + html.encode())
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div style="color:red; DISPLAY : none !important"><div>x</div><b>padding</b></div>',
+        "<span hidden>padding</span>",
+        "<p style='visibility:hidden'>padding</p>",
+        "<font style=font-size:0px><i style='font-size:2em'>padding</i></font>",
+        '<p style="font-size:1px">padding<p>',
+        '<p style="opacity:0.0">padding</p>',
+        '<div style="max-height:0;overflow:hidden">padding</div>',
+        '<style type="text/css">.a, .b {display:none}</style><p class="c b">padding</p>',
+        "<style>div#a{display:none}</style><div id=a>padding</div>",
+    ],
+)
+def test_hidden_text_is_not_read(html):
+    found = html_tokens(f"before {html} after")
+    assert "before after" in found
+    assert "padding" not in found
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<img style="display:none">shown',
+        '<td style="font-size:0"><div style="font-size:13px">shown</div></td>',
+        '<div style="visibility:hidden"><p style="visibility:visible">shown</p></div>',
+        '<p style="opacity:0.9;font-size:0.9em;overflow:hidden" title="hidden">shown</p>',
+        '<tr><td style="display:none">x<td>shown',
+        "<style>@media (max-width:400px) {.a {display:none}}</style><p class=a>shown</p>",
+        "<style>.a{display:none} @media screen {.a{display:block}}</style><p class=a>shown</p>",
+        '<style>.a{display:none}</style><p class=a style="display:block">shown</p>',
+    ],
+)
+def test_text_that_only_seems_hidden_is_read(html):
+    assert "shown" in html_tokens(html)

@@ -10,6 +10,8 @@ from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import MailFilter, evaluate, tokens
 from tests.mail.made_up import HAM, SPAM, STRANGE, chinese, digest, english, many
 
+pytestmark = pytest.mark.filterwarnings("ignore:Only .* ham")
+
 
 @functools.cache
 def count_tokens(*messages):
@@ -66,13 +68,34 @@ def test_one_example_is_not_enough_to_call_anything_spam(empty, n_spam, n_ham):
     assert verdicts[0] != "spam" or n_spam > 1
 
 
-def test_with_hardly_any_ham_only_more_of_the_same_is_spam(empty):
+@pytest.mark.parametrize(
+    ("n_ham", "spam_cutoff", "verdict"),
+    [
+        (3, None, "unsure"),
+        (19, None, "unsure"),
+        (20, None, "spam"),
+        (9, 0.6, "unsure"),
+        (10, 0.6, "spam"),
+    ],
+)
+def test_nothing_is_spam_until_there_is_enough_ham(empty, n_ham, spam_cutoff, verdict):
+    empty.learn(many("spam", range(300)), "spam")
+    empty.learn(many("ham", range(n_ham)), "ham")
+    notes = []
+    empty.spam_cutoff, empty.show_note = spam_cutoff, notes.append
+    [found] = empty.classify(SPAM)
+    assert found.probability > 0.99
+    assert found.verdict == empty.explain(SPAM).verdict == verdict
+    assert [f"Only {n_ham} ham" in note.text for note in notes] == [True] * (verdict == "unsure")
+
+
+def test_with_hardly_any_ham_only_more_of_the_same_scores_as_spam(empty):
     empty.learn(many("spam", range(300)), "spam")
     empty.learn(many("ham", range(3)), "ham")
     # Every known token of this one is spam's, but most of its tokens are new.
     news = b" ".join(b"new%d" % i for i in range(60))
     stranger = b"Subject: %s\n%s%s" % (news, SPAM, news)
-    assert [found.verdict for found in empty.classify([SPAM, stranger])] == ["spam", "unsure"]
+    assert [found.probability > 0.99 for found in empty.classify([SPAM, stranger])] == [True, False]
 
 
 def test_chinese_is_filtered_across_encodings_and_disguises(empty):

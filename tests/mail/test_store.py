@@ -18,8 +18,11 @@ from hypothesis import strategies as st
 
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import MailFilter, message_tokens, tokens
-from tallybayes.mail.imap.state import FolderState, JunkHistory, MessageState
+from tallybayes.mail.imap.state import AccountHistory, Entry, FolderState, MessageState
+from tallybayes.mail.labels import FOLDER, Claim
 from tests.mail.made_up import HAM, SPAM, digest, english, many, mbox, wrapped
+
+pytestmark = pytest.mark.filterwarnings("ignore:Only 2 ham")
 
 SAVED = Path(__file__).parent / "saved"
 # In how many of the saved spam and ham each token stands, as can be read from the mboxes.
@@ -53,7 +56,7 @@ def test_learning_twice_counts_once_and_the_other_label_moves(empty):
     assert empty.stats() == {
         "messages": {"spam": 0, "ham": 1},
         "tokens": len(tokens(SPAM)),
-        "format": 2,
+        "format": 3,
         "spam_cutoff": 0.99,
         "ham_cutoff": 0.1,
     }
@@ -134,7 +137,7 @@ def test_an_empty_file_with_an_odd_name_becomes_a_store(tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("PRAGMA user_version = 3", "format 3.*Upgrade"),
+        ("PRAGMA user_version = 4", "format 4.*Upgrade"),
         ("PRAGMA application_id = 0", "not a tallybayes mail store"),
         ("UPDATE counts SET entries = x'00'", "damaged"),
         ("UPDATE counts SET entries = 'text'", "damaged"),
@@ -191,7 +194,7 @@ def test_a_backup_restores_the_same_store(trained, tmp_path):
     assert trained.export_backup(tmp_path / "backup") == 80
     assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600
     with MailFilter(tmp_path / "copy") as copy:
-        copy.learn(english("spam", 0), "ham")
+        copy.learn(english("spam", 0), "ham", move=False)
         assert copy.import_backup(tmp_path / "backup") == (79, 1, 0)
         assert copy.import_backup(io.BytesIO(backup(trained).replace(b"\n", b"\r\n"))).known == 80
         assert contents(copy) == contents(trained)
@@ -205,7 +208,7 @@ def test_a_backup_restores_the_same_store(trained, tmp_path):
         (lambda data: data[:-200], "damaged at line 81"),
         (lambda data: data[: data.rindex(b"{")], "cut short"),
         (lambda data: data.replace(b'"ham"', b'"spam"', 1), "altered"),
-        (lambda data: data.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
+        (lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
         (lambda data: SPAM, "not a mail backup"),
     ],
 )
@@ -243,10 +246,12 @@ def test_what_format_2_saved_still_works(empty, saved):
     if saved.endswith(".db"):
         shutil.copy(SAVED / saved, empty.db)
         junk = FolderState(empty._store, "me@mail.example", "Junk")
-        assert (junk.uidvalidity, junk.digests(MessageState.OWN_VERDICT)) == (7, {3: moved})
+        assert junk.uidvalidity == 7
+        assert junk.entries()[3] == Entry(3, MessageState.OWN_VERDICT, moved)
     else:
         empty.import_backup(SAVED / saved)
-    assert JunkHistory(empty._store, "me@mail.example").moved_by_filter([moved]) == {moved}
+    with empty._store.reading() as db:
+        assert AccountHistory(db, "me@mail.example").was_moved_by_filter((moved,))
     assert (empty.spam_cutoff, empty.ham_cutoff) == (0.95, 0.3)
     assert empty.explain(b"Subject: prize\n\nclaim now").learnt == "spam"
     assert empty.explain(b"Subject: loan\n\nno checks").learnt == "spam"
@@ -262,7 +267,7 @@ def test_a_format_1_store_is_upgraded_only_by_writing_and_loses_nothing(empty):
     empty.close()
     assert Path(empty.db).read_bytes() == (SAVED / "format-1.db").read_bytes()
     empty.tune()
-    assert empty.stats()["format"] == 2
+    assert empty.stats()["format"] == 3
     assert (contents(empty), empty.explain(SPAM)) == (before, explanation)
 
 
@@ -289,7 +294,8 @@ def test_a_message_is_found_under_its_format_1_digest(trained, message, learnt_a
     format_1 = hashlib.sha256(tidied + b"\n" + body).digest()[:16]
     assert format_1 != digest(message)
     before = contents(trained)
-    trained._store.add([((format_1,), "spam", b"12345")])
+    with trained._store.changing() as changes:
+        changes.claim(changes.held((format_1,)), Claim("spam", FOLDER), b"12345")
     assert trained.explain(message).learnt == "spam"
     if learnt_again:
         assert trained.learn(message, "ham") == (0, 1, 0)

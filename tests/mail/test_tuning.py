@@ -16,6 +16,8 @@ from tests.mail.made_up import SPAM, STRANGE, english, mail, many
 
 DEFAULTS = 0.99, 0.1
 
+pytestmark = pytest.mark.filterwarnings("ignore:Only .* ham")
+
 
 @pytest.mark.parametrize(("n_spam", "n_ham"), [(12, 3), (3, 12), (5, 1)])
 @pytest.mark.filterwarnings("ignore:No ham")

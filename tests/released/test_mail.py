@@ -11,6 +11,8 @@ from tests.released.accounts import USER, create_account
 from tests.released.recordings import FORMATS, RELEASED, assert_matches, recording
 from tests.support import unavailable
 
+pytestmark = pytest.mark.filterwarnings("ignore:Only 12 ham")
+
 WITH_IMAP = FORMATS[1:]
 
 

@@ -124,11 +124,11 @@ def _train_or_classify(
     from tallybayes.mail.mailboxes import in_batches
 
     options.check()
-    with MailFilter(options.db(), **options.cutoffs()) as mail:
+    with MailFilter(options.db()) as mail:
         mail.show_note = print_note
+        _set_cutoffs(options, mail)
         if options.is_training():
-            for group in groups:
-                _train(options, mail, group, emit)
+            _train(options, mail, itertools.chain.from_iterable(groups), emit)
             return 0
         if not os.path.exists(mail.db):
             if not options.has("u"):
@@ -141,19 +141,32 @@ def _train_or_classify(
     return 0 if options.has("e") else status
 
 
+def _set_cutoffs(options: BogofilterOptions, mail: "MailFilter") -> None:
+    from tallybayes.mail.cutoffs import HAM_CUTOFF, check_cutoffs
+
+    # Until tuning has had enough mail to move our default, bogofilter's own applies.
+    tuned = None if mail.ham_cutoff == HAM_CUTOFF else mail.ham_cutoff
+    if (spam_cutoff := options.spam_cutoff()) is not None:
+        mail.spam_cutoff = spam_cutoff
+    mail.ham_cutoff = options.ham_cutoff(mail.spam_cutoff, tuned)
+    check_cutoffs((mail.spam_cutoff, mail.ham_cutoff))
+
+
 def _train(
     options: BogofilterOptions,
     mail: "MailFilter",
     group: "Iterator[Found]",
     emit: Callable[[bytes], None],
 ) -> None:
-    def messages() -> Iterator[bytes]:
-        for source, message in group:
+    def messages() -> "Iterator[Found | bytes]":
+        for found in group:
             if options.has("p"):
-                _classify(options, mail, [(source, message)], emit)
-            yield _untagged(options, message)
+                _classify(options, mail, [found], emit)
+            data = _untagged(options, found.data)
+            # -Sn and -Ns correct each message, wherever it lies.
+            yield data if options.has("sn") and options.has("SN") else found._replace(data=data)
 
-    if options.has("sn"):  # Learning moves a message, so -Sn and -Ns need nothing more.
+    if options.has("sn"):
         count = sum(mail.learn(messages(), "spam" if options.has("s") else "ham"))
     else:
         count = mail.unlearn(messages(), "spam" if options.has("S") else "ham")
@@ -179,13 +192,16 @@ def _classify(
     """Answer for some messages, and give the last verdict."""
     from tallybayes.mail.headers import with_field
 
-    verdicts = list(mail.classify([_untagged(options, message) for _, message in batch]))
+    messages = [_untagged(options, found.data) for found in batch]
+    is_delivery = options.has("p") and not options.is_training()
+    verdicts = list(map(mail.judge, messages) if is_delivery else mail.classify(messages))
+    learns_verdicts = options.has("u") and mail.has_enough_ham
     threshold = options.update_threshold()
     # Bogofilter names each file too, unless -t is all that asks for output.
     named = options.has("bB") and options.has("vT")
-    for (source, message), (_, verdict, probability) in zip(batch, verdicts, strict=True):
+    for (source, message, _), (_, verdict, probability) in zip(batch, verdicts, strict=True):
         score = _NO_OPINION if probability == 0.5 else probability
-        if options.has("u") and verdict != "unsure" and min(score, 1 - score) >= threshold:
+        if learns_verdicts and verdict != "unsure" and min(score, 1 - score) >= threshold:
             # The user's own label stands.
             mail.learn(_untagged(options, message), verdict, move=False)
         if options.has("p"):

@@ -7,7 +7,7 @@ from tallybayes.cli.messages import UsageError
 
 HEADER = "X-Bogosity"
 
-_SPAM_CUTOFF, _HAM_CUTOFF = 0.99, 0.45
+_HAM_CUTOFF = 0.45
 _SHORT = "snSNupeMbBvtThVI:O:d:o:"
 _SHORT_IGNORED = "CDHlqUc:E:k:L:m:x:X:y:"
 _SHORT_REFUSED = "QR"
@@ -65,7 +65,7 @@ Exit status: 0 spam, 1 ham, 2 unsure, 3 error. After learning: 0 or 3.
   -B PATH...    read files, Maildirs and MH folders
   -v, -t, -T    print the verdict as a header, tersely, tersely for scripts
   -TT           print the score alone
-  -o SPAM,HAM   cut-offs (default: 0.99,0.45)
+  -o SPAM,HAM   cut-offs (default: as tuned, or 0.99,0.45)
   -d DIR        use DIR/tallybayes.db (default: $BOGOFILTER_DIR, or else the store
                 of `tallybayes mail`)
   -V, -h        print the version, this help
@@ -129,11 +129,14 @@ class BogofilterOptions:
         if self.paths and not self.has("B"):
             raise UsageError(f"{self.paths[0]} was not expected.", "Put -I or -B before it.")
 
-    def cutoffs(self) -> dict[str, float]:
-        spam = self._number("spam", _SPAM_CUTOFF, example="-o 0.99,0.45")
-        ham = self._number("ham", _HAM_CUTOFF, example="-o 0.99,0.45")
+    def spam_cutoff(self) -> float | None:
+        """Give the spam cut-off, or None to leave it to the store."""
+        return self._number("spam", 0, example="-o 0.99,0.45") if "spam" in self.values else None
+
+    def ham_cutoff(self, spam_cutoff: float, tuned: float | None) -> float:
+        ham = self._number("ham", tuned or _HAM_CUTOFF, example="-o 0.99,0.45")
         # A ham cut-off of zero means that nothing is unsure.
-        return {"spam_cutoff": spam, "ham_cutoff": min(ham, spam) if ham else spam}
+        return min(ham, spam_cutoff) if ham else spam_cutoff
 
     def update_threshold(self) -> float:
         """Give how near 0 or 1 a score must be for -u not to learn the message."""

@@ -9,10 +9,22 @@ Cutoffs = tuple[float, float]
 # The same as the caller gave them. None stands for the tuned one, or else the default.
 GivenCutoffs = tuple[float | None, float | None]
 
-SavedCutoffs = namedtuple("SavedCutoffs", ["spam_cutoff", "ham_cutoff", "n_spam", "n_ham"])
-SavedCutoffs.__doc__ = "Tuned cut-offs, and how many messages they were fitted to."
+SavedCutoffs = namedtuple(
+    "SavedCutoffs", ["spam_cutoff", "ham_cutoff", "n_spam", "n_ham", "n_doubtful_ham"], defaults=[0]
+)
+SavedCutoffs.__doc__ = """Tuned cut-offs, how many messages they were fitted to, and how many of
+that ham looked more like spam."""
 
 SPAM_CUTOFF, HAM_CUTOFF = 0.99, 0.1
+
+# After 1,000 spam, 59 in 1,000 ham were called spam with 3 ham learnt, and at most 2 from 20 up.
+_ENOUGH_HAM = 20
+_ENOUGH_HAM_IF_BOLD = 10  # Whoever lowers the spam cut-off has chosen their own risk.
+
+
+def ham_needed(given: GivenCutoffs) -> int:
+    """Give how much ham must have been learnt before anything is called spam."""
+    return _ENOUGH_HAM_IF_BOLD if (given[0] or 1) < SPAM_CUTOFF else _ENOUGH_HAM
 
 
 def verdict(probability: float, spam_cutoff: float, ham_cutoff: float) -> str:

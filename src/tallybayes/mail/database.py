@@ -10,6 +10,16 @@ from collections.abc import Iterator
 
 from tallybayes.errors import InputError
 
+# Format 2 kept no sources, but ham that has been in Junk was put right by the user.
+_OLD_RESCUES = (
+    "SELECT digest FROM messages JOIN claims USING (digest)"
+    " WHERE label = 'ham' AND filed IS NULL AND digest IN (SELECT digest FROM imap_junked)"
+)
+MARK_OLD_RESCUES = (
+    f"UPDATE imap_junked SET by_filter = 0 WHERE digest IN ({_OLD_RESCUES})",
+    f"UPDATE claims SET source = 'move', filed = 'ham' WHERE digest IN ({_OLD_RESCUES})",
+)
+
 # What each format adds to the one before. A store is upgraded when it is first written to.
 _SCHEMAS = {
     1: (
@@ -28,6 +38,20 @@ _SCHEMAS = {
         " state TEXT NOT NULL, digest BLOB NOT NULL, ids BLOB, PRIMARY KEY (folder, uid))",
         "CREATE TABLE imap_junked (account TEXT NOT NULL, digest BLOB NOT NULL,"
         " by_filter INTEGER NOT NULL, PRIMARY KEY (account, digest)) WITHOUT ROWID",
+    ),
+    3: (
+        # A `Claim` and a `Filing` for each message, learnt or not. The label is in `messages`.
+        "CREATE TABLE claims (digest BLOB PRIMARY KEY, source TEXT, time REAL NOT NULL, filed TEXT,"
+        " folder BLOB, filed_at REAL NOT NULL DEFAULT 0, has_moved INTEGER NOT NULL DEFAULT 0,"
+        " copy_folder BLOB) WITHOUT ROWID",
+        "INSERT INTO claims (digest, source, time)"
+        " SELECT digest, 'folder', strftime('%s', 'now') FROM messages",
+        *MARK_OLD_RESCUES,
+        "ALTER TABLE cutoffs ADD COLUMN n_doubtful_ham INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE imap_folders ADD COLUMN uidnext INTEGER",
+        "ALTER TABLE imap_messages ADD COLUMN mark TEXT",
+        "CREATE INDEX imap_digests ON imap_messages (digest)",
+        "CREATE INDEX imap_junked_digests ON imap_junked (digest)",
     ),
 }
 FORMAT = max(_SCHEMAS)
@@ -78,6 +102,23 @@ class Database:
     def exists(self) -> bool:
         with self.reading() as db:
             return db is not None
+
+    def create(self) -> None:
+        """Make an empty store, or bring one up to the current format."""
+        with self.writing():
+            pass
+
+    def copy_to(self, path: str) -> None:
+        with self.reading() as db:
+            if db:
+                with contextlib.closing(sqlite3.connect(path)) as copy:
+                    db.backup(copy)
+
+    def shrink(self) -> None:
+        """Give the file's unused pages back to the disk."""
+        with self._lock, self._translating_errors():
+            self._connect().execute("VACUUM")
+            self._connect().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:

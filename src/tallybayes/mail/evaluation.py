@@ -17,7 +17,7 @@ from tallybayes.mail.held_out_scores import (
     outcome_table,
 )
 from tallybayes.mail.identity import digests
-from tallybayes.mail.mail_filter import Verdict, read_for_learning
+from tallybayes.mail.mail_filter import Verdict
 from tallybayes.mail.mailboxes import find_messages
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import token_ids
@@ -79,8 +79,8 @@ def read_messages(paths: "Sources") -> Iterator[str]:
     >>> list(read_messages(b"Subject: =?utf-8?q?Caf=C3=A9?=\n\nOpen now"))
     ['Café\nOpen now']
     """
-    for _, message in find_messages(paths, Notes(warn)):
-        yield _text(Message(message))
+    for found in find_messages(paths, Notes(warn)):
+        yield _text(Message(found.data))
 
 
 def _text(message: Message) -> str:
@@ -168,9 +168,11 @@ def _folds(spam: "Sources", ham: "Sources", n_folds: int, notes: Notes) -> list[
 
 
 def _by_digest(sources: "Sources", label: str, notes: Notes) -> dict[bytes, Example]:
+    messages = ((found.source, Message(found.data)) for found in find_messages(sources, notes))
     return {
         digests(message)[0]: Example(label, token_ids(message), source, _text(message))
-        for source, message in read_for_learning(sources, notes)
+        for source, message in messages
+        if message.data
     }
 
 

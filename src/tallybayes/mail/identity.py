@@ -2,30 +2,33 @@
 
 The digest covers the header and the first 64 KiB of the body. It ignores what differs between
 copies: the envelope line, line ends, `>From ` quoting, fields such as Return-Path, Status, X-UID
-and Content-Length, this and other filters' verdicts, and a report that SpamAssassin has wrapped
-around the message. None of those gives tokens.
+and Content-Length, this and other filters' verdicts, a tag such as [SPAM] before the subject,
+and a report that SpamAssassin has wrapped around the message. None of those gives tokens.
 """
 
-from tallybayes.mail.headers import Field, Message, is_verdict
+from tallybayes.mail.headers import Field, Message, is_verdict, without_subject_tag
 from tallybayes.mail.mime import unwrapped
 
 # Only this much of a body counts, so that a large message is known without being downloaded.
 _BODY_PREFIX = 64 * 1024
 
-# A message's digest, followed by the one that format 1 gave it if that differs.
+# A message's digest, followed by those that formats 2 and 1 gave it if they differ.
 Digests = tuple[bytes, ...]
 
 
 def digests(message: Message) -> Digests:
-    """Identify a message. Stores hold both digests, so neither may ever change."""
+    """Identify a message. Stores hold all of these digests, so none may ever change."""
     body = memoryview(message.data)[message.body_start :]
     format_1 = _hash(message.fields, body)
     original = unwrapped(message)
     fields = [field for field in original.fields if not is_verdict(field[0])]
-    if original is message and fields == message.fields and len(body) <= _BODY_PREFIX:
-        return (format_1,)
-    original_body = memoryview(original.data)[original.body_start :]
-    return _hash(fields, original_body[:_BODY_PREFIX]), format_1
+    original_body = memoryview(original.data)[original.body_start :][:_BODY_PREFIX]
+    found = [format_1]
+    if original is not message or fields != message.fields or len(body) > _BODY_PREFIX:
+        found.insert(0, _hash(fields, original_body))
+    if (untagged := without_subject_tag(fields)) != fields:
+        found.insert(0, _hash(untagged, original_body))
+    return tuple(found)
 
 
 def _hash(fields: list[Field], body: memoryview) -> bytes:

@@ -1,17 +1,20 @@
 """The mail filter: a store, a scorer and two cut-offs."""
 
 import os
+import time
 from collections import namedtuple
 from collections.abc import Callable, Iterator
 
 from tallybayes.errors import InputError
-from tallybayes.mail.cutoffs import Cutoffs, check_cutoffs
+from tallybayes.mail.cutoffs import Cutoffs, check_cutoffs, ham_needed
 from tallybayes.mail.database import default_path
 from tallybayes.mail.headers import Message, with_field
 from tallybayes.mail.identity import digests
+from tallybayes.mail.labels import COMMAND, LABELS, Claim
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import Ids, token_ids, tokens_with_ids
-from tallybayes.mail.store import COMMIT_SIZE, LABELS, NewRecord, Store
+from tallybayes.mail.own_verdicts import SpamLog
+from tallybayes.mail.store import Store
 from tallybayes.notes import Note, Notes, warn
 
 TYPE_CHECKING = False
@@ -26,10 +29,20 @@ HEADER = "X-Tallybayes"
 # Named tuples, because importing dataclasses would make filtering a message half as slow again.
 Verdict = namedtuple("Verdict", ["source", "verdict", "probability"])
 Verdict.__doc__ = """Where a message was; "spam", "ham" or "unsure"; its probability of spam."""
-Learnt = namedtuple("Learnt", ["new", "moved", "known"])
-Learnt.__doc__ = "How many messages were new, had the other label, and had this one already."
 TokenReason = namedtuple("TokenReason", ["token", "spam", "ham", "log_odds"])
 TokenReason.__doc__ = "A token, how many spam and ham held it, and its part in the log-odds."
+
+
+class Learnt(namedtuple("Learnt", ["new", "moved", "known"])):
+    """How many messages were new, had their label changed, and were known already.
+
+    Two more counts are not among the tuple's items. `kept` is how many of the known messages keep
+    another label, such as a correction. `skipped` is how many were not learnt because only the
+    filter's own verdict put them where they are.
+    """
+
+    kept: int = 0
+    skipped: int = 0
 
 
 class MailExplanation(namedtuple("MailExplanation", ["verdict", "probability", "reasons"])):
@@ -91,6 +104,11 @@ class MailFilter:
     def ham_cutoff(self, value: float) -> None:
         self._ham_cutoff = value
 
+    @property
+    def has_enough_ham(self) -> bool:
+        """Whether enough ham has been learnt for anything to be called spam."""
+        return self._store.totals()[1] >= ham_needed((self._spam_cutoff, self._ham_cutoff))
+
     def __enter__(self) -> "Self":
         return self
 
@@ -104,60 +122,91 @@ class MailFilter:
     def learn(self, sources: "Sources", label: str, *, move: bool = True) -> Learnt:
         """Learn messages as "spam" or "ham". Each counts once, however often it is learnt.
 
-        One that has the other label is moved, unless `move` is false. Work is saved as it
-        goes, so after an interruption the same call finishes the job.
+        One message on its own is a correction, which only a later one undoes. In a folder or an
+        mbox, a message changes its label if it has been moved there, but not for lying where it
+        lay before. If `move` is false, no message changes its label.
+
+        Work is saved as it goes, so after an interruption the same call finishes the job.
         """
+        from tallybayes.mail.mailbox_learner import MailboxLearner
+        from tallybayes.mail.mailboxes import find_messages
+
         _check_label(label)
         notes = Notes(self.show_note)
-        before: list[str | None] = []
-        records: list[NewRecord] = []
-        size = 0
-        headerless = []
-        for source, message in read_for_learning(sources, notes):
-            if not message.has_header():
-                headerless.append(source)
-            ids = b"".join(token_ids(message))
-            records.append((digests(message), label, ids))
-            size += len(ids)
-            if size > COMMIT_SIZE:
-                before += self._store.add(records, move)
-                records, size = [], 0
-        before += self._store.add(records, move)
-        if headerless:
-            _note_headerless(headerless, notes)
-        new = before.count(None)
-        moved = len(before) - new - before.count(label) if move else 0
-        return Learnt(new, moved, len(before) - new - moved)
+        learner = MailboxLearner(self._store, label, notes)
+        labels = learner.learn(find_messages(sources, notes), move)
+        learnt = _count_changes([(before, now, label) for before, now in labels])
+        learnt.skipped = learner.n_skipped
+        return learnt
 
     def unlearn(self, sources: "Sources", label: str | None = None) -> int:
-        """Forget messages, or only those learnt as `label`, and say how many had been learnt."""
+        """Forget messages, or only those learnt as `label`, and say how many had been learnt.
+
+        One message on its own is a correction: learning its folder does not bring it back.
+        """
+        from tallybayes.mail.mailbox_learner import is_one_message
         from tallybayes.mail.mailboxes import find_messages
 
         if label is not None:
             _check_label(label)
         notes = Notes(self.show_note)
         self._note_if_absent(notes)
-        messages = [digests(Message(message)) for _, message in find_messages(sources, notes)]
-        return self._store.remove(messages, label)
+        is_command, found = is_one_message(find_messages(sources, notes))
+        messages = [digests(Message(item.data)) for item in found]
+        if not self._store.exists():
+            return 0
+        count = 0
+        with self._store.changing() as changes:
+            for held in map(changes.held, messages):
+                if label not in (None, held.claim.label):
+                    continue
+                count += bool(held.records)
+                if not is_command:
+                    changes.forget(held)
+                elif held.records:
+                    changes.claim(held, Claim(None, COMMAND), None)
+        return count
+
+    def expire(self, older_than: float) -> int:
+        """Forget what was learnt from folders more than `older_than` days ago, and count it.
+
+        Corrections are kept. The file shrinks, and a folder that still holds an expired message
+        does not bring it back.
+        """
+        if not older_than >= 0:
+            raise InputError(f"{older_than:g} is not a number of days.", "Give 0 or more.")
+        self._note_if_absent(Notes(self.show_note))
+        return self._store.expire(time.time() - older_than * 86_400) if self._store.exists() else 0
 
     def tune(self) -> "TunedCutoffs":
         """Fit the cut-offs to the mail learnt, and save them in the store."""
         from tallybayes.mail.tuned_cutoffs import tune
 
-        return tune(self._store)
+        return tune(self._store, Notes(self.show_note))
 
     def classify(self, sources: "Sources") -> Iterator[Verdict]:
         """Give a verdict for each message, in order, as the messages are read."""
         from tallybayes.mail.mailboxes import find_messages, in_batches
 
         for batch in in_batches(find_messages(sources, Notes(self.show_note))):
-            verdicts = self._classify_batch([message for _, message in batch])
-            for (source, _), verdict in zip(batch, verdicts, strict=True):
-                yield Verdict(source, *verdict)
+            verdicts = self._verdicts([token_ids(Message(found.data)) for found in batch])
+            for found, verdict in zip(batch, verdicts, strict=True):
+                yield Verdict(found.source, *verdict)
+
+    def judge(self, message: bytes) -> Verdict:
+        """Give the verdict on a message that is being delivered, for the caller to tag it with.
+
+        The filter remembers a verdict of spam, so as not to take it later for the user's.
+        """
+        ids = token_ids(Message(_checked(message)))
+        [(verdict, probability)] = self._verdicts([ids])
+        if verdict == "spam":
+            SpamLog(self.db).add(ids)
+        return Verdict("-", verdict, probability)
 
     def filter(self, message: bytes) -> bytes:
         """Give the message back with one `X-Tallybayes` header, ours, and no other change."""
-        [(verdict, probability)] = self._classify_batch([_checked(message)])
+        _, verdict, probability = self.judge(message)
         return with_field(message, HEADER, f"{verdict}; probability={probability:.6f}")
 
     def explain(self, message: bytes) -> MailExplanation:
@@ -165,7 +214,7 @@ class MailFilter:
         parsed = Message(_checked(message))
         header, body = tokens_with_ids(parsed)
         batch = [token_ids(parsed)]
-        scorer = self._scorer(batch)
+        scorer = self._store.scorer(batch)
         items = scorer.contributions([*header.values()], [*body.values()])
         reasons = [
             TokenReason(token, *item)
@@ -173,7 +222,7 @@ class MailFilter:
             if item[-1]
         ]
         reasons.sort(key=lambda reason: -abs(reason.log_odds))
-        [(verdict, probability)] = scorer.verdicts(batch, self._cutoffs())
+        [(verdict, probability)] = self._verdicts(batch, scorer)
         explanation = MailExplanation(verdict, probability, reasons)
         [explanation.learnt] = self._store.labels([digests(parsed)])
         return explanation
@@ -197,38 +246,44 @@ class MailFilter:
         return export_backup(self._store, file)
 
     def import_backup(self, file: "str | os.PathLike[str] | BinaryIO") -> Learnt:
-        """Add a backup's messages, all or none. Where labels differ, the backup's win."""
+        """Add a backup's messages, all or none. It undoes no later correction."""
         from tallybayes.mail.backup import import_backup
 
-        labels = import_backup(self._store, file)
-        new = sum(before is None for before, _ in labels)
-        known = sum(before == now for before, now in labels)
-        return Learnt(new, len(labels) - new - known, known)
+        return _count_changes(import_backup(self._store, file))
 
     def _note_if_absent(self, notes: Notes) -> None:
         if not self._store.exists():
             notes.add(f"There is no mail store at {self.db} yet.")
 
-    def _classify_batch(self, messages: list[bytes]) -> list[tuple[str, float]]:
-        batch = [token_ids(Message(message)) for message in messages]
-        return self._scorer(batch).verdicts(batch, self._cutoffs())
-
     def _cutoffs(self) -> Cutoffs:
         return self._store.cutoffs((self._spam_cutoff, self._ham_cutoff))
 
-    def _scorer(self, batch: list[Ids]) -> MessageScorer:
-        scorer = self._store.scorer(batch)
-        lacking = [label for label, n in (("spam", scorer.n_spam), ("ham", scorer.n_ham)) if not n]
-        if lacking and not self._noted:
-            import shlex
-
+    def _verdicts(
+        self, batch: list[Ids], scorer: MessageScorer | None = None
+    ) -> list[tuple[str, float]]:
+        scorer = scorer or self._store.scorer(batch)
+        needed = ham_needed((self._spam_cutoff, self._ham_cutoff))
+        if not self._noted and (not scorer.n_spam or scorer.n_ham < needed):
             self._noted = True
-            db = f" --db {shlex.quote(self.db)}" if self.db != default_path() else ""
-            Notes(self.show_note).add(
-                f"No {' or '.join(lacking)} has been learnt in {self.db}, so every message is "
-                f"unsure. Run: tallybayes mail learn{db} --as {lacking[0]} FOLDER"
+            self._note_what_is_lacking(scorer.n_spam, scorer.n_ham, needed)
+        return scorer.verdicts(batch, self._cutoffs(), needed)
+
+    def _note_what_is_lacking(self, n_spam: int, n_ham: int, needed: int) -> None:
+        import shlex
+
+        if lacking := [label for label, n in (("spam", n_spam), ("ham", n_ham)) if not n]:
+            problem = (
+                f"No {' or '.join(lacking)} has been learnt in {self.db}, "
+                "so every message is unsure."
             )
-        return scorer
+        else:
+            problem = (
+                f"Only {n_ham} ham has been learnt in {self.db}, "
+                f"so nothing is called spam until there are {needed}."
+            )
+        db = f" --db {shlex.quote(self.db)}" if self.db != default_path() else ""
+        label = "ham" if n_spam else "spam"
+        Notes(self.show_note).add(f"{problem} Run: tallybayes mail learn{db} --as {label} FOLDER")
 
 
 def tokens(message: bytes) -> list[str]:
@@ -241,20 +296,13 @@ def tokens(message: bytes) -> list[str]:
     return [*header, *body]
 
 
-def read_for_learning(sources: "Sources", notes: Notes) -> Iterator[tuple[str, Message]]:
-    """Give each message that is not empty, after its source."""
-    from tallybayes.mail.mailboxes import find_messages
-
-    for source, raw in find_messages(sources, notes):
-        message = Message(raw)
-        if message.data:
-            yield source, message
-
-
-def _note_headerless(sources: list[str], notes: Notes) -> None:
-    first = "the input" if sources[0] == "-" else sources[0]
-    more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
-    notes.add(f"Found no mail header in {first}{more}. If that is not mail, unlearn it.")
+def _count_changes(labels: list[tuple[str | None, str | None, str | None]]) -> Learnt:
+    """Count messages by the label that each had, has now, and was offered."""
+    new = sum(before is None and now is not None for before, now, _ in labels)
+    moved = sum(before not in (None, now) for before, now, _ in labels)
+    learnt = Learnt(new, moved, len(labels) - new - moved)
+    learnt.kept = sum(now not in (None, offered) for _, now, offered in labels)
+    return learnt
 
 
 def _check_label(label: str) -> None:

@@ -4,28 +4,32 @@ import contextlib
 import importlib
 import os
 import re
+from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator
 
 from tallybayes.display import counted
 from tallybayes.errors import InputError
-from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME, is_marked_deleted
+from tallybayes.mail.headers import BYTE_ORDER_MARK, NAME, Message, is_marked_deleted
 from tallybayes.notes import Notes
+
+Found = namedtuple("Found", ["source", "data", "mailbox"], defaults=[None])
+Found.__doc__ = "Where a message was found, its bytes, and the folder or mbox that it came with."
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, Any, TypeVar
 
     Item = TypeVar("Item")
-    # A path, one whole message as bytes, or an open binary file.
-    Source = str | os.PathLike[str] | bytes | IO[bytes]
+    # A path, one whole message as bytes, an open binary file, or a message found earlier.
+    Source = str | os.PathLike[str] | bytes | IO[bytes] | Found
     Sources = Source | Iterable[Source]
-# Where a message was found, and its bytes.
-Found = tuple[str, bytes]
 
 _CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
 # Hidden files, servers' and clients' indexes, and the messages that MH has deleted.
 _NOT_MESSAGES = r"\.|dovecot|cyrus\.|courierimap|maildir(?:folder|size)|.*\.msf$|[,#]\d+$"
 _TRASHED = r"[:;!]2,[A-Z]*T[A-Za-z]*$"  # A Maildir file's flags, with T among them.
+_SEEN = r"[:;!]2,[A-Z]*S[A-Za-z]*$"
+_READ_FIELD = rb"(?m)^(?:Status: *O?R|X-Mozilla-Status: *\w{3}[13579BDFbdf])"
 # Writers do not always quote `From ` in a body, so a separator has to look like one: a
 # timestamp, or else a lone word after an empty line, and then a header field.
 _TIMESTAMP = rb"(?:\d:\d\d:\d\d|[A-Z][a-z][a-z] {1,2}(?:\d\d?|\d{4}) \d\d:\d\d)"
@@ -56,7 +60,9 @@ def find_messages(sources: "Sources", notes: Notes, skip_deleted: bool = True) -
                 _check(os.fspath(source))
     for source in several:
         if isinstance(source, bytes):
-            yield "-", source
+            yield Found("-", source)
+        elif isinstance(source, Found):
+            yield source
         elif isinstance(source, str | os.PathLike):
             yield from in_path(os.fspath(source), notes, skip_deleted=skip_deleted)
         elif hasattr(source, "read") and source.read(0) == b"":
@@ -72,7 +78,7 @@ def find_messages(sources: "Sources", notes: Notes, skip_deleted: bool = True) -
 def _is_single(sources: object) -> bool:
     # A file would iterate over its lines, and an EmailMessage over the names of its fields.
     return (
-        isinstance(sources, str | bytes | bytearray)
+        isinstance(sources, str | bytes | bytearray | Found)
         or not isinstance(sources, Iterable)
         or hasattr(sources, "read")
         or hasattr(sources, "as_bytes")
@@ -90,7 +96,8 @@ def in_path(
         maildir = _maildir_parts(path)
         for file in _files(path, maildir, notes):
             try:
-                yield from _in_file(file, notes, mbox and not maildir, skip_deleted)
+                for found in _in_file(file, notes, mbox and not maildir, skip_deleted):
+                    yield Found(found.source, found.data, found.mailbox or path)
             except FileNotFoundError:
                 notes.add(
                     f"{file} was moved or deleted while its folder was read, and was skipped."
@@ -148,7 +155,7 @@ def _in_file(path: str, notes: Notes, mbox: bool, skip_deleted: bool) -> Iterato
         if mbox:
             yield from _in_stream(path, file, notes, skip_deleted)
         else:
-            yield path, _checked_text(path, file.read())
+            yield Found(path, _checked_text(path, file.read()))
 
 
 @contextlib.contextmanager
@@ -194,7 +201,7 @@ def _in_stream(name: str, file: "IO[bytes]", notes: Notes, skip_deleted: bool) -
     data = _checked_text(name, file.read(_CHUNK) or b"")
     start = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     if not start.startswith(b"From "):
-        yield name, data + (file.read() or b"")
+        yield Found(name, data + (file.read() or b""))
         return
     deleted = 0
     for source, message in _in_mbox(name, start, file):
@@ -202,11 +209,11 @@ def _in_stream(name: str, file: "IO[bytes]", notes: Notes, skip_deleted: bool) -
         if skip_deleted and source != "-" and is_marked_deleted(message):
             deleted += 1
         else:
-            yield source, message
+            yield Found(source, message, None if source == name else name)
     _note_deleted(deleted, name, notes)
 
 
-def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[Found]:
+def _in_mbox(name: str, start: bytes, file: "IO[bytes]") -> Iterator[tuple[str, bytes]]:
     """Split an mbox, whose `start` has been read already, a piece at a time."""
     is_old_mac = re.match(rb"[^\r\n]*\r[^\r\n]", start)  # Whose lines end in CR alone.
     buffer = bytearray(start.replace(b"\r", b"\n") if is_old_mac else start)
@@ -231,9 +238,17 @@ def _note_deleted(count: int, name: str, notes: Notes) -> None:
         notes.add(f"Skipped {counted(count, 'message')} marked as deleted in {place}.")
 
 
+def is_unread(found: Found, message: Message) -> bool:
+    """Say whether a Maildir's file name, or else a client's field, shows no sign of reading."""
+    folder, name = os.path.split(found.source)
+    if os.path.basename(folder) in ("cur", "new"):
+        return not re.search(_SEEN, name)
+    return not re.search(_READ_FIELD, message.data[: message.body_start])
+
+
 def in_batches(messages: Iterable[Found]) -> Iterator[list[Found]]:
     """Group messages by the few megabytes, over which the cost of a look in the store is shared."""
-    return batches(messages, lambda found: len(found[1]), 1 << 22)
+    return batches(messages, lambda found: len(found.data), 1 << 22)
 
 
 def batches(

@@ -15,6 +15,15 @@ _BREAKS = dict.fromkeys(
 _INVISIBLE = re.compile(
     rb"(?is)<(?:!--(?:-?>|.*?(?:--!?>|\Z))|(style|script)[\s/>].*?(?:</\1[^<>]*>|\Z))"
 )
+_STYLE_SHEET = rb"(?is)<style([\s/>].*?)(?:</style|\Z)"
+# Most mail hides nothing, and is spared the slower reading that follows its styles.
+_HIDING = (
+    (b"hidden", rb"hidden(?<!type=hidden)(?<!type=.hidden)"),
+    (b"display", rb"display\s*+:\s*+none"),
+    (b"visibility", rb"visibility"),
+    (b"opacity", rb"opacity"),
+    (b"font-size", rb"font-size\s*+:\s*+(?:[0.]|1p[xt])"),
+)
 _TAG = re.compile(rb"<(?:/?([A-Za-z][A-Za-z0-9]{0,20}+)|[!?/])[^<>]*+>")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,12}|#[Xx][0-9A-Fa-f]{1,12}|[A-Za-z][A-Za-z0-9]{1,31});?")
 
@@ -25,13 +34,23 @@ def read_html(html: bytes) -> tuple[bytes, set[bytes]]:
     >>> read_html(b"<P>ch<!-- x -->eap p&#105;lls")
     (b' cheap pills', {b'p'})
     """
-    pieces = _TAG.split(_INVISIBLE.sub(b"", html))
+    shown = _INVISIBLE.sub(b"", html)
+    if _may_hide_text(html.lower()):
+        from tallybayes.mail.hidden_text import without_hidden_text
+
+        sheets = [sheet.partition(b">")[2] for sheet in re.findall(_STYLE_SHEET, html)]
+        shown = without_hidden_text(shown, sheets)
+    pieces = _TAG.split(shown)
     names = pieces[1::2]
     lower = {name: name.lower() for name in set(names) if name}
     separators = {name: _BREAKS.get(tag, b"") for name, tag in lower.items()}
     pieces[1::2] = map(separators.get, names, itertools.repeat(b""))
     text = b"".join(pieces).replace(b"&nbsp;", b" ")
     return _ENTITY.sub(lambda entity: _character(entity[0]), text), set(lower.values())
+
+
+def _may_hide_text(html: bytes) -> bool:
+    return any(word in html and re.search(pattern, html) for word, pattern in _HIDING)
 
 
 @functools.lru_cache(maxsize=1024)

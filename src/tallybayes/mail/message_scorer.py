@@ -109,10 +109,14 @@ class MessageScorer:
         harmonic_mean = 2 * n_spam * n_ham / max(n_spam + n_ham, 1)
         self._slope = min(_SLOPE_GROWTH * math.log1p(harmonic_mean), _MAX_SLOPE)
 
-    def verdicts(self, messages: list[Ids], cutoffs: Cutoffs) -> list[tuple[str, float]]:
+    def verdicts(
+        self, messages: list[Ids], cutoffs: Cutoffs, ham_needed: int
+    ) -> list[tuple[str, float]]:
         """Give each message's verdict and its probability of being spam."""
         if not (self.n_spam and self.n_ham):
             return [("unsure", 0.5)] * len(messages)
+        if self.n_ham < ham_needed:
+            cutoffs = math.inf, cutoffs[1]
         return [(verdict(p, *cutoffs), p) for p in self.probabilities(messages)]
 
     def probabilities(self, messages: list[Ids]) -> list[float]:

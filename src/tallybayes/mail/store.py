@@ -1,7 +1,9 @@
 """What the filter has learnt.
 
 `messages` is the record: each message's digest, label and token ids. `counts` and `totals` are
-sums of it. A token's id is a hash, so nothing depends on the order of learning. Counts are
+sums of it, and `claims` says who gave each label and when.
+
+A token's id is a hash, so nothing depends on the order of learning. Counts are
 kept in 65,536 rows, by the first two bytes of the id: one message reads a few hundred rows at
 any size of store, and a bulk run reads them all far faster than it could a row per token.
 """
@@ -10,16 +12,18 @@ import contextlib
 import io
 import os
 import sqlite3
+import time
+from collections import namedtuple
 from collections.abc import Iterable, Iterator, Sequence
 
 from tallybayes.kernel import loops
-from tallybayes.mail.cutoffs import Cutoffs, GivenCutoffs, SavedCutoffs, chosen_cutoffs
+from tallybayes.mail.cutoffs import Cutoffs, GivenCutoffs, SavedCutoffs, chosen_cutoffs, ham_needed
 from tallybayes.mail.database import FORMAT, Database, default_path, format_of
 from tallybayes.mail.identity import Digests
+from tallybayes.mail.labels import FOLDER, LABELS, NOT_FILED, VERDICT, Claim, Filing, prevails
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import ID_SIZE, Ids
 
-LABELS = ("spam", "ham")
 COMMIT_SIZE = 1 << 23  # Bytes of token ids worth one transaction: about 2,000 messages.
 
 _BUCKETS, _ENTRY_SIZE = 2**16, 11
@@ -29,8 +33,9 @@ _FLUSH_SIZE = 1 << 24  # Bytes of token ids that may wait to be counted.
 
 # A message as the store holds it: a digest, a label and token ids.
 Record = tuple[bytes, str, bytes]
-# The same for a message to be learnt, which the store may hold under any of its digests.
-NewRecord = tuple[Digests, str, bytes]
+
+Held = namedtuple("Held", ["digests", "records", "claim", "filing"])
+Held.__doc__ = "All that the store has on a message, under any of its digests."
 
 
 class Store(Database):
@@ -93,6 +98,10 @@ class Store(Database):
         """Give the cut-offs to use: those given, or else the tuned, or else the defaults."""
         return chosen_cutoffs(given, self.saved_cutoffs())
 
+    def verdicts(self, messages: list[Ids], given: GivenCutoffs) -> list[tuple[str, float]]:
+        """Give each message's verdict and its probability of being spam."""
+        return self.scorer(messages).verdicts(messages, self.cutoffs(given), ham_needed(given))
+
     def saved_cutoffs(self) -> SavedCutoffs | None:
         with self.reading() as db:
             return read_cutoffs(db) if db else None
@@ -107,17 +116,19 @@ class Store(Database):
             found = [_find(db, digests) if db else [] for digests in messages]
         return [records[0][1] if records else None for records in found]
 
-    def add(self, records: Iterable[NewRecord], move: bool = True) -> list[str | None]:
-        """Learn messages in one transaction, and give the label that each had before."""
-        with self.changing() as changes:
-            return [changes.learn(record, move) for record in records]
+    def expire(self, before: float) -> int:
+        """Forget the messages whose labels were inferred before this time, and count them.
 
-    def remove(self, messages: Iterable[Digests], label: str | None) -> int:
-        """Forget those of the messages that are held, under `label` if given, and count them."""
-        if not self.exists():
-            return 0
+        Their claims stay, so that a folder that still holds them has no news.
+        """
+        query = "SELECT digest FROM messages JOIN claims USING (digest)"
+        query += " WHERE source IN (?, ?) AND time <= ?"
         with self.changing() as changes:
-            return sum(changes.unlearn(digests, label) for digests in messages)
+            old = changes.db.execute(query, (FOLDER, VERDICT, before)).fetchall()
+            for digests in old:
+                changes.replace(_find(changes.db, digests), None)
+        self.shrink()
+        return len(old)
 
     @contextlib.contextmanager
     def changing(self) -> Iterator["Changes"]:
@@ -137,29 +148,56 @@ class Changes:
         self._pending: dict[tuple[int, int], list[bytes]] = {}
         self._size = 0
 
-    def learn(self, new: NewRecord, move: bool = True) -> str | None:
-        """Add a message, or bring it up to date if `move`, and give the label that it had."""
-        digests, label, ids = new
-        record = digests[0], label, ids
-        held = _find(self.db, digests)
-        if not held or (move and held != [record]):
-            for old in held:
-                self._delete(old)
-            self.db.execute("INSERT INTO messages VALUES (?, ?, ?)", record)
-            self._count(record, +1)
-        return held[0][1] if held else None
+    def held(self, digests: Digests) -> Held:
+        records = _find(self.db, digests)
+        label = records[0][1] if records else None
+        for digest in reversed(digests):
+            row = self.db.execute("SELECT * FROM claims WHERE digest = ?", (digest,)).fetchone()
+            if row:
+                return Held(digests, records, Claim(label, *row[1:3]), Filing(*row[3:]))
+        return Held(digests, records, Claim(label, None, 0.0), NOT_FILED)
 
-    def unlearn(self, digests: Digests, label: str | None) -> bool:
-        """Take a message out, and say whether it was held, under `label` if that is given."""
-        held = _find(self.db, digests)
-        if not held or label not in (None, held[0][1]):
-            return False
-        self._delete(held[0])
-        return True
+    def claim(
+        self, held: Held, new: Claim | None, ids: bytes | None, filing: Filing | None = None
+    ) -> str | None:
+        """Give a message the new label if that claim prevails, and give the label that it has now.
 
-    def _delete(self, record: Record) -> None:
-        self.db.execute("DELETE FROM messages WHERE digest = ?", record[:1])
-        self._count(record, -1)
+        `ids` replace its token ids, and `filing` its filing, whichever label it ends up with.
+        """
+        claim: Claim = held.claim
+        # A second folder that agrees does not make the label any younger.
+        is_repeat = new and new.source == FOLDER and new[:2] == claim[:2]
+        if new and not is_repeat and prevails(new, claim):
+            claim = Claim(new.label, new.source, time.time()) if new.time is None else new
+        digest, filing = held.digests[0], filing or held.filing
+        if ids is None and held.records:
+            ids = held.records[0][2]
+        self.replace(held.records, (digest, claim.label, ids or b"") if claim.label else None)
+        if (claim, filing) != (held.claim, held.filing) or len(held.digests) > 1:
+            self._delete_claims(held.digests[1:])
+            row = digest, claim.source, claim.time, *filing
+            self.db.execute("REPLACE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        label: str | None = claim.label
+        return label
+
+    def forget(self, held: Held) -> None:
+        """Leave the store as if it had never met the message."""
+        self.replace(held.records, None)
+        self._delete_claims(held.digests)
+
+    def replace(self, old: list[Record], new: Record | None) -> None:
+        if old == [new]:
+            return
+        for record in old:
+            self.db.execute("DELETE FROM messages WHERE digest = ?", record[:1])
+            self._count(record, -1)
+        if new:
+            self.db.execute("INSERT INTO messages VALUES (?, ?, ?)", new)
+            self._count(new, +1)
+
+    def _delete_claims(self, digests: Digests) -> None:
+        for digest in digests:
+            self.db.execute("DELETE FROM claims WHERE digest = ?", (digest,))
 
     def _count(self, record: Record, step: int) -> None:
         _, label, ids = record
@@ -217,13 +255,13 @@ def read_records(db: sqlite3.Connection) -> Iterator[Record]:
 def read_cutoffs(db: sqlite3.Connection) -> SavedCutoffs | None:
     if format_of(db) == 1:
         return None
-    row = db.execute("SELECT spam, ham, n_spam, n_ham FROM cutoffs").fetchone()
+    row = db.execute("SELECT * FROM cutoffs").fetchone()
     return _checked_cutoffs(SavedCutoffs(*row)) if row else None
 
 
 def write_cutoffs(db: sqlite3.Connection, cutoffs: SavedCutoffs) -> None:
     db.execute("DELETE FROM cutoffs")
-    db.execute("INSERT INTO cutoffs VALUES (?, ?, ?, ?)", _checked_cutoffs(cutoffs))
+    db.execute("INSERT INTO cutoffs VALUES (?, ?, ?, ?, ?)", _checked_cutoffs(cutoffs))
 
 
 def _checked_cutoffs(cutoffs: SavedCutoffs) -> SavedCutoffs:
@@ -233,7 +271,7 @@ def _checked_cutoffs(cutoffs: SavedCutoffs) -> SavedCutoffs:
 
 
 def _find(db: sqlite3.Connection, digests: Digests) -> list[Record]:
-    """Give a message's records. One under its format 1 digest is the closer match, so is first."""
+    """Give a message's records. One under an older digest is the closer match, so is first."""
     query = "SELECT digest, label, ids FROM messages WHERE digest = ?"
     return [record for digest in reversed(digests) for record in db.execute(query, (digest,))]
 

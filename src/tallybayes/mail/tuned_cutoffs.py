@@ -14,13 +14,16 @@ from tallybayes.mail.held_out_scores import (
     cross_validate,
     outcome_table,
 )
+from tallybayes.mail.labels import LABELS
 from tallybayes.mail.mailboxes import batches
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import split_ids
-from tallybayes.mail.store import LABELS, Store, read_counts, read_records
+from tallybayes.mail.store import Store, read_counts, read_records
+from tallybayes.notes import Notes
 
 _BATCH_SIZE = 1 << 20  # Bytes of token ids.
 _RETUNING_GROWTH = 0.05  # The change in either class at which tuning again is worth its time.
+_DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,10 @@ def fit_cutoffs(spam: Sequence[float], ham: Sequence[float]) -> Cutoffs:
     return _SPAM_RULE.fit(ham, *sizes), _HAM_RULE.fit(spam, *sizes)
 
 
-def tune(store: Store) -> TunedCutoffs:
+def tune(store: Store, notes: Notes) -> TunedCutoffs:
     scores = leave_one_out_scores(store)
     cutoffs = save_fitted_cutoffs(store, scores)
+    note_doubtful_ham(store, notes)
     return TunedCutoffs(
         *cutoffs,
         messages={"spam": len(scores.spam), "ham": len(scores.ham)},
@@ -125,8 +129,21 @@ def save_fitted_cutoffs(store: Store, scores: HeldOutScores) -> Cutoffs:
             "Learn both kinds of mail first.",
         )
     cutoffs = fit_cutoffs(spam, ham)
-    store.save_cutoffs(SavedCutoffs(*cutoffs, len(spam), len(ham)))
+    n_doubtful = sum(probability > 0.5 for probability in ham)
+    store.save_cutoffs(SavedCutoffs(*cutoffs, len(spam), len(ham), n_doubtful))
     return cutoffs
+
+
+def note_doubtful_ham(store: Store, notes: Notes) -> None:
+    """Say if the last tuning found much spam among the ham, which blunts the filter."""
+    saved = store.saved_cutoffs()
+    if saved and saved.n_doubtful_ham >= max(_DOUBTFUL_SHARE * saved.n_ham, _DOUBTFUL_COUNT):
+        notes.add(
+            f"{saved.n_doubtful_ham:,} of the {saved.n_ham:,} messages learnt as ham look more "
+            "like spam, so much new spam will be missed. If spam was read and left in the inbox, "
+            "move it to Junk. If good mail is in Junk, move it out. Then learn again.",
+            topic="doubtful ham",
+        )
 
 
 def tuning_is_due(store: Store) -> bool:

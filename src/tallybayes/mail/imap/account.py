@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import ssl
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 from tallybayes.errors import InputError
 from tallybayes.mail.cutoffs import check_cutoffs
 from tallybayes.mail.imap.connection import (
+    BusyError,
     CertificateError,
     ImapError,
     Login,
@@ -20,15 +22,12 @@ from tallybayes.mail.imap.connection import (
     connected,
     parse_address,
 )
-from tallybayes.mail.imap.folder_commands import (
-    FolderListing,
-    FolderStatus,
-    list_folder,
-    open_folder,
-)
+from tallybayes.mail.imap.folder_commands import FolderStatus, open_folder
+from tallybayes.mail.imap.folder_learner import AccountView
 from tallybayes.mail.imap.folders import INBOX, find_folders
 from tallybayes.mail.imap.run import AccountRun
 from tallybayes.mail.imap.run_result import ImapResult
+from tallybayes.mail.own_verdicts import SpamLog
 from tallybayes.mail.store import Store
 from tallybayes.notes import Note, Notes, warn
 
@@ -39,7 +38,7 @@ _RUN_INTERVAL = 300  # IDLE reports on the inbox alone, so the other folders nee
 _IDLE_INTERVAL = 60  # Routers drop quiet connections, and only a command finds that out.
 _SETTLING = 1  # Some clients move a message in two steps.
 _LONGEST_PAUSE = 300
-_KEPT_AFTER = 900  # From the last run that saw it unread, so at least 600 from its reading.
+_PATIENCE = 10  # How long in all a single run waits for a busy server.
 
 
 class ImapFilter:
@@ -61,8 +60,8 @@ class ImapFilter:
     junk : str, optional
         The Junk folder. By default it is found by its special-use flag, or else by its name.
     ham : str or list of str, optional
-        Folders whose mail is all ham. By default, the read mail of the Archive folder is learnt.
-        The read mail of the inbox always is.
+        Folders whose mail is all ham, to be learnt beside the read mail of the inbox. By default,
+        the read mail of all the user's folders is learnt, except Junk, Trash, Drafts and Sent.
     spam_cutoff, ham_cutoff : float, optional
         As for `MailFilter`. The defaults give way to cut-offs that are tuned as the store grows.
     ssl_context : ssl.SSLContext, optional
@@ -102,10 +101,24 @@ class ImapFilter:
         self.show_note: Callable[[Note], None] = warn
 
     def run(self, *, dry_run: bool = False) -> ImapResult:
-        """Learn, then move new spam. A dry run learns too, but changes nothing on the server."""
-        with connected(self._login) as client:
-            result, _ = self._run(client, dry_run, ReadingDelay(), Notes(self.show_note))
-        return result
+        """Learn, then move new spam. A dry run changes neither the account nor the store.
+
+        A server that is busy is tried again for a few seconds, unless it asks for longer.
+        """
+        notes, result = Notes(self.show_note), ImapResult("", dry_run)
+        pauses, waited = back_off(), 0
+        with self._store_to_use(dry_run) as db:
+            while True:
+                try:
+                    with connected(self._login) as client:
+                        self._run(client, db, result, notes)
+                    return result
+                except BusyError as error:
+                    pause = max(next(pauses), error.pause)
+                    waited += pause
+                    if waited > _PATIENCE:
+                        raise
+                    _wait(error, pause, notes)
 
     def watch(self, *, dry_run: bool = False) -> Iterator[ImapResult]:
         """Run now, whenever the inbox changes and every few minutes, giving each result.
@@ -113,36 +126,49 @@ class ImapFilter:
         A connection that fails is made again, after longer and longer pauses. A refused
         password ends the watch, since trying it again might lock the account.
         """
-        notes = Notes(self.show_note)
-        delay = ReadingDelay()
-        pauses = back_off()
-        has_run = False
-        while True:
-            try:
-                with connected(self._login) as client:
-                    while True:
-                        result, status = self._run(client, dry_run, delay, notes)
-                        has_run = True
-                        yield result
-                        wait_for_change(client, status)
-                        pauses = back_off()
-            except ImapError as error:
-                # Later on, a wrong certificate is more likely a hotel's login page than a mistake.
-                if isinstance(error, CertificateError) and not has_run:
-                    raise
-                pause = next(pauses)
-                notes.add(f"{error.problem} Trying again in {pause} s.")
-                time.sleep(pause)
+        notes, result = Notes(self.show_note), ImapResult("", dry_run)
+        pauses, has_run = back_off(), False
+        with self._store_to_use(dry_run) as db:
+            while True:
+                try:
+                    with connected(self._login) as client:
+                        while True:
+                            status = self._run(client, db, result, notes)
+                            yield result
+                            has_run, result = True, ImapResult("", dry_run)
+                            wait_for_change(client, status)
+                            pauses = back_off()
+                except ImapError as error:
+                    # Later, a wrong certificate is more likely a hotel's login page than a mistake.
+                    if isinstance(error, CertificateError) and not has_run:
+                        raise
+                    _wait(error, max(next(pauses), error.pause), notes)
 
-    def _run(
-        self, client: Any, dry_run: bool, delay: "ReadingDelay", notes: Notes
-    ) -> tuple[ImapResult, FolderStatus]:
+    @contextlib.contextmanager
+    def _store_to_use(self, dry_run: bool) -> Iterator[str]:
+        """Give the store's path, or for a dry run that of a private copy."""
+        if not dry_run:
+            yield self.db
+            return
+        with tempfile.TemporaryDirectory(prefix="tallybayes") as folder:
+            copy = os.path.join(folder, "dry-run.db")
+            with contextlib.closing(Store(self.db)) as store:
+                store.copy_to(copy)
+            yield copy
+
+    def _run(self, client: Any, db: str, result: ImapResult, notes: Notes) -> FolderStatus:
+        """Add to a result, which may hold what an attempt that was cut short did."""
         folders = find_folders(client, self._junk, self._ham)
+        result.junk, result.unsure, result.failed = folders.junk.name, 0, 0
         account = self._login.address.account
-        with contextlib.closing(Store(self.db)) as store, _one_run_at_a_time(store, account, notes):
-            inbox = list_folder(client, INBOX)
-            run = AccountRun(client, store, account, folders, self._cutoffs, dry_run, notes)
-            return run.run(inbox, delay.just_read(inbox)), inbox.status
+        with contextlib.closing(Store(db)) as store, _one_run_at_a_time(store, account, notes):
+            view = AccountView(store, account, SpamLog(self.db), result.learnt)
+            return AccountRun(client, view, folders, self._cutoffs, result, notes).run()
+
+
+def _wait(error: ImapError, pause: int, notes: Notes) -> None:
+    notes.add(f"{error.problem} Trying again in {pause} s.")
+    time.sleep(pause)
 
 
 @contextlib.contextmanager
@@ -185,16 +211,3 @@ def back_off() -> Iterator[int]:
     while True:
         yield pause
         pause = min(2 * pause, _LONGEST_PAUSE)
-
-
-class ReadingDelay:
-    """Holds back mail that has just been read, since people open spam before they delete it."""
-
-    def __init__(self) -> None:
-        self._last_unread: dict[int, float] = {}
-
-    def just_read(self, inbox: FolderListing) -> set[int]:
-        now = time.monotonic()
-        recent = {uid: at for uid, at in self._last_unread.items() if now - at < _KEPT_AFTER}
-        self._last_unread = recent | dict.fromkeys(inbox.unread, now)
-        return inbox.read & recent.keys()

@@ -3,12 +3,16 @@
 import contextlib
 import imaplib
 import ipaddress
+import math
+import re
 import ssl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from tallybayes import __version__
+from tallybayes.display import printable
 from tallybayes.errors import InputError
 from tallybayes.extras import require
 
@@ -19,10 +23,22 @@ _PORTS = {"imaps": 993, "imap": 143}
 _FORM = "Write it as imaps://user@host, or imaps://user@host:port."
 _TIMEOUT = 120  # Seconds of silence after which a connection counts as cut.
 _NOT_TLS = "WRONG_VERSION_NUMBER"  # OpenSSL's name for a reply in plain text.
+# RFC 5530's codes for a refusal that will pass, then the words of Office 365 and of Gmail.
+_BUSY = re.compile(
+    r"(?i)\[(?:UNAVAILABLE|INUSE|LIMIT)\]|throttled|bandwidth limit|try again later"
+    r"|too many (?:\w+ )?(?:connections|sessions|requests|commands)"
+)
+_SUGGESTED_PAUSE = re.compile(r"Backoff Time: (\d{1,9}) milliseconds")
 
 
 class ImapError(InputError):
     """The network or the server failed, in a way that may pass."""
+
+    pause = 0  # How many seconds the server has asked us to wait.
+
+
+class BusyError(ImapError):
+    """The server has asked us to come back later."""
 
 
 class CertificateError(ImapError):
@@ -109,6 +125,8 @@ def connected(login: Login) -> Iterator[Any]:
         try:
             _start_tls(client, address, context)
             _log_in(client, login)
+            _identify(client)
+            client.folder_encode = False  # It raises over one misencoded name in a list.
             yield client
             # Never CLOSE, which expunges. The work is done, even if LOGOUT gets no reply.
             with contextlib.suppress(OSError, imaplib.IMAP4.error):
@@ -141,19 +159,70 @@ def _log_in(client: Any, login: Login) -> None:
         elif login.is_token:
             client.oauthbearer_login(user, secret)
         elif (user + secret).isascii() and not client.has_capability("LOGINDISABLED"):
-            client.login(user, secret)
+            client.login(_as_argument(user), secret)
         else:
             client.plain_login(user, secret)
     except imaplib.IMAP4.error as error:
         reply = str(error).replace(secret, "…").removeprefix("b'").removesuffix("'")
         # IMAPClient reports a connection that is cut here as a failure to log in.
-        if isinstance(error.__context__, imaplib.IMAP4.abort) or "[UNAVAILABLE]" in reply:
+        if isinstance(error.__context__, imaplib.IMAP4.abort) or (
+            _BUSY.search(reply) and "[AUTHENTICATIONFAILED]" not in reply
+        ):
             raise imaplib.IMAP4.abort(reply) from None
         raise InputError(
             f"{login.address.host} refused to log in {user}: {reply.rstrip('.')}.",
             "Check the user name and the password. Many providers need an app password or an "
             "OAuth token.",
         ) from None
+
+
+def _as_argument(user: str) -> str:
+    r"""Quote a user's name if it needs that, since imaplib quotes only the password.
+
+    >>> print(_as_argument(r"CORP\ann"))
+    "CORP\\ann"
+    """
+    if re.fullmatch(r"[\w@.+-]+", user):
+        return user
+    return '"' + user.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _identify(client: Any) -> None:
+    """Name this program, without which NetEase's servers, such as 163.com, open no folder."""
+    if client.has_capability("ID"):
+        try:
+            client.id_({"name": "tallybayes", "version": __version__})
+        except imaplib.IMAP4.error as error:
+            if not refuses_only_this(error):
+                raise
+
+
+def refuses_only_this(error: imaplib.IMAP4.error) -> bool:
+    """Say whether other commands are worth sending after this error."""
+    return not isinstance(error, imaplib.IMAP4.abort) and not _BUSY.search(str(error))
+
+
+def fetch(client: Any, uids: list[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
+    """Fetch these items, by UID.
+
+    A server may report another message's flags meanwhile, by position and with no UID. IMAPClient's
+    own `fetch` takes that position for a UID, so here each response is parsed alone.
+    """
+    from imapclient.response_parser import parse_fetch_response
+
+    status, lines = client._imap.uid("FETCH", ",".join(map(str, uids)), f"({' '.join(items)})")
+    if status != "OK":
+        raise imaplib.IMAP4.error(lines[-1].decode(errors="replace"))
+    replies: dict[int, dict[bytes, Any]] = {}
+    wanted, response = set(uids), []
+    for line in lines:
+        response.append(line)
+        if isinstance(line, bytes):  # A line with a literal comes as a tuple, and more follows it.
+            for reply in parse_fetch_response(response, False, False).values():
+                if reply.get(b"UID") in wanted:
+                    replies.setdefault(reply[b"UID"], {}).update(reply)
+            response = []
+    return replies
 
 
 @contextlib.contextmanager
@@ -167,19 +236,32 @@ def _translating_errors(address: Address) -> Iterator[None]:
             "Use the name that the certificate has. To trust an authority of your own, "
             "put its certificate's path in $SSL_CERT_FILE.",
         ) from error
-    except (OSError, imaplib.IMAP4.abort) as error:
+    except (OSError, imaplib.IMAP4.error) as error:
+        cause = printable(getattr(error, "strerror", None) or error).rstrip(".")
+        if _BUSY.search(cause):
+            raise _busy_error(server, cause) from error
         if isinstance(error, ssl.SSLError) and error.reason == _NOT_TLS:
             raise ImapError(
                 f"{server} did not answer with TLS.",
                 "Port 993 usually goes with imaps://, and port 143 with imap://.",
             ) from error
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        if isinstance(error, OSError | imaplib.IMAP4.abort):
+            raise ImapError(
+                f"The connection to {server} failed: {cause}.",
+                "Check the URL and the network. No mail is lost, and the next run carries on.",
+            ) from error
         raise ImapError(
-            f"The connection to {server} failed: {cause}.",
-            "Check the URL and the network. No mail is lost, and the next run carries on.",
+            f"{server} refused a command: {cause}.", "No mail is lost, and the next run carries on."
         ) from error
-    except imaplib.IMAP4.error as error:
-        raise ImapError(
-            f"{server} refused a command: {str(error).rstrip('.')}.",
-            "No mail is lost, and the next run carries on.",
-        ) from error
+
+
+def _busy_error(server: str, cause: str) -> BusyError:
+    suggested = _SUGGESTED_PAUSE.search(cause)
+    pause = math.ceil(int(suggested[1]) / 1000) if suggested else 0
+    error = BusyError(
+        f"{server} is busy or is limiting this account: {cause}.",
+        f"Try again {f'in {pause} s' if pause else 'later'}. "
+        "No mail is lost, and the next run carries on.",
+    )
+    error.pause = pause
+    return error

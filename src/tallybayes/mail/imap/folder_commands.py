@@ -1,19 +1,20 @@
-"""The IMAP commands that list, fetch and move a folder's messages. Only a move changes a flag."""
+"""The IMAP commands that list a folder, add keywords and move messages."""
 
 import imaplib
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tallybayes.mail.headers import Message
-from tallybayes.mail.identity import Digests, digests
-from tallybayes.mail.imap.large_messages import without_attachments
-from tallybayes.mail.message_tokens import Ids, token_ids
+from tallybayes.mail.imap.connection import refuses_only_this
+from tallybayes.mail.imap.fetch import chunks
+from tallybayes.mail.imap.folders import Folder
 from tallybayes.notes import Notes
 
-_PREFIX = 256 * 1024  # Bytes fetched of every message. They hold all that its digest covers.
-_START = b"BODY[]<0>"  # Where a reply has them.
-_FETCH_COUNT = 50
+# Our own keywords. They move with a message, so every store that filters the account sees them.
+MOVED_BY_FILTER, KEEP = b"$TallybayesMoved", b"$TallybayesKeep"
+
+# Those that begin with a dollar are registered with IANA. Thunderbird's are Junk and NonJunk.
+_JUNK_MARKS = b"$junk", b"junk"
+_NOT_JUNK_MARKS = b"$notjunk", b"notjunk", b"nonjunk", b"$nonjunk"
 _SEARCH_COUNT = 50_000  # imaplib refuses a reply of over a megabyte.
 
 
@@ -28,109 +29,91 @@ class FolderStatus:
 
 @dataclass(frozen=True)
 class FolderListing:
-    """A folder's UIDs at one moment, without those that are marked as deleted."""
+    """A folder's UIDs at one moment, without those that are marked as deleted.
 
-    name: str
+    `marks` has the label that a mail client's keywords give a message. The last two sets hold the
+    messages with our own keywords.
+    """
+
+    folder: Folder
     status: FolderStatus
     read: set[int]
     unread: set[int]
+    marks: dict[int, str]
+    moved_by_filter: set[int]
+    to_keep: set[int]
 
     @property
     def uids(self) -> set[int]:
         return self.read | self.unread
 
 
-@dataclass(frozen=True)
-class Fetched:
-    """A message's UID, lower-case flags, first bytes, digests and token ids."""
-
-    uid: int
-    flags: frozenset[bytes]
-    start: Message
-    digests: Digests
-    ids: Ids
-
-    @property
-    def digest(self) -> bytes:
-        return self.digests[0]
+def open_folder(client: Any, folder: Folder) -> FolderStatus:
+    return _status(client.select_folder(folder.encoded, readonly=True))
 
 
-def open_folder(client: Any, name: str, writable: bool = False) -> FolderStatus:
-    reply = client.select_folder(name, readonly=not writable)
+def _status(reply: dict[bytes, Any]) -> FolderStatus:
     return FolderStatus(reply[b"UIDVALIDITY"], reply.get(b"UIDNEXT"), reply[b"EXISTS"])
 
 
-def reopen_folder(client: Any, listing: FolderListing, writable: bool = False) -> None:
+def reopen_folder(client: Any, listing: FolderListing, writable: bool = False) -> dict[bytes, Any]:
     """Open a folder that was listed earlier, if its UIDs still mean the same messages."""
-    if open_folder(client, listing.name, writable).uidvalidity != listing.status.uidvalidity:
-        raise imaplib.IMAP4.abort(f"the server renumbered {listing.name}")
+    reply: dict[bytes, Any] = client.select_folder(listing.folder.encoded, readonly=not writable)
+    if _status(reply).uidvalidity != listing.status.uidvalidity:
+        raise imaplib.IMAP4.abort(f"the server renumbered {listing.folder.name}")
+    return reply
 
 
-def list_folder(client: Any, name: str) -> FolderListing:
-    status = open_folder(client, name)
-    uids: set[int] = set()
-    unread: set[int] = set()
-    for first in range(1, status.size + 1, _SEARCH_COUNT):
-        last = first + _SEARCH_COUNT - 1
-        numbers = f"{first}:{last if last < status.size else '*'}"
-        uids.update(client.search(f"{numbers} UNDELETED"))
-        unread.update(client.search(f"{numbers} UNDELETED UNSEEN"))
-    return FolderListing(name, status, uids - unread, unread)
+def list_folder(client: Any, folder: Folder) -> FolderListing:
+    reply = client.select_folder(folder.encoded, readonly=True)
+    status = _status(reply)
+    in_use = {flag.lower(): flag for flag in reply.get(b"FLAGS", ())}
+
+    def search(criteria: str) -> set[int]:
+        uids: set[int] = set()
+        for first in range(1, status.size + 1, _SEARCH_COUNT):
+            last = first + _SEARCH_COUNT - 1
+            numbers = f"{first}:{last if last < status.size else '*'}"
+            uids.update(client.search(f"{numbers} UNDELETED {criteria}".rstrip()))
+        return uids
+
+    def with_any(*keywords: bytes) -> set[int]:
+        found = [in_use[keyword.lower()] for keyword in keywords if keyword.lower() in in_use]
+        return {uid for keyword in found for uid in search(f"KEYWORD {keyword.decode()}")}
+
+    uids, unread = search(""), search("UNSEEN")
+    junk, not_junk = with_any(*_JUNK_MARKS), with_any(*_NOT_JUNK_MARKS)
+    # Both marks together count as neither, as their registration asks.
+    marks = {uid: "spam" if uid in junk else "ham" for uid in junk ^ not_junk}
+    ours = with_any(MOVED_BY_FILTER), with_any(KEEP)
+    return FolderListing(folder, status, uids - unread, unread, marks, *ours)
 
 
-def fetch_batches(client: Any, uids: Iterable[int], notes: Notes) -> Iterator[list[Fetched]]:
-    """Fetch and tokenise messages of the open folder, leaving out any that have gone."""
-    ordered = sorted(uids)
-    for first in range(0, len(ordered), _FETCH_COUNT):
-        replies = _fetch_starts(client, ordered[first : first + _FETCH_COUNT], notes)
-        yield [
-            _fetched(client, uid, reply)
-            for uid, reply in replies.items()
-            if isinstance(reply.get(_START), bytes)
-        ]
-
-
-def _fetched(client: Any, uid: int, reply: dict[bytes, Any]) -> Fetched:
-    data = reply[_START]
-    start = scored = Message(data)
-    if len(data) >= _PREFIX:
-        scored = Message(without_attachments(client, uid, data))
-    return Fetched(uid, _flags(reply), start, digests(start), token_ids(scored))
-
-
-def _flags(reply: dict[bytes, Any]) -> frozenset[bytes]:
-    # IMAPClient turns a keyword made of digits into a number.
-    return frozenset(flag.lower() for flag in reply.get(b"FLAGS", ()) if isinstance(flag, bytes))
-
-
-def _fetch_starts(client: Any, uids: list[int], notes: Notes) -> dict[int, dict[bytes, Any]]:
-    """Fetch what can be. A server fails the whole command over one message that it cannot read."""
+def add_keyword(client: Any, listing: FolderListing, uids: set[int], keyword: bytes) -> None:
+    """Add a keyword if the server keeps them. Without it, only this store knows the history."""
+    if not uids:
+        return
     try:
-        replies: dict[int, dict[bytes, Any]]
-        replies = client.fetch(uids, ["FLAGS", f"BODY.PEEK[]<0.{_PREFIX}>"])
-    except imaplib.IMAP4.abort:
-        raise
+        kept = reopen_folder(client, listing, writable=True).get(b"PERMANENTFLAGS", [keyword])
+        if keyword in kept or rb"\*" in kept:
+            for some in chunks(sorted(uids)):
+                client.add_flags(some, [keyword], silent=True)
     except imaplib.IMAP4.error as error:
-        replies = {}
-        if len(uids) == 1:
-            notes.add(f"The server would not send the message with UID {uids[0]}: {error}")
-        else:
-            for uid in uids:
-                replies |= _fetch_starts(client, [uid], notes)
-    return replies
+        if not refuses_only_this(error):
+            raise
 
 
-def move(client: Any, uids: list[int], destination: str, notes: Notes) -> bool:
+def move(client: Any, uids: list[int], destination: Folder, notes: Notes) -> bool:
     """Move messages. Wherever this is cut short, each is in one folder or in both.
 
     Give False if the server stopped because another client had just taken one of them.
     """
     try:
         if client.has_capability("MOVE"):
-            client.move(uids, destination)
+            client.move(uids, destination.encoded)
         else:
-            client.copy(uids, destination)
-            remove_originals(client, uids, notes)
+            client.copy(uids, destination.encoded)
+            remove_copies(client, uids, notes)
     except imaplib.IMAP4.error as error:
         if "[EXPUNGEISSUED]" not in str(error):
             raise
@@ -138,8 +121,8 @@ def move(client: Any, uids: list[int], destination: str, notes: Notes) -> bool:
     return True
 
 
-def remove_originals(client: Any, uids: list[int], notes: Notes) -> None:
-    """Finish moving messages whose copies are known to have arrived."""
+def remove_copies(client: Any, uids: list[int], notes: Notes) -> None:
+    """Remove messages that are known to be in another folder too."""
     client.add_flags(uids, [rb"\Deleted"], silent=True)
     if client.has_capability("UIDPLUS"):
         client.uid_expunge(uids)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tallybayes.mail.headers import MAX_HEADER, Message
+from tallybayes.mail.imap.connection import fetch, refuses_only_this
 from tallybayes.mail.mime import (
     MAX_DEPTH,
     MAX_PART_TEXT,
@@ -27,17 +28,19 @@ def without_attachments(client: Any, uid: int, start: bytes) -> bytes:
     If the server cannot describe or send the parts, the message's `start` stands in for it.
     """
     try:
-        structure = client.fetch([uid], ["BODYSTRUCTURE"])[uid][b"BODYSTRUCTURE"]
+        structure = fetch(client, [uid], ["BODYSTRUCTURE"])[uid][b"BODYSTRUCTURE"]
         sizes = [part[_SIZE] for _, part in _walk(structure, ()) if not part.is_multipart]
         if sum(sizes) < len(start) / 2:  # The text is outside any part, as when MIME is broken.
-            reply = client.fetch([uid], [f"BODY.PEEK[]<0.{_PART_SIZE}>"])[uid]
+            reply = fetch(client, [uid], [f"BODY.PEEK[]<0.{_PART_SIZE}>"])[uid]
             return _section(reply, "") or start
-        reply = client.fetch([uid], _requests(structure))[uid]
+        reply = fetch(client, [uid], _requests(structure))[uid]
         return _rebuild(reply, structure, ())
-    except imaplib.IMAP4.abort:
-        raise
-    except (imaplib.IMAP4.error, LookupError, ValueError, TypeError):
-        return start
+    except imaplib.IMAP4.error as error:
+        if not refuses_only_this(error):
+            raise
+    except (LookupError, ValueError, TypeError):
+        pass
+    return start
 
 
 def _requests(structure: Any) -> list[str]:

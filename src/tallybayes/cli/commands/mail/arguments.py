@@ -67,4 +67,4 @@ def read_one_message(path: str | None) -> bytes:
     if first is None or next(messages, None):
         found = "several messages" if first else "no message"
         raise InputError(f"{path or 'The input'} holds {found}.", "Give one message.")
-    return first[1]
+    return bytes(first.data)

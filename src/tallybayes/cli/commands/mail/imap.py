@@ -8,6 +8,7 @@ import time
 from tallybayes.cli.commands.mail.arguments import add_cutoffs, add_json
 from tallybayes.cli.commands.mail.streams import json_line, write
 from tallybayes.cli.messages import print_message, print_note
+from tallybayes.display import counted
 from tallybayes.errors import InputError
 
 TYPE_CHECKING = False
@@ -25,7 +26,7 @@ def imap_arguments(parser: "ArgumentParser") -> None:
     add = parser.add_argument
     add("url", metavar="URL", help="the account, as imaps://user@host or imaps://user@host:port")
     add("--watch", action="store_true", help="stay connected, and filter mail as it arrives")
-    add("--dry-run", action="store_true", help="learn, but only say what would be moved")
+    add("--dry-run", action="store_true", help="only say what would be learnt and moved")
     add("--junk", metavar="FOLDER", help="the Junk folder (default: found by its flag or name)")
     add(
         "--ham",
@@ -33,7 +34,7 @@ def imap_arguments(parser: "ArgumentParser") -> None:
         action="extend",
         default=[],
         metavar="FOLDER",
-        help="folders that hold only ham (default: the read mail of Archive)",
+        help="folders that hold only ham (default: the read mail of all your folders)",
     )
     secrets = parser.add_mutually_exclusive_group()
     secrets.add_argument(
@@ -71,6 +72,11 @@ def filter_account(options: "Namespace") -> None:
             results = iter([account.run(dry_run=options.dry_run)])
         for result in results:
             write(json_line(dataclasses.asdict(result)) if options.json else f"{result}\n")
+    if result.failed:
+        raise InputError(
+            f"The server would not send {counted(result.failed, 'message')}.",
+            "The rest were filtered, and the next run asks for these again.",
+        )
 
 
 class _ProgressLog:

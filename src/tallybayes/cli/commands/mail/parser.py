@@ -13,12 +13,17 @@ COMMANDS = {
     "learn": (
         store_commands.learn,
         store_commands.learn_arguments,
-        "Learn messages as spam or ham. Each counts once, under its latest label.",
+        "Learn messages as spam or ham. Each counts once, and your corrections hold.",
     ),
     "unlearn": (
         store_commands.unlearn,
         store_commands.unlearn_arguments,
         "Forget messages, as if they had never been learnt.",
+    ),
+    "expire": (
+        store_commands.expire,
+        store_commands.expire_arguments,
+        "Forget what was learnt long ago, except corrections, and shrink the store.",
     ),
     "tune": (
         store_commands.tune,

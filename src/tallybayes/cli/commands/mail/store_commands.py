@@ -1,4 +1,4 @@
-"""The commands that change or copy the store: learn, unlearn, tune, stats, export and import."""
+"""The commands that change or copy the store, from learn and expire to export and import."""
 
 import sys
 
@@ -26,7 +26,7 @@ def learn(options: "Namespace") -> str:
     with open_filter(options) as mail:
         learnt = mail.learn(sources(options.paths), options.label)
     if options.json:
-        return json_line(learnt._asdict())
+        return json_line({**learnt._asdict(), "kept": learnt.kept, "skipped": learnt.skipped})
     other = "ham" if options.label == "spam" else "spam"
     opening = f"Learnt {counted(learnt.new, 'new message')} as {options.label}"
     return _summary(opening, learnt, moved=f"from {other}")
@@ -43,6 +43,20 @@ def unlearn(options: "Namespace") -> str:
     if options.json:
         return json_line({"unlearnt": count})
     return f"Unlearnt {counted(count, 'message')}.\n"
+
+
+def expire_arguments(parser: "ArgumentParser") -> None:
+    meaning = "forget messages that were learnt more than DAYS ago"
+    parser.add_argument("--older-than", type=float, required=True, metavar="DAYS", help=meaning)
+    add_json(parser)
+
+
+def expire(options: "Namespace") -> str:
+    with open_filter(options) as mail:
+        count = mail.expire(options.older_than)
+    if options.json:
+        return json_line({"expired": count})
+    return f"Expired {counted(count, 'message')}.\n"
 
 
 def tune(options: "Namespace") -> str:
@@ -94,4 +108,8 @@ def _summary(opening: str, learnt: "Learnt", moved: str) -> str:
         parts.append(f"moved {learnt.moved:,} {moved}")
     if learnt.known:
         parts.append(f"knew {learnt.known:,} already")
+    if learnt.kept:
+        parts.append(f"left {learnt.kept:,} of those under a later or corrected label")
+    if learnt.skipped:
+        parts.append(f"skipped {learnt.skipped:,} that only this filter had sorted")
     return "; ".join(parts) + ".\n"

@@ -7,6 +7,10 @@ import sys
 
 def write(output: str | bytes) -> None:
     """Write all of `output` to standard output now, or raise."""
+    if isinstance(output, str) and sys.platform == "win32" and sys.stdout.isatty():
+        # A console takes bytes to be in its own code page. Only sys.stdout writes it Unicode.
+        print(output.encode(errors="backslashreplace").decode(), end="", flush=True)
+        return
     if isinstance(output, str):
         output = output.encode(sys.stdout.encoding, "backslashreplace")
     # Going around sys.stdout's buffer leaves nothing for Python to fail on again as it exits.
