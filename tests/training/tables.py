@@ -30,3 +30,18 @@ def noise(n, width, n_classes, seed):
     columns |= {f"c{i}": rng.choice(list("abcd"), n) for i in range(1, width, 2)}
     columns["note"] = [" ".join(f"w{word}" for word in row) for row in rng.zipf(1.3, (n, 12))]
     return pd.DataFrame(columns), rng.permutation(n) % n_classes
+
+
+def reviews(n, seed):
+    """Texts of twenty words from a long-tailed vocabulary, in which a few lean to each class."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(n) < 0.5
+    words = np.exp(rng.uniform(0, np.log(20_000), (n, 20))).astype(int)
+    leaning = rng.random((n, 20)) < 0.2
+    words = np.where(leaning, words // 2 * 2 + y[:, None], words)
+    return [" ".join(f"w{word}" for word in row) for row in words], y
+
+
+def log_loss(model, X, y):
+    right = np.asarray(y)[:, None] == model.classes_
+    return -np.log((model.predict_proba(X) * right).sum(axis=1)).mean()
