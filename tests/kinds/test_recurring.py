@@ -39,11 +39,11 @@ def test_the_order_of_values_among_the_columns_matters():
     assert first_probability(model, source="x", target="y") == pytest.approx(1.5 / 2)
 
 
-def test_a_text_recurs_with_other_digits_and_case():
-    rows = {"line": ["RENT ref 1041", "Water bill 7"]}
+def test_a_text_recurs_only_whole():
+    rows = {"line": ["Rent ref 1041", "Water bill 7"]}
     model = only_recurring(rows).set_params(kinds="text").fit(rows, ["a", "b"])
-    assert first_probability(model, line="Rent ref 20") == pytest.approx(1.5 / 2)
-    assert first_probability(model, line="Rent due 20") == 0.5
+    assert first_probability(model, line="Rent ref 1041") == pytest.approx(1.5 / 2)
+    assert first_probability(model, line="Rent due") == 0.5
 
 
 def test_it_is_explained_and_shown():

@@ -111,7 +111,8 @@ def test_names_and_telephone_numbers_are_ignored_but_a_telling_note_is_not(n):
             ],
         }
     )
-    assert NaiveBayesCV().fit(X, y).kinds_ == {"name": "ignore", "phone": "ignore", "note": "text"}
+    kinds = NaiveBayesCV().fit(X, y).kinds_
+    assert (kinds["name"], kinds["phone"], kinds["note"].name) == ("ignore", "ignore", "text")
 
 
 def test_a_note_that_is_filled_only_in_later_rows_is_text():
@@ -119,7 +120,7 @@ def test_a_note_that_is_filled_only_in_later_rows_is_text():
     X = pd.DataFrame(
         {"note": ["none"] * 11_000 + texts[11_000:], "x": np.arange(14_000) * 0.37 % 1}
     )
-    assert NaiveBayesCV().fit(X, y).kinds_["note"] == "text"
+    assert NaiveBayesCV().fit(X, y).kinds_["note"].name == "text"
 
 
 def test_a_price_as_the_target_gets_a_note_and_takes_little_memory():

@@ -46,7 +46,7 @@ def test_show_gives_everything_that_was_chosen(folder):
         kind = best["kinds"][name]
         assert type(kind)(**shown["columns"][name]["options"]) == kind
     text = run("show", "m.tally", cwd=folder).stdout
-    for expected in ("leave-one-out on 500", "left × right", "bias", "smoothing", "weight"):
+    for expected in ("leaving out 500", "left × right", "bias", "smoothing", "weight"):
         assert expected in text
 
 
@@ -64,9 +64,9 @@ def test_flags_are_held_fixed_and_the_rest_is_tuned(folder):
     assert load(folder / "f.tally").best_params_ == expected.fit(*mixed(500)).best_params_
 
 
-def test_two_rows_train_a_plain_model_with_a_note(tmp_path):
+def test_two_rows_train_a_modest_model_with_a_note(tmp_path):
     result = run("train", "-", "-t", "y", "-o", tmp_path / "m.tally", input="x,y\nu,a\nv,b\n")
-    assert "settings are plain" in result.stderr
+    assert "cautious defaults" in result.stderr
     assert load(tmp_path / "m.tally").predict_proba_one({"x": "u"})["a"] == pytest.approx(2 / 3)
 
 

@@ -133,12 +133,13 @@ def test_other_priors_apply_after_tuning(data, tuned):
     ],
 )
 @pytest.mark.parametrize("pairs", ["auto", 0])
-def test_too_little_data_gets_plain_settings_and_says_so(labels, reason, pairs):
+def test_too_little_data_gets_modest_settings_and_says_so(labels, reason, pairs):
     X = [[i % 7, "uv"[i % 2]] for i in range(len(labels))]
-    with pytest.warns(TallybayesWarning, match=f"{reason}.*plain"):
+    with pytest.warns(TallybayesWarning, match=f"{reason}.*cautious"):
         model = NaiveBayesCV(pairs=pairs).fit(X, list(labels))
-    plain = NaiveBayes().fit(X, list(labels))
-    assert np.array_equal(model.predict_proba(X), plain.predict_proba(X))
+    if len(set(labels)) > 1:
+        weights = model.best_params_["column_weights"]
+        assert weights == pytest.approx({0: 2**-0.5, 1: 2**-0.5}, abs=1e-4)
     assert reason in str(model.tables())
 
 

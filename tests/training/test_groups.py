@@ -128,7 +128,11 @@ def test_a_few_large_groups_still_tune_on_all_their_rows():
         site = np.repeat(np.arange(len(rates)), 400)
         y = rng.random(len(site)) < np.array(rates)[site]
         x = rng.normal(2 * y)
-        return pd.DataFrame({"x": x, "again": x + 1e-3, "altitude": 100.0 * site}), y, site
+        return (
+            pd.DataFrame({"x": x, "again": x + 1e-3, "altitude": 100.0 * site + 7 * seed}),
+            y,
+            site,
+        )
 
     X, y, site = sites([0.1, 0.8, 0.3, 0.7, 0.2, 0.9], 0)
     model, (later, truth, _) = NaiveBayesCV().fit(X, y, groups=site), sites([0.5] * 6, 1)
@@ -253,7 +257,7 @@ def test_a_few_categories_that_give_the_label_make_no_groups():
 def test_rows_that_differ_only_in_an_identifier_are_one_group():
     X, y = mixed(200)
     X, y = pd.concat([X, X]).drop(columns="note"), np.tile(y, 2)
-    assert groups_of(X.assign(row=range(400)), y).n_groups == 200
+    assert groups_of(X.assign(row=range(400)), y).n_groups == len(X.drop_duplicates())
 
 
 def test_a_weight_of_three_tunes_as_the_row_three_times_does():

@@ -19,7 +19,7 @@ from tallybayes.kinds.categorical import Categorical
 from tallybayes.kinds.leave_one_out import FitTerms
 from tallybayes.kinds.numeric.options import Numeric
 from tallybayes.kinds.text.options import Text
-from tallybayes.kinds.text.short_strings import tells_as_text
+from tallybayes.kinds.text.short_strings import SENTENCE_WORDS, tells_as_text
 from tallybayes.kinds.unused import Ignore, Undecided
 from tallybayes.notes import Notes
 
@@ -27,7 +27,7 @@ HOLDS_NUMBERS = "it holds numbers"
 OPENING_LENGTH = 200  # No more of a string is read, except to tell it from others.
 _MANY_PHRASES = 100
 _PROBED_VALUES = 2000
-_TESTED_ROWS = 20  # Fewer texts cannot show whether they tell the class.
+_TESTED_ROWS = 20  # Fewer phrases cannot show whether they tell the class. Sentences need more.
 _MOSTLY_SINGLE = 0.9
 _SUSPECT_ROWS = 10  # Too few to overrule the user, but enough to ask.
 _QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}")
@@ -132,7 +132,8 @@ def tuned_kind_of_strings(
     _note_quantities(sample.columns[name], name, notes)
     strings = _Strings(sample, name)
     as_text = strings.as_text()
-    if as_text and (is_alone or strings.n_single < _TESTED_ROWS):
+    untested = identifiers.LEAST_ROWS if strings.n_words > SENTENCE_WORDS else _TESTED_ROWS
+    if as_text and (is_alone or strings.n_single < untested):
         return as_text
     # Prose may stand beside a placeholder, such as "none", in most of the rows.
     varied = strings.seldom_repeat or (strings.are_prose and 20 * strings.n_single > strings.n)

@@ -279,7 +279,7 @@ class GaussianLeaveOneOut(LeaveOneOut):
         self._presence = LeaveOneOutFrequencies(
             counts.observed[None], np.where(present, 0, MISSING), scoring.class_counts, held
         )
-        self._logs = np.zeros((len(held), held.n_classes))
+        self._logs = np.zeros((len(held), held.n_classes), np.float32)
         centre, variance = _whole_column(counts)
         if math.sqrt(variance) <= max(_LEAST_DEVIATION, _FLOAT_PRECISION * abs(centre)):
             return

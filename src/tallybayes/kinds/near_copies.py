@@ -7,16 +7,20 @@ import numpy as np
 
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Column, mix
+from tallybayes.data.columns import Array, Column, Floats, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary
+from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.tokens import tokenise, weighed
 
-_RAREST = 4  # A text is compared with the others that have one of so many of its rarest words.
+# A text is compared with so many of the next longer ones that have each of its rarest words.
+_RAREST, _COMPARED = 4, 5
 _LEAST_SHARE = 0.8  # Of the shorter text's words, weighed by their inverse document frequency.
-# Two of n texts share words of summed idf 2 ln n by chance, as the lines of one shop do on a bank
-# statement. Those are a topic, and not copies.
+# A shorter text than this must be quoted whole. Short ones that differ in a word are the lines of
+# one template, such as a payee's on a bank statement, and later rows will be more of the same.
+_FEW_WORDS = 15
+# Among n texts, some two share words of summed idf 2 ln n by chance.
 _LEAST_LOGS = 3
 _ENOUGH_WORDS = 25  # Long texts are compared on a sample of the vocabulary that leaves so many.
 
@@ -39,13 +43,16 @@ class NearCopies(NamedTuple):
 def find_near_copies(rows: Batch, name: Name) -> NearCopies:
     hashes, firsts = np.unique(rows.columns[name].hashes(), return_index=True)
     texts = Batch({name: rows.columns[name].take(firsts)}, np.asarray(rows.numbers)[firsts])
-    sets = _connected(len(texts), *_close_pairs(_words(texts, name)))
+    sets = _connected(len(texts), *_close_pairs(*_words(texts, name)))
     shared = np.bincount(sets)[sets] > 1
     return NearCopies(hashes[shared], hashes[sets[shared]])
 
 
-def _words(texts: Batch, name: Name) -> Bags:
-    """Each text's distinct words, in rising order, with their inverse document frequencies."""
+def _words(texts: Batch, name: Name) -> tuple[Bags, int]:
+    """Each text's distinct words, in rising order, with their inverse document frequencies.
+
+    They are from one in so many words of the vocabulary, which is given too.
+    """
     vocabulary = Vocabulary()
     words = weighed(
         tokenise(Text(digits=True), texts, name, vocabulary, True), len(vocabulary), "raw"
@@ -54,32 +61,35 @@ def _words(texts: Batch, name: Name) -> Bags:
     kept = mix(np.arange(len(vocabulary), dtype=np.uint64)) % np.uint64(step) == 0
     words = words.where(kept[words.ids])
     ids = np.sort(words.owners().astype(np.int64) << 32 | words.ids).astype(np.int32)
-    return Bags(words.starts, ids, np.log(len(texts) / np.bincount(ids)[ids]))
+    return Bags(words.starts, ids, np.log(len(texts) / np.bincount(ids)[ids])), step
 
 
-def _close_pairs(words: Bags) -> tuple[Array, Array]:
+def _close_pairs(words: Bags, step: int) -> tuple[Array, Array]:
     """Give the shorter and the longer text of each pair that are near copies."""
-    owners, n_texts = words.owners(), np.bincount(words.ids)[words.ids]
-    entries = np.flatnonzero(n_texts > 1)
-    entries = entries[
-        np.argsort(owners[entries].astype(np.int64) << 32 | n_texts[entries], kind="stable")
-    ]
-    ranks = np.arange(len(entries)) - np.searchsorted(owners[entries], owners[entries])
-    entries = entries[ranks < _RAREST]
-    entries = entries[np.argsort(words.ids[entries], kind="stable")]
-    alike = words.ids[entries[1:]] == words.ids[entries[:-1]]
-    pairs = np.unique(
-        owners[entries[:-1][alike]].astype(np.int64) * words.n + owners[entries[1:][alike]]
-    )
-    first, second = np.divmod(pairs, words.n)
-
     sizes = words.sums()
-    shorter = np.where(sizes[first] <= sizes[second], first, second)
-    longer, own = first + second - shorter, words.take(shorter)
+    shorter, longer = _candidates(words, sizes)
+    own = words.take(shorter)
     found = words.find(np.repeat(longer, own.sizes()).astype(np.int32), own.ids) >= 0
     shared = own._replace(amounts=own.values * found).sums()
-    close = shared >= np.maximum(_LEAST_SHARE * sizes[shorter], _LEAST_LOGS * math.log(words.n))
+    share = np.where(own.sizes() * step < _FEW_WORDS, 1 - ROUNDING, _LEAST_SHARE)
+    close = shared >= np.maximum(share * sizes[shorter], _LEAST_LOGS * math.log(words.n))
     return shorter[close], longer[close]
+
+
+def _candidates(words: Bags, sizes: Floats) -> tuple[Array, Array]:
+    n_texts = np.bincount(words.ids)
+    words = words.where(n_texts[words.ids] > 1)
+    owners, ids = words.owners().astype(np.int64), words.ids.astype(np.int64)
+    by_size = np.argsort(sizes, kind="stable")
+    # Each word's texts, the shortest first, as sorted numbers.
+    entries = ids * words.n + np.argsort(by_size)[owners]
+    postings = np.append(np.sort(entries), np.full(_COMPARED, -1))
+    rarest_first = np.argsort((owners * (words.n + 1) + n_texts[ids]) * len(n_texts) + ids)
+    rarest = rarest_first[np.arange(len(ids)) - words.starts[owners] < _RAREST]
+    places = np.searchsorted(postings[: len(ids)], entries[rarest])
+    word, rank = np.divmod(postings[places[:, None] + np.arange(1, _COMPARED + 1)], words.n)
+    pairs = (owners[rarest, None] * words.n + by_size[rank])[word == ids[rarest, None]]
+    return np.divmod(np.unique(pairs), words.n)
 
 
 def _connected(n: int, first: Array, second: Array) -> Array:

@@ -5,7 +5,6 @@ model does not list who had which values.
 """
 
 import copy
-import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -40,7 +39,6 @@ from tallybayes.terms import Categories, Combinations, value_hashes
 from tallybayes.validation import check_number
 
 _MOST_COLUMNS = 200  # The sum of so many hashes is still exact in a double.
-_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Recurring:
     Parameters
     ----------
     columns : tuple of names
-        The columns that must all agree. Texts agree if they differ only in case and digits.
+        The columns that must all agree.
     weight : float
         What the term is multiplied by.
     m : float
@@ -114,12 +112,6 @@ class _Values(CategoricalCounts):
         return np.where(ids < MISSING, 0, hashes).take(rows)
 
 
-def text_hashes(column: Column, position: int) -> Array:
-    """A payment's text recurs with another date or reference number in it."""
-    keys = [key and _DIGITS.sub("0", key.casefold()) for key in map(key_of, column.cells())]
-    return value_hashes(keys, position)
-
-
 class RecurringCounts(Counts):
     """`hashes` counts each combination's rows by class, and `values` has the columns but texts."""
 
@@ -142,7 +134,7 @@ class RecurringCounts(Counts):
             if name in self.values:
                 sums += self.values[name].hashes(batch, position)
             else:
-                sums += text_hashes(batch.columns[name], position)
+                sums += value_hashes(list(map(key_of, batch.columns[name].cells())), position)
         return ArrayColumn(sums)
 
     def ids(self, batch: Batch) -> Ids:

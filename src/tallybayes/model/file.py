@@ -193,7 +193,7 @@ def _build(content: dict[str, Any]) -> Model:
     if tuning is not None:  # Format 1 does not say how much had been learnt when it was tuned.
         tuning = {**tuning, "learnt": float(tuning.get("learnt", tally.class_counts.sum()))}
     if tuning is not None and "recurring" not in content["parameters"]:  # Before format 3.
-        settings = settings.with_later_dates_unseen(tally.dates)
+        settings = settings.without_extrapolating(tally.dates)
     plan = Plan(layout, settings, reasons, content["target"], tuning)
     if "clocks" in content:
         clocks = {name: Clock(**clock) for name, clock in content["clocks"].items()}

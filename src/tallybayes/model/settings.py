@@ -213,9 +213,9 @@ class Settings:
     def deciding(self, kinds: Mapping[Name, Kind]) -> "Settings":
         return replace(self, kinds={**self.kinds, **kinds}) if kinds else self
 
-    def with_later_dates_unseen(self, dates: Iterable[Name]) -> "Settings":
-        """Let no later date take the last days' labels, unless its user asked for a trend."""
-        kinds: dict[Name, Any] = {name: self.kinds[name] for name in dates}
+    def without_extrapolating(self, names: Iterable[Name]) -> "Settings":
+        """Let no later value in these columns take the last ones' labels, unless it is monotone."""
+        kinds: dict[Name, Any] = {name: self.kinds[name] for name in names}
         binned = [name for name, kind in kinds.items() if kind.name == "numeric"]
         return self.deciding(
             {n: replace(kinds[n], beyond="unseen") for n in binned if not kinds[n].direction}

@@ -13,11 +13,12 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Column, mix
+from tallybayes.data.columns import Array, Column, first_rows, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import counted, listing
 from tallybayes.kinds.defaults import is_prose
+from tallybayes.kinds.identifiers import number_the_rows
 from tallybayes.kinds.near_copies import NearCopies, find_near_copies
 from tallybayes.training.chance import Cells, repeats_exceed_chance
 from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch
@@ -78,7 +79,7 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
 
     def cells_of(name: Name) -> Cells:
         hashes = _salted(_hashes(rows, name, near_copies), name)
-        return Cells(hashes, name not in texts and _values_recur(rows.columns[name], hashes))
+        return Cells(hashes, name not in texts and _values_recur(rows, name))
 
     cells = {name: cells_of(name) for name in sorted(rows.columns, key=ascii)}
     if found := GroupSearch(rows, cells, texts, weights.sum() / totals.sum()).columns():
@@ -109,15 +110,15 @@ def _holds_prose(column: Column) -> bool:
     return 10 * len(vocabulary) > len(first) and is_prose(words.keys_of(vocabulary))
 
 
-def _values_recur(column: Column, hashes: Array) -> bool:
-    """Whether a value that one row has may well come again, as categories and rounded ones do."""
-    if column.type in ("words", "counts"):
-        return False
+def _values_recur(rows: Batch, name: Name) -> bool:
+    """Whether a value that one row has may well come again, as categories and codes do."""
+    column = rows.columns[name]
     if column.type != "number":
-        return True
+        return column.type not in ("words", "counts")
     values = column.numbers()[0]
-    whole = not (values != np.trunc(values))[np.isfinite(values)].any()
-    return whole or len(np.unique(hashes)) < _MOSTLY_DISTINCT * len(hashes)
+    if len(rows.columns) == 1 and len(np.unique(values)) < _MOSTLY_DISTINCT * len(values):
+        return True  # It is rounded, which a lone column has no near misses to show.
+    return not (values != np.trunc(values))[np.isfinite(values)].any()
 
 
 class GroupedSample:
@@ -172,6 +173,18 @@ class GroupedSample:
         sizes, commonest = np.bincount(self.ids), np.zeros(self.n_groups)
         np.maximum.at(commonest, self.ids[firsts], np.bincount(indices))
         return float(np.minimum(sizes, 1 + 2 * (sizes - commonest)).sum())
+
+    @property
+    def group_numbers(self) -> list[Name]:
+        """The columns that only number the groups, so that a new group will have a higher one."""
+        rows = self.sample.batch
+        if rows is None or self.groups is None or not self.joins_rows:
+            return []
+        firsts = first_rows(self.ids, self.n_groups)
+        columns = {name: rows.columns[name].take(firsts) for name in self.groups.columns}
+        numbers = {name: c.numbers()[0] for name, c in columns.items() if c.type == "number"}
+        n = self.n_groups / self.sample.rate
+        return [name for name, x in numbers.items() if number_the_rows(x[np.isfinite(x)], n)]
 
     @property
     def large_group(self) -> float:

@@ -46,6 +46,7 @@ LEAST_ROWS = 20  # With fewer, the weights mostly fit chance.
 # Limits on the rows that are scored, which bound the memory that their terms take.
 _MOST_SCORES = 1_000_000  # Rows × classes.
 _MOST_TERMS = 40_000_000  # Rows × classes × columns.
+_FEWEST_SCORED, _VERY_MANY_CLASSES = 200, 500
 # With fewer rows × classes, the work is mostly Python's, and threads only wait for each other.
 _LEAST_SCORES_FOR_THREADS = 30_000
 
@@ -105,7 +106,10 @@ def hold_out_groups(
 
 
 def _affordable(settings: Settings, n_classes: int) -> int:
-    return max(min(_MOST_SCORES, _MOST_TERMS // len(settings.scored)) // n_classes, 200)
+    # Thousands of classes have a few rows each, and gain little from exact weights.
+    share = 1 if n_classes < _VERY_MANY_CLASSES else 4
+    most = min(_MOST_SCORES, _MOST_TERMS // len(settings.scored)) // n_classes
+    return max(most, _FEWEST_SCORED) // share
 
 
 def _obstacle(settings: Settings, scored: Array, n_rows: float) -> str | None:

@@ -9,7 +9,7 @@ from tallybayes.data.columns import Array, first_rows, mix
 from tallybayes.data.frames import Name
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
-from tallybayes.kinds.recurring import Recurring, text_hashes
+from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model import Model
 from tallybayes.model.settings import Settings
@@ -42,9 +42,7 @@ def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name,
     later = later[:: 1 + len(later) // _PROBED_ROWS]
 
     def hashes(name: Name, which: Array) -> Array:
-        column = rows.columns[name].take(which)
-        is_text = settings.kinds[name].reads == "text"
-        return text_hashes(column, 0).view(np.uint64) if is_text else column.hashes()
+        return rows.columns[name].take(which).hashes()
 
     def is_constant(name: Name) -> bool:
         equal = hashes(name, later) == hashes(name, firsts[grouped.ids[later]])

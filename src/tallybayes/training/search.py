@@ -57,7 +57,7 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
         return _recorded(plan, grouped, tally, parameters, [], 0, notes)
     waiting = set(map(Key.of, choosers))
     tally.count(rows, {key: part for key, part in settings.parts.items() if key not in waiting})
-    settings = settings.with_later_dates_unseen(tally.dates)
+    settings = settings.without_extrapolating([*tally.dates, *grouped.group_numbers])
     held, caveats = hold_out(sample, tally, settings)
     n_held = 0
     if held is None:
@@ -107,7 +107,7 @@ def tune_scoring(
     model: Model, grouped: GroupedSample, parameters: TunedParameters, notes: Notes
 ) -> Plan:
     """Choose again all that does not affect counting. The model has learnt the sample."""
-    settings, tally = model.settings.with_later_dates_unseen(model.tally.dates), model.tally
+    settings, tally = model.settings.without_extrapolating(model.tally.dates), model.tally
     sample = grouped.one_of_each().select(settings.scored)
     if _labels_vary(grouped):
         held, caveats = hold_out_groups(grouped, tally, settings)

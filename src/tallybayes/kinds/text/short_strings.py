@@ -21,7 +21,7 @@ _LEAST_REPEATS = 3  # A number that recurs less often than this may be a serial 
 _LEAST_GAIN = 10.0
 # Phrases are likelier to be meant as text, so a few rows of them pass on less, for a like loss.
 _GAIN_A_ROW = 0.01
-_PHRASE_WORDS, _SENTENCE_WORDS, _MOST_CHARACTERS = 1.5, 5, 1000
+_PHRASE_WORDS, SENTENCE_WORDS, _MOST_CHARACTERS = 1.5, 5, 1000
 
 _USUAL = tuple(USUAL_WEIGHTS.tolist())
 _WORDS = Text(ALPHA, counts="log", symbols=True, token_weights=(_USUAL,))
@@ -48,7 +48,7 @@ def tells_as_text(column: Column, classes: Ids, n_words: float, fit_terms: FitTe
 
     batch = Batch({0: ObjectColumn(strings)}, range(len(strings)))
     held = HeldOut(batch, present.astype(np.int32), np.arange(len(batch)), totals.astype(float))
-    kind = _WORDS if n_words > _SENTENCE_WORDS else _WORDS_AND_PARTS
+    kind = _WORDS if n_words > SENTENCE_WORDS else _WORDS_AND_PARTS
     counts = TextCounts(0, kind, held.n_classes)
     counts.count(batch, held.classes)
     logs = LeaveOneOutTokens(counts, kind).logs(held, np.array(kind.token_weights))
