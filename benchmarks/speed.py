@@ -1,16 +1,19 @@
 """CPU time beside the peers, on one thread, from the user's own objects to the answer."""
 
+import itertools
 import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
+from benchmarks.data import locate
 from benchmarks.timing import best_times, chosen, duration, report, speedup
 from benchmarks.workloads import mixed_frame, newsgroups
 from tallybayes import NaiveBayes, NaiveBayesCV, Text
@@ -176,8 +179,36 @@ def one_row():
     speedup("One row of 20 floats, against river", *(t / len(rows) for t in times))
 
 
+def tuned_row():
+    from river import naive_bayes
+
+    table = pd.read_csv(locate("tables/adult.csv.gz"))
+    X, labels, n = table.iloc[:, :-1], table.iloc[:, -1].tolist(), 32561
+    ours, peer = NaiveBayesCV().fit(X[:n], labels[:n]), naive_bayes.GaussianNB()
+    # river is given only the 6 numeric columns of the 14.
+    rows, numbers = X.to_dict("records"), X.select_dtypes("number").to_dict("records")
+    for row, label in zip(numbers[:n], labels[:n], strict=True):
+        peer.learn_one(row, label)
+
+    def stream(model, rows, learn):
+        later = iter(zip(rows[n:], labels[n:], strict=True))
+
+        def work():
+            for row, label in itertools.islice(later, 500):
+                model.predict_proba_one(row)
+                if learn:
+                    model.learn_one(row, label)
+
+        return work
+
+    for work, learn in {"one row": False, "predict then learn": True}.items():
+        times = best_times(stream(ours, rows, learn), stream(peer, numbers, learn))
+        detail = " against ".join(duration(t / 500) for t in times)
+        report(f"Tuned on adult, {work}, over river's time", times[0] / times[1], detail)
+
+
 def main():
-    for part in chosen(text, all_posts, frame, object_frames, gaussian, one_row):
+    for part in chosen(text, all_posts, frame, object_frames, gaussian, one_row, tuned_row):
         part()
 
 

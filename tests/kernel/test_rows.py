@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallybayes import NaiveBayes, Numeric
+from tallybayes import NaiveBayes, Numeric, Pair
 
 missing = [None, math.nan]
 numbers = st.sampled_from([0, 1, -1, 2.5, np.float64(3), np.float32(4), True, 10**30, *missing])
@@ -114,6 +114,49 @@ def test_soft_bins_of_any_width_are_redrawn_to_within_rounding(smoothing, n_clas
     np.testing.assert_allclose(
         one_by_one, fit(labelled, kinds=kinds).predict_proba(rows), rtol=1e-13
     )
+
+
+@pytest.mark.parametrize("missing", ["ignore", "value"])
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_a_stream_with_the_settings_of_a_tuned_model_scores_as_a_batch_does(missing, n_classes):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % n_classes
+    frame = pd.DataFrame(
+        {
+            "x": np.where(rng.random(300) < 0.9, rng.normal(y), np.nan),
+            "z": rng.poisson(y + np.arange(300) / 30),
+            "code": [
+                None if rng.random() < 0.1 else f"c{rng.integers(3 + i // 50)}" for i in range(300)
+            ],
+            "unused": rng.random(300) < 0.5,
+        }
+    )
+    parameters = {
+        "m": 2,
+        "p": "classes",
+        "missing": missing,
+        "kinds": {"x": Numeric(strategy="probit", smoothing=0.03, gaussian=0.3), "z": "numeric"},
+        "column_weights": {"x": 0.7, "unused": 0},
+        "pairs": [
+            Pair("x", "z", (-1, 0, 1, 2, 9), (1, 3, 5, 8), weight=0.6, smoothing=0.12),
+            Pair("code", "x", None, (0, 0.5, 1, 3), smoothing=0.02, alpha=2),
+            Pair("z", "unused", (4,), None, smoothing=0.1),
+        ],
+    }
+    labelled = list(zip(frame.to_dict("records"), y.tolist(), strict=True))
+    model = fit(labelled[:40], **parameters)
+    for n, (row, label) in enumerate(labelled[40:], 40):
+        assert_row_equals_batch(
+            model, row, fit(labelled[:n], **parameters) if n % 20 == 0 else model
+        )
+        model.learn_one(row, label)
+    assert model._model.tally == fit(labelled, **parameters)._model.tally
+
+
+def test_a_number_above_all_those_learnt_is_skipped_in_one_row_too():
+    rows = [({"x": float(i), "c": "ab"[i % 2]}, "AB"[i > 6]) for i in range(12)]
+    model = fit(rows, kinds={"x": Numeric(beyond="unseen")}, pairs=[("x", "c")])
+    assert_row_equals_batch(model, {"x": 99.0, "c": "a"}, model)
 
 
 def test_a_row_with_a_bad_number_is_not_half_learnt():

@@ -342,6 +342,14 @@ class RowPlan:
         self._names[name] = None
         return True
 
+    def pair(self, key: Hashable, /, *sides_counts_and_settings: Any) -> bool:
+        """Whether the pair is taken. The compiled plan returns its key where it does not do it."""
+        return False
+
+    def has_cells(self, row: dict[Any, Any], /) -> bool:
+        """Whether every pair that was taken has a cell for this row, so that `count` does them."""
+        return True
+
     def score(self, row: dict[Any, Any], scores: Buffer, /) -> list[Any]:
         return list(self._names)
 

@@ -262,8 +262,13 @@ class Counts(ABC):
     def count(self, batch: Batch, classes: Ids) -> None:
         """Count a batch in. A failure may leave it half counted."""
 
+    @property
+    def can_count_one(self) -> bool:
+        """Whether `count_one` takes any plain cell of the column."""
+        return False
+
     def count_one(self, cell: Any, c: int) -> None:
-        """Count one cell in the class at index `c`. Only `Terms.join_counts` calls for this."""
+        """Count one cell in the class at index `c`, in place."""
         raise NotImplementedError
 
     def check_scoring(self, scoring: Scoring) -> None:  # noqa: B027

@@ -98,6 +98,10 @@ class CategoricalCounts(Counts):
         loops.count_values(self._room, ids, classes, batch.weights)
         self._totals = None
 
+    @property
+    def can_count_one(self) -> bool:
+        return True
+
     def count_one(self, cell: Any, c: int) -> None:
         totals = self.observed
         (value,) = ObjectColumn([cell]).ids(self.vocabulary, add=True).tolist()

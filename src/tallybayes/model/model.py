@@ -119,7 +119,7 @@ class Model:
         c = shortcut.index_of(label)
         if c is None:
             return False
-        self._scorer = shortcut.count(self.tally, self.plan.settings, row, c, show)
+        self._scorer = shortcut.count(self.scorer, row, c, show)
         return True
 
     def decay(self, factor: float) -> None:

@@ -32,6 +32,12 @@ class Scorer:
     def parts(self) -> Parts:
         return self.settings.parts
 
+    def after_counting(self) -> "Scorer":
+        """A scorer for the same tally, once that has counted more rows in place."""
+        scorer = Scorer(self.tally, self.settings)
+        scorer.parts, scorer._weights = self.parts, self._weights
+        return scorer
+
     def terms(self, key: Key) -> Terms:
         """The fitted term of a column, a view or a pair."""
         if key not in self._terms:

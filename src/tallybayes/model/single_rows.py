@@ -89,9 +89,9 @@ def _is_plain_number(cell: Any) -> bool:
 class Shortcut:
     """A model's columns as the kernel's RowPlan knows them.
 
-    The plan reads the counts of plain categories and numbers in place. If that is all there is,
-    it can learn a row of a known class without rebuilding anything. Any other change to the model
-    needs a new one.
+    The plan reads the counts of categories, pairs and plain soft bins in place, and other numbers
+    from their tables. If that is all there is, it can learn a row of a known class, and rebuild
+    only those tables. Any other change to the model needs a new one.
     """
 
     def __init__(self, scorer: Scorer, plan: Plan) -> None:
@@ -99,9 +99,22 @@ class Shortcut:
         self._layout, self._parts = plan.layout, scorer.parts
         self._scored = dict.fromkeys(settings.scored).keys()
         self._kernel = loops.RowPlan(tuple(classes))
-        tabulated = [key for key in self._parts if not self._join_counts(scorer, key)]
-        self._others = [key for key in tabulated if not scorer.terms(key).join(self._kernel)]
-        self._counts_all = not tabulated and not settings.undecided
+        # The kernel knows nothing of a quantity that is skipped for being above all those learnt.
+        plain = [
+            key
+            for key in self._parts
+            if key.view or all(settings.kinds[name].extrapolates for name in key.columns)
+        ]
+        self._in_place = {key for key in plain if self._join_counts(scorer, key)}
+        rest = [key for key in self._parts if key not in self._in_place]
+        weighted = [key for key in rest if scorer.weight(key)]
+        self._tabulated = [k for k in weighted if k in plain and scorer.terms(k).join(self._kernel)]
+        self._others = [key for key in weighted if key not in self._tabulated]
+        self._tables_from = scorer
+        self._counted_here = [key.column for key in rest]
+        self._counts_all = not (settings.undecided or settings.given_p) and all(
+            key.is_own and scorer.tally.parts[key].can_count_one for key in rest
+        )
         self._numeric = settings.reading("quantity")
         self._respelt = set(settings.reading("category")) - plan.textbook_columns
         self._skips_absent = settings.absent_is_unknown
@@ -118,14 +131,20 @@ class Shortcut:
             self._counts_all
             and all(_is_plain_number(row.get(name)) for name in self._numeric)
             and all(type(cell) is str or _is_plain(cell) for cell in map(row.get, self._scored))
+            and self._kernel.has_cells(row)
         )
 
     def probabilities(self, scorer: Scorer, row: Row, show: Show) -> dict[Label, float]:
+        if self._tables_from is not scorer:
+            for key in self._tabulated:
+                scorer.terms(key).join(self._kernel)
+            self._tables_from = scorer
         scores = scorer.start.copy()
         declined = self._kernel.score(row, scores)
         remarks = None
         if declined or self._others:
-            keys, remarks = [*map(Key.of, declined), *self._others], Remarks(Notes(show))
+            keys = [*(k if isinstance(k, Key) else Key.of(k) for k in declined), *self._others]
+            remarks = Remarks(Notes(show))
             batch = cells_batch(row, [name for key in keys for name in key.columns], self._layout)
             self._layout.check_keys(batch.columns, row, remarks.notes)
             for key in keys:
@@ -138,17 +157,18 @@ class Shortcut:
             remarks.report()
         return self._kernel.probabilities(scores)
 
-    def count(self, tally: Tally, settings: Settings, row: Row, c: int, show: Show) -> Scorer:
+    def count(self, scorer: Scorer, row: Row, c: int, show: Show) -> Scorer:
         """Learn a row of the class at index `c`, and give the tally's new scorer."""
         if not row.keys() >= self._scored:
             self._layout.check_keys(self._scored, row, Notes(show))
-        rest = self._kernel.count(row, c)
+        rest = dict.fromkeys([*self._kernel.count(row, c), *self._counted_here])
+        scorer, tally = scorer.after_counting(), scorer.tally
         tally.class_counts[c] += 1
-        scorer = Scorer(tally, settings)
         for name in rest:
-            if name in row or settings.missing_is_value:
+            if name in row or scorer.settings.missing_is_value:
                 tally.of(name).count_one(self._spelt(tally, name, row.get(name), show), c)
-                self._join_counts(scorer, Key.of(name))
+                if (key := Key.of(name)) in self._in_place:
+                    self._join_counts(scorer, key)
         return scorer
 
     def _spelt(self, tally: Tally, name: Name, cell: Any, show: Show) -> Any:

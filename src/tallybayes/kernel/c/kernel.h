@@ -239,6 +239,30 @@ void share_into(const SoftBins *self, Py_ssize_t bin, double *shared);
 bool count_in_grid(SoftBins *self, double x, Py_ssize_t c); /* False if the grid must change. */
 bool counts_are_whole(Array counts, double *total);
 
+/* pair_cells.c --------------------------------------------------------------------------- */
+
+typedef struct {
+    Py_ssize_t n;     /* Given: its indices, of which the first is for a missing value. */
+    double smoothing; /* Given, and 0 for categories. */
+    double *rows;     /* at each index, in all classes */
+    double *counts;   /* at each index and in each class, less any rows that are skipped */
+    double *positions, *shares;
+    bool placed; /* whether the positions are those of the present rows */
+} PairSide;
+
+typedef struct {
+    double *counts; /* Given, as are the next three: shaped (first side, second side, classes). */
+    Py_ssize_t n_classes;
+    double alpha;
+    bool skips_missing;
+    PairSide sides[2];
+    double *totals;
+} PairCells;
+
+PairCells *pair_cells_new(PairCells given); /* One allocation, or NULL. */
+void pair_add_to_margins(PairCells *self, const Py_ssize_t at[2], Py_ssize_t c, double amount);
+void pair_score(PairCells *self, const Py_ssize_t at[2], double weight, double *scores);
+
 /* counting.c, bags.c, scoring.c, row.c --------------------------------------------------- */
 
 PyObject *count_values(PyObject *, PyObject *);

@@ -19,16 +19,45 @@ typedef struct {
     int skip_missing;
 } Entry;
 
+/* One column of a pair. It has either a vocabulary or the edges of its bins. */
+typedef struct {
+    PyObject *name;
+    Vocabulary *vocabulary;
+    Array edges;
+} PairColumn;
+
+typedef struct {
+    PyObject *arguments; /* Holds the key, the names and the vocabularies. */
+    PyObject *key;
+    PairColumn columns[2];
+    Buffers *buffers;
+    PairCells *cells;
+    double weight;
+} PairEntry;
+
 typedef struct {
     PyObject_HEAD
     PyObject *classes;
     Py_ssize_t n_classes;
-    Block entries;
+    Block entries, pairs;
 } RowPlan;
 
 static Py_ssize_t n_entries(const RowPlan *self)
 {
     return (Py_ssize_t)(self->entries.size / sizeof(Entry));
+}
+
+static Py_ssize_t n_pairs(const RowPlan *self)
+{
+    return (Py_ssize_t)(self->pairs.size / sizeof(PairEntry));
+}
+
+static void release_pair(PairEntry *pair)
+{
+    release_buffers(pair->buffers);
+    free(pair->buffers);
+    free(pair->cells);
+    Py_DECREF(pair->arguments);
 }
 
 static void release(Entry *entry)
@@ -145,8 +174,45 @@ static PyObject *plan_gaussian(RowPlan *self, PyObject *args)
     return append(self, e, curves, NULL, NULL);
 }
 
-/* The id of a str, bool or int, or UNSEEN for anything else. */
-static int32_t id_of(const Entry *entry, PyObject *cell)
+static PyObject *plan_pair(RowPlan *self, PyObject *args)
+{
+    PairEntry pair = {args};
+    PairCells cells = {.n_classes = self->n_classes};
+    PyObject *counts, *axes[2];
+    int skips_missing;
+    double smoothing;
+    if (!PyArg_ParseTuple(args, "OpOOOOOddd", &pair.key, &skips_missing, &pair.columns[0].name,
+                          &axes[0], &pair.columns[1].name, &axes[1], &counts, &smoothing,
+                          &cells.alpha, &pair.weight))
+        return NULL;
+    if (!(pair.buffers = calloc(1, sizeof(Buffers))))
+        return PyErr_NoMemory();
+    Py_INCREF(args);
+    for (int i = 0; i < 2; i++) {
+        PairColumn *column = pair.columns + i;
+        if (PyObject_TypeCheck(axes[i], (PyTypeObject *)vocabulary_type)) {
+            column->vocabulary = (Vocabulary *)axes[i];
+            cells.sides[i].n = (Py_ssize_t)column->vocabulary->n + 1;
+        } else {
+            column->edges = borrow(pair.buffers, axes[i], 'd', 0);
+            cells.sides[i] = (PairSide){column->edges.rows + 2, smoothing};
+        }
+    }
+    Array table = borrow(pair.buffers, counts, 'd', MATRIX | WRITABLE);
+    bool fits = table.columns == self->n_classes && table.rows % cells.sides[0].n == 0 &&
+                table.rows / cells.sides[0].n == cells.sides[1].n;
+    cells.counts = table.data;
+    cells.skips_missing = skips_missing;
+    if (!require(pair.buffers, fits) || !(pair.cells = pair_cells_new(cells)) ||
+        !block_append(&self->pairs, &pair, sizeof pair)) {
+        release_pair(&pair);
+        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    }
+    Py_RETURN_TRUE;
+}
+
+/* The id of a str, bool or int, or UNSEEN for anything else, and for an id from `limit` up. */
+static int32_t id_of(const Vocabulary *vocabulary, Py_ssize_t limit, PyObject *cell)
 {
     char digits[24];
     const char *key = NULL;
@@ -160,12 +226,12 @@ static int32_t id_of(const Entry *entry, PyObject *cell)
         size = snprintf(digits, sizeof digits, "%lld", PyLong_AsLongLong(cell));
         key = PyErr_Occurred() ? NULL : digits;
     }
-    if (!key || entry->vocabulary->users < 0) {
+    if (!key || vocabulary->users < 0) {
         PyErr_Clear();
         return UNSEEN;
     }
-    int32_t id = vocabulary_find(entry->vocabulary, (Span){(const uint8_t *)key, (size_t)size});
-    return id < entry->table.rows ? id : UNSEEN;
+    int32_t id = vocabulary_find(vocabulary, (Span){(const uint8_t *)key, (size_t)size});
+    return id < limit ? id : UNSEEN;
 }
 
 static double pooled_rate(const double *counts, const double *totals, Py_ssize_t n_classes)
@@ -248,7 +314,7 @@ static bool number_of(PyObject *cell, double *x)
 static bool score_cell(const Entry *entry, PyObject *cell, double *scores, Py_ssize_t n_classes)
 {
     if (entry->shape == VALUES) {
-        int32_t id = id_of(entry, cell);
+        int32_t id = id_of(entry->vocabulary, entry->table.rows, cell);
         if (id >= 0)
             score_value(entry, id, scores, n_classes);
         return id >= 0;
@@ -275,7 +341,9 @@ static bool count_cell(const Entry *entry, PyObject *cell, Py_ssize_t c)
     double x;
     if (entry->shape == SOFT_BINS)
         return number_of(cell, &x) && count_in_grid(entry->soft, x, c);
-    int32_t id = entry->shape == VALUES ? id_of(entry, cell) : UNSEEN;
+    if (entry->shape != VALUES)
+        return false;
+    int32_t id = id_of(entry->vocabulary, entry->table.rows, cell);
     if (id >= 0) {
         ((double *)entry->table.data)[id * entry->table.columns + c] += 1;
         ((double *)entry->vector.data)[c] += 1;
@@ -290,7 +358,29 @@ static bool is_missing(PyObject *cell)
     return cell == Py_None || (PyFloat_Check(cell) && isnan(PyFloat_AsDouble(cell)));
 }
 
-/* Score the row if `scores` is given, and otherwise count it. Returns the names left over. */
+/* Find a row's index on each side of a pair, or give false if a cell is not plain and known. */
+static bool find_in_pair(PairEntry pair, PyObject *row, Py_ssize_t at[2])
+{
+    for (int i = 0; i < 2; i++) {
+        PairColumn column = pair.columns[i];
+        PyObject *cell = PyDict_GetItemWithError(row, column.name);
+        double x;
+        if (!cell)
+            return false;
+        if (is_missing(cell))
+            at[i] = 0;
+        else if (column.vocabulary)
+            at[i] = 1 + id_of(column.vocabulary, pair.cells->sides[i].n - 1, cell);
+        else
+            at[i] = number_of(cell, &x) ? 1 + bin_of(x, column.edges.data, column.edges.rows) : -1;
+        if (at[i] < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Score the row if `scores` is given, and otherwise count it. Returns the names of the columns
+ * that are left over, and the keys of the pairs. */
 static PyObject *score_or_count(RowPlan *self, PyObject *row, double *scores, Py_ssize_t c)
 {
     PyObject *rest = PyList_New(0);
@@ -310,7 +400,32 @@ static PyObject *score_or_count(RowPlan *self, PyObject *row, double *scores, Py
         if (!done && (PyErr_Occurred() || PyList_Append(rest, entry.name) < 0))
             Py_CLEAR(rest);
     }
+    for (Py_ssize_t i = 0; rest && i < n_pairs(self); i++) {
+        PairEntry pair = ((const PairEntry *)self->pairs.data)[i];
+        Py_ssize_t at[2];
+        if (!find_in_pair(pair, row, at)) {
+            if (PyErr_Occurred() || PyList_Append(rest, pair.key) < 0)
+                Py_CLEAR(rest);
+        } else if (scores) {
+            pair_score(pair.cells, at, pair.weight, scores);
+        } else {
+            pair.cells->counts[(at[0] * pair.cells->sides[1].n + at[1]) * self->n_classes + c] += 1;
+            pair_add_to_margins(pair.cells, at, c, 1);
+        }
+    }
     return rest;
+}
+
+static PyObject *plan_has_cells(RowPlan *self, PyObject *args)
+{
+    PyObject *row;
+    if (!PyArg_ParseTuple(args, "O!", &PyDict_Type, &row))
+        return NULL;
+    Py_ssize_t at[2];
+    for (Py_ssize_t i = 0; i < n_pairs(self); i++)
+        if (!find_in_pair(((const PairEntry *)self->pairs.data)[i], row, at))
+            return PyErr_Occurred() ? NULL : Py_NewRef(Py_False);
+    Py_RETURN_TRUE;
 }
 
 static PyObject *plan_score(RowPlan *self, PyObject *args)
@@ -367,7 +482,10 @@ static void plan_free(RowPlan *self)
     PyTypeObject *type = Py_TYPE((PyObject *)self);
     for (Py_ssize_t i = 0; i < n_entries(self); i++)
         release((Entry *)self->entries.data + i);
+    for (Py_ssize_t i = 0; i < n_pairs(self); i++)
+        release_pair((PairEntry *)self->pairs.data + i);
     free(self->entries.data);
+    free(self->pairs.data);
     Py_DECREF(self->classes);
     PyObject_Free(self);
     Py_DECREF(type);
@@ -378,6 +496,8 @@ static PyMethodDef methods[] = {
     {"soft_bins", (PyCFunction)plan_soft_bins, METH_VARARGS, NULL},
     {"bins", (PyCFunction)plan_bins, METH_VARARGS, NULL},
     {"gaussian", (PyCFunction)plan_gaussian, METH_VARARGS, NULL},
+    {"pair", (PyCFunction)plan_pair, METH_VARARGS, NULL},
+    {"has_cells", (PyCFunction)plan_has_cells, METH_VARARGS, NULL},
     {"score", (PyCFunction)plan_score, METH_VARARGS, NULL},
     {"count", (PyCFunction)plan_count, METH_VARARGS, NULL},
     {"probabilities", (PyCFunction)plan_probabilities, METH_O, NULL},

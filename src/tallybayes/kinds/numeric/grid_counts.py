@@ -101,6 +101,10 @@ class NumericCounts(Counts):
                 coming = cells_of(values[done : done + 8 * MAX_CELLS], self.shift)
                 self._coarsen(extra_shift(np.sort(np.append(self.cells, coming))))
 
+    @property
+    def can_count_one(self) -> bool:
+        return self.unit == "number" and self.edges is None
+
     def count_one(self, cell: Any, c: int) -> None:
         added = cells_of(np.array([cell], np.float64), self.shift)
         if not len(added):

@@ -119,6 +119,25 @@ class PairTerms(Terms):
         counts = np.pad(self._all_counts, [(0, 1), (0, 1), (0, 0)])
         return Lookup(axes, self.table, counts, self._skips_missing)
 
+    @classmethod
+    def join_counts(cls, counts: PairCounts, scoring: Scoring, plan: loops.RowPlan) -> bool:
+        sides, pair = counts.sides, scoring.kind
+        if any(scoring.directions) or any(
+            s.edges is not None and s.unit != "number" for s in sides
+        ):
+            return False
+        first, second = ((s.name, s.vocabulary if s.edges is None else s.edges) for s in sides)
+        return plan.pair(
+            pair.key,
+            not scoring.missing_is_value,
+            *first,
+            *second,
+            counts.counts.reshape(-1, counts.counts.shape[2]),
+            pair.smoothing,
+            pair.alpha,
+            scoring.weight,
+        )
+
 
 class PairLeaveOneOut(LeaveOneOut):
     def __init__(self, counts: PairCounts, scoring: Scoring, held: HeldOut) -> None:
