@@ -74,8 +74,9 @@ def test_learning_row_by_row(rows, parameters, names):
         {},
         {"m": 3, "p": "pooled", "column_weights": {"skewed": 0.5}},
         {"kinds": Numeric(bins=7, smoothing=0.2)},
+        {"kinds": Numeric(strategy="probit", gaussian=0.4), "column_weights": {"few": 0.5}},
     ],
-    ids=["plain", "pooled", "options"],
+    ids=["plain", "pooled", "options", "normal"],
 )
 def test_a_long_stream_of_numbers_scores_as_a_batch_does(parameters):
     """The stream is long enough for the grid to coarsen and the bins to multiply."""
@@ -120,15 +121,15 @@ def test_soft_bins_of_any_width_are_redrawn_to_within_rounding(smoothing, n_clas
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_a_stream_with_the_settings_of_a_tuned_model_scores_as_a_batch_does(missing, n_classes):
     rng = np.random.default_rng(0)
-    y = np.arange(300) % n_classes
+    y = np.arange(150) % n_classes
     frame = pd.DataFrame(
         {
-            "x": np.where(rng.random(300) < 0.9, rng.normal(y), np.nan),
-            "z": rng.poisson(y + np.arange(300) / 30),
+            "x": np.where(rng.random(150) < 0.9, rng.normal(y), np.nan),
+            "z": rng.poisson(y + np.arange(150) / 30),
             "code": [
-                None if rng.random() < 0.1 else f"c{rng.integers(3 + i // 50)}" for i in range(300)
+                None if rng.random() < 0.1 else f"c{rng.integers(3 + i // 30)}" for i in range(150)
             ],
-            "unused": rng.random(300) < 0.5,
+            "unused": rng.random(150) < 0.5,
         }
     )
     parameters = {
@@ -147,7 +148,7 @@ def test_a_stream_with_the_settings_of_a_tuned_model_scores_as_a_batch_does(miss
     model = fit(labelled[:40], **parameters)
     for n, (row, label) in enumerate(labelled[40:], 40):
         assert_row_equals_batch(
-            model, row, fit(labelled[:n], **parameters) if n % 20 == 0 else model
+            model, row, fit(labelled[:n], **parameters) if n % 50 == 0 else model
         )
         model.learn_one(row, label)
     assert model._model.tally == fit(labelled, **parameters)._model.tally

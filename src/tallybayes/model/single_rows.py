@@ -89,7 +89,7 @@ def _is_plain_number(cell: Any) -> bool:
 class Shortcut:
     """A model's columns as the kernel's RowPlan knows them.
 
-    The plan reads the counts of categories, pairs and plain soft bins in place, and other numbers
+    The plan reads the counts of categories, pairs and soft bins in place, and other numbers
     from their tables. If that is all there is, it can learn a row of a known class, and rebuild
     only those tables. Any other change to the model needs a new one.
     """

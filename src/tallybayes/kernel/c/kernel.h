@@ -210,6 +210,7 @@ PyObject *gather_margins(PyObject *, PyObject *);
 
 /* sharing.c ------------------------------------------------------------------------------ */
 
+#define NARROWEST 1e-9
 #define NEGLIGIBLE_SQUARE 80 /* Bins whose distance squared is more than this share nothing. */
 void sum_shares(const double *positions, Py_ssize_t n, double *masses, double *scratch);
 size_t sum_shares_scratch(size_t n); /* How many doubles of scratch it needs. */
@@ -224,11 +225,16 @@ typedef struct {
     Py_ssize_t n_cells, n_classes, most_bins;
     int shift;
     double total, most_rows, smoothing; /* smoothing is negative for the default */
+    int probit;
+    double gaussian;  /* the share of the term that comes from normal curves */
+    bool sums_totals; /* whether the caller needs `totals` */
     /* Drawn when needed. n_bins is 0 until then, and again after a count. */
     Py_ssize_t n_bins;
     Py_ssize_t *first_cells;
     double *positions, *scratch, *counts;
     double *totals; /* each class's counts after sharing */
+    double *rows;   /* and before it */
+    double *normal_scores, *means, variance; /* only with `gaussian` */
     double *terms;  /* the caller's, for each bin that it has marked as `scored` */
     bool *scored;
 } SoftBins;
@@ -236,6 +242,7 @@ typedef struct {
 SoftBins *soft_bins_new(SoftBins given); /* One allocation, or NULL. */
 Py_ssize_t soft_bin_of(SoftBins *self, double x);
 void share_into(const SoftBins *self, Py_ssize_t bin, double *shared);
+void blend_normal_curves(const SoftBins *self, Py_ssize_t bin, double weight, double *terms);
 bool count_in_grid(SoftBins *self, double x, Py_ssize_t c); /* False if the grid must change. */
 bool counts_are_whole(Array counts, double *total);
 

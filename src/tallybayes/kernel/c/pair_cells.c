@@ -1,9 +1,7 @@
-/* A pair's term for one cell, straight from its counts, so that learning leaves no table to rebuild.
+/* A pair's term for one cell, straight from its counts, so that learning rebuilds no table.
  *
  * This follows `side_kernel` and `PairEstimate`. Index 0 of each side is for a missing value. */
 #include "kernel.h"
-
-#define NARROWEST 1e-9
 
 void pair_add_to_margins(PairCells *self, const Py_ssize_t at[2], Py_ssize_t c, double amount)
 {

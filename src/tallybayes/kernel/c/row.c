@@ -13,7 +13,7 @@ typedef struct {
     Buffers *buffers;
     Array table, vector; /* counts and totals; counts and cells; log table and edges; or curves */
     Array sizes;         /* for VALUES: each class's n, which may include its missing values */
-    double m, k, weight; /* for VALUES and SOFT_BINS; k is 0 when p is pooled */
+    double m, k, weight; /* for VALUES and SOFT_BINS; for k, see `score_value` */
     SoftBins *soft;      /* whose k is its number of bins, as is its m if that is negative */
     double low, high;    /* for GAUSSIAN */
     int skip_missing;
@@ -131,9 +131,11 @@ static PyObject *plan_soft_bins(RowPlan *self, PyObject *args)
     Entry e = {SOFT_BINS, .skip_missing = true};
     SoftBins soft = {.n_classes = self->n_classes};
     PyObject *cells, *counts;
-    if (!PyArg_ParseTuple(args, "OOOinddddd", &e.name, &cells, &counts, &soft.shift,
-                          &soft.most_bins, &soft.most_rows, &soft.smoothing, &e.m, &e.k, &e.weight))
+    if (!PyArg_ParseTuple(args, "OOOind(dpd)ddd", &e.name, &cells, &counts, &soft.shift,
+                          &soft.most_bins, &soft.most_rows, &soft.smoothing, &soft.probit,
+                          &soft.gaussian, &e.m, &e.k, &e.weight))
         return NULL;
+    soft.sums_totals = e.k >= 0;
     if (!(e.buffers = calloc(1, sizeof(Buffers))))
         return PyErr_NoMemory();
     Py_INCREF(e.name);
@@ -251,21 +253,18 @@ static double term_of(double weight, double n_c, double n, double m, double p)
     return weight * log(n > 0 ? (n_c + m * p) / (n + m) : p);
 }
 
-/* kinds.estimates.lift, times the value's frequency over all classes. */
-static void score_lift(const Entry *entry, const double *counts, double *scores,
-                       Py_ssize_t n_classes)
+/* kinds.estimates.lift. The value's frequency is left out, since Bayes' rule cancels it. */
+static double lift_term(double weight, double n_c, double n, double m, double share)
 {
-    const double *totals = entry->sizes.data;
-    double n = 0, all = 0;
-    for (Py_ssize_t c = 0; c < n_classes; c++) {
-        n += counts[c];
-        all += totals[c];
-    }
-    for (Py_ssize_t c = 0; c < n_classes; c++) {
-        double share = totals[c] / all;
-        double lift = share > 0 ? (counts[c] + entry->m * share) / (n + entry->m) / share : 1;
-        scores[c] += entry->weight * log(lift * n / all);
-    }
+    return share > 0 ? weight * log((n_c + m * share) / (n + m) / share) : 0;
+}
+
+static double sum_of(const double *counts, Py_ssize_t n_classes)
+{
+    double sum = 0;
+    for (Py_ssize_t c = 0; c < n_classes; c++)
+        sum += counts[c];
+    return sum;
 }
 
 /* k is the number of values under a uniform p, 0 for "pooled" and -1 for "classes". */
@@ -274,7 +273,9 @@ static void score_value(const Entry *entry, int32_t id, double *scores, Py_ssize
     const double *counts = (const double *)entry->table.data + id * n_classes;
     const double *totals = entry->sizes.data;
     if (entry->k < 0) {
-        score_lift(entry, counts, scores, n_classes);
+        double n = sum_of(counts, n_classes), all = sum_of(totals, n_classes);
+        for (Py_ssize_t c = 0; c < n_classes; c++)
+            scores[c] += lift_term(entry->weight, counts[c], n, entry->m, totals[c] / all);
         return;
     }
     double p = entry->k == 0 ? pooled_rate(counts, totals, n_classes) : 1 / entry->k;
@@ -291,8 +292,12 @@ static const double *soft_bin_terms(const Entry *entry, double x, Py_ssize_t n_c
         share_into(soft, bin, terms);
         double k = (double)soft->n_bins, m = entry->m < 0 ? k : entry->m;
         double p = entry->k == 0 ? pooled_rate(terms, soft->totals, n_classes) : 1 / k;
+        double n = sum_of(terms, n_classes), weight = entry->weight;
         for (Py_ssize_t c = 0; c < n_classes; c++)
-            terms[c] = term_of(entry->weight, terms[c], soft->totals[c], m, p);
+            terms[c] = entry->k < 0 ? lift_term(weight, terms[c], n, m, soft->rows[c] / soft->total)
+                                    : term_of(weight, terms[c], soft->totals[c], m, p);
+        if (soft->gaussian)
+            blend_normal_curves(soft, bin, weight, terms);
         soft->scored[bin] = true;
     }
     return terms;

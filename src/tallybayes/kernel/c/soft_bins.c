@@ -1,10 +1,30 @@
 /* A numeric column's soft bins, drawn straight from its grid for one row at a time.
  *
  * Every row that is learnt moves all the bins' ranks, so they must be drawn again. This follows
- * `quantile_bins` and `sharing`, but shares counts only into the bin that is asked for. */
+ * `quantile_bins` and bin_sharing.py, but shares counts only into the bin that is asked for. */
 #include "kernel.h"
 
-#define NARROWEST 1e-9
+#define PROBIT_MARGIN 0.01
+#define PROBIT_SCALE 3.3
+#define EXTREME_RANK 1e-12
+#define LEAST_SPREAD 1e-9
+#define LEAST_VARIANCE 0.01
+#define LEAST_LOG (-600)
+
+/* The normal quantile: a guess to three decimals (Abramowitz and Stegun, 26.2.23), and two steps
+ * of Halley's method, each of which triples them. */
+static double probit(double rank)
+{
+    double tail = rank < 0.5 ? rank : 1 - rank, t = sqrt(-2 * log(tail));
+    double x = t - (2.515517 + t * (0.802853 + t * 0.010328)) /
+                       (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
+    for (int i = 0; i < 2; i++) {
+        double density = exp(-x * x / 2) / sqrt(2 * Py_MATH_PI);
+        double step = (erfc(x / sqrt(2)) / 2 - tail) / density;
+        x += step / (1 - x * step / 2);
+    }
+    return rank < 0.5 ? -x : x;
+}
 
 /* The float at one end of a cell, as `grid.bounds` gives it. */
 static double end_of(int64_t cell, int shift, bool upper)
@@ -60,7 +80,7 @@ INLINE void group_cells(Py_ssize_t n_classes, SoftBins *self)
     }
     weights_before[n] = before;
     for (Py_ssize_t c = 0; c < n_classes; c++)
-        bin_counts[n * n_classes + c] = sums[c];
+        self->rows[c] = bin_counts[n * n_classes + c] = sums[c];
     for (Py_ssize_t i = 0; i < n * n_classes; i++)
         bin_counts[i] = bin_counts[i + n_classes] - bin_counts[i];
     for (Py_ssize_t bin = 0; bin < n; bin++)
@@ -78,19 +98,69 @@ INLINE void sum_totals(Py_ssize_t n_classes, SoftBins *self, const double *masse
             totals[c] += masses[i] * self->counts[i * n_classes + c];
 }
 
+/* `normal_scores` and the curves of `normal_logs`, from what `group_cells` has just left. */
+static void fit_normal_curves(SoftBins *self)
+{
+    const double *weights_before = self->scratch;
+    double *x = self->normal_scores, mean = 0, squares = 0;
+    for (Py_ssize_t i = 0; i < self->n_bins; i++) {
+        double rank = self->positions[i] / self->total;
+        x[i] = probit(fmin(fmax(rank, EXTREME_RANK), 1 - EXTREME_RANK));
+        mean += (weights_before[i + 1] - weights_before[i]) * x[i] / self->total;
+    }
+    for (Py_ssize_t i = 0; i < self->n_bins; i++)
+        squares += (weights_before[i + 1] - weights_before[i]) * (x[i] - mean) * (x[i] - mean);
+    double spread = sqrt(squares / self->total), within = spread > LEAST_SPREAD ? self->total : 0;
+    for (Py_ssize_t i = 0; i < self->n_bins; i++)
+        x[i] = spread > LEAST_SPREAD ? (x[i] - mean) / spread : 0;
+    for (Py_ssize_t c = 0; c < self->n_classes; c++) {
+        double sum = 0;
+        for (Py_ssize_t i = 0; i < self->n_bins; i++)
+            sum += x[i] * self->counts[i * self->n_classes + c];
+        self->means[c] = sum / (self->rows[c] + 1);
+        within -= sum * self->means[c];
+    }
+    self->variance = fmax((within + 1) / (self->total + 1), LEAST_VARIANCE);
+}
+
+static double normal_log(const SoftBins *self, Py_ssize_t bin, Py_ssize_t c)
+{
+    return self->means[c] * (self->normal_scores[bin] - self->means[c] / 2) / self->variance;
+}
+
+/* Up to a constant, which Bayes' rule cancels. */
+void blend_normal_curves(const SoftBins *self, Py_ssize_t bin, double weight, double *terms)
+{
+    double best = -INFINITY, share = self->gaussian;
+    for (Py_ssize_t c = 0; c < self->n_classes; c++)
+        best = fmax(best, normal_log(self, bin, c));
+    for (Py_ssize_t c = 0; c < self->n_classes; c++) {
+        double normal = fmax(normal_log(self, bin, c) - best, LEAST_LOG);
+        terms[c] = (1 - share) * terms[c] + share * weight * normal;
+    }
+}
+
 VECTORISED static void draw(SoftBins *self)
 {
     BY_CLASSES(self->n_classes, group_cells, self)
+    if (self->gaussian)
+        fit_normal_curves(self);
     Py_ssize_t n = self->n_bins;
     double width = self->smoothing;
     if (width < 0)
         width = n > 2 ? 1 / sqrt(self->total) : 0;
     /* At the narrowest width no bin reaches another, which is what a width of zero means. */
-    double scale = 2 * (width > NARROWEST ? width : NARROWEST);
+    double scale = width > NARROWEST ? width : NARROWEST;
     double *restrict positions = self->positions, total = self->total;
     for (int i = 0; i < n; i++)
-        positions[i] = (positions[i] / total + (i + 0.5) / (double)n) / scale;
+        positions[i] = (positions[i] / total + (i + 0.5) / (double)n) / 2;
+    for (int i = 0; self->probit && i < n; i++)
+        positions[i] = probit(PROBIT_MARGIN + (1 - 2 * PROBIT_MARGIN) * positions[i]) / PROBIT_SCALE;
+    for (int i = 0; i < n; i++)
+        positions[i] /= scale;
     memset(self->scored, 0, (size_t)n * sizeof(bool));
+    if (!self->sums_totals)
+        return;
     double *masses = self->scratch;
     sum_shares(self->positions, n, masses, self->scratch + n);
     BY_CLASSES(self->n_classes, sum_totals, self, masses)
@@ -153,7 +223,7 @@ SoftBins *soft_bins_new(SoftBins given)
 {
     size_t n = (size_t)given.most_bins, n_classes = (size_t)given.n_classes;
     size_t n_scratch = n + sum_shares_scratch(n);
-    size_t n_doubles = n + n_scratch + (2 * n + 2) * n_classes;
+    size_t n_doubles = 2 * n + n_scratch + (2 * n + 4) * n_classes;
     SoftBins *self = malloc(sizeof(SoftBins) + n_doubles * sizeof(double) +
                             (n + 1) * sizeof(Py_ssize_t) + n * sizeof(bool));
     if (!self)
@@ -165,7 +235,10 @@ SoftBins *soft_bins_new(SoftBins given)
     self->counts = self->scratch + n_scratch;
     self->terms = self->counts + (n + 1) * n_classes;
     self->totals = self->terms + n * n_classes;
-    self->first_cells = (Py_ssize_t *)(self->totals + n_classes);
+    self->rows = self->totals + n_classes;
+    self->means = self->rows + n_classes;
+    self->normal_scores = self->means + n_classes;
+    self->first_cells = (Py_ssize_t *)(self->normal_scores + n);
     self->scored = (bool *)(self->first_cells + n + 1);
     return self;
 }

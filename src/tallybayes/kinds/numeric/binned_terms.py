@@ -146,10 +146,9 @@ class NumericTerms(Terms):
     @classmethod
     def join_counts(cls, counts: NumericCounts, scoring: Scoring, plan: loops.RowPlan) -> bool:
         kind: Numeric = scoring.kind
-        usual_bins = kind.is_soft and kind.strategy == "soft"
-        if counts.unit != "number" or not usual_bins or kind.gaussian or kind.direction:
+        if counts.unit != "number" or not kind.is_soft or kind.direction:
             return False
-        if scoring.p == "classes" or scoring.missing_is_value or 0 in (scoring.m, scoring.weight):
+        if scoring.missing_is_value or 0 in (scoring.m, scoring.weight):
             return False
         n_rows = float(counts.counts.sum())
         return plan.soft_bins(
@@ -159,9 +158,13 @@ class NumericTerms(Terms):
             counts.shift,
             kind.bin_count(n_rows),
             FEW_ROWS if n_rows <= FEW_ROWS else math.inf,
-            -1 if kind.smoothing is None else kind.smoothing,
+            (
+                -1 if kind.smoothing is None else kind.smoothing,
+                kind.strategy == "probit",
+                kind.gaussian,
+            ),
             -1 if scoring.m is None else scoring.m,
-            0 if scoring.p == "pooled" else 1,
+            {"uniform": 1, "pooled": 0, "classes": -1}[str(scoring.p)],
             scoring.weight,
         )
 
