@@ -116,7 +116,7 @@ def test_a_class_is_named_as_it_is_printed(command):
     ("line", "message"),
     [
         ("evaluate weather.csv --model w.tally --group temp", "--group clashes"),
-        ("evaluate weather.csv -t play --group play", "The target 'play'"),
+        ("evaluate weather.csv -t play --group play", "'play' is the target"),
         ("evaluate weather.csv --model w.tally --by tmp", "no column 'tmp'"),
         ("evaluate weather.csv -t play --time outlook", "Row 1 has the time 'sunny'"),
         ("evaluate weather.csv -t play --positive Yes", "no class 'Yes'"),

@@ -29,9 +29,8 @@ def customers(n=60, visits=8):
 def test_groups_stop_a_customer_being_recognised(estimator):
     X, y = customers()
     model = estimator(kinds={"customer": "categorical"})
-    assert evaluate(model, X, y).accuracy > 0.95
     result = evaluate(model, X, y, groups="customer")
-    assert result.accuracy < 0.65
+    assert result.accuracy < 0.65 < 0.9 < result.familiar.accuracy
     assert (result.split, model.kinds) == ("groups", {"customer": "categorical"})
 
 
@@ -81,7 +80,7 @@ def test_copies_of_a_row_stay_in_one_fold(identified):
         X = X.assign(id=[f"id{i}" for i in range(400)])
     result = evaluate(NaiveBayes(), X, y)
     low, high = result.accuracy_interval
-    assert result.split == "copies"
+    assert result.split == ("groups" if identified else "copies")
     assert low < 0.5 < high
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(0.25 / 100), rel=0.1)
     assert evaluate(NaiveBayes(), X, y, folds=400).folds == 100
@@ -143,12 +142,12 @@ def test_periods_stay_even_when_times_are_too_many_to_keep(monkeypatch):
     ("options", "message"),
     [
         ({"groups": "colur"}, "no column 'colur'.*'colour'"),
-        ({"groups": [1, 2]}, "differ in length"),
+        ({"groups": [1, 2]}, "40 rows, but groups has 2"),
         ({"groups": 7}, "one value for each row"),
-        ({"groups": [1] * 40}, "1 group by the groups argument, so there is no other"),
+        ({"groups": [1] * 40}, "1 group, so there is no other"),
         ({"groups": {row: row % 8 for row in range(40)}}, "one value for each row"),
         ({"time": ["2024-13", "2024-01"] * 20}, "has the time '2024-13' in"),
-        ({"groups": "y"}, "The target 'y'"),
+        ({"groups": "y"}, "'y' is the target"),
         ({"time": "colour"}, "has the time .* in 'colour'"),
         ({"time": [3] * 40}, "fewer than two different times"),
     ],

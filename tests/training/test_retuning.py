@@ -135,3 +135,33 @@ def test_any_released_model_can_be_retuned_and_saved(name, tmp_path):
     refitted = NaiveBayes(**again.best_params_).fit(*case.rows(TRAINING))
     rows = case.test_rows()
     assert refitted.predict_proba(rows) == pytest.approx(model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])
+def test_a_column_that_is_ignored_before_retuning_has_no_say(estimator, tmp_path):
+    X, y = mixed(400)
+    model = estimator(pairs=[("colour", "size"), ("left", "right")]).fit(X, y)
+    other = X.assign(colour=X["colour"].to_numpy()[::-1])
+    before = model.predict_proba(X)
+    assert not np.allclose(before, model.predict_proba(other))
+    model.set_params(kinds={"colour": "ignore"})
+    with pytest.raises(ValueError, match="has not learnt"):
+        model.retune(*mixed(400, 1))
+    assert np.array_equal(model.predict_proba(X), before)
+
+    model.retune(X, y).save(tmp_path / "m.tally")
+    for each in model, load(tmp_path / "m.tally").retune(X, y):
+        assert np.array_equal(
+            each.predict_proba(other), each.predict_proba(X.drop(columns="colour"))
+        )
+        assert [pair.column for pair in each.tables().pairs] == [("left", "right")]
+    with pytest.raises(ValueError, match="learnt as numeric, so retuning cannot make it gaussian"):
+        model.set_params(kinds={"age": "gaussian"}).retune(X, y)
+
+
+def test_after_decay_the_error_names_it_and_its_advice_works():
+    X, y = mixed(200)
+    model = NaiveBayesCV().fit(X, y).decay(0.5)
+    with pytest.raises(ValueError, match="faded since by decay"):
+        model.retune(X, y)
+    assert model.retune(X, y, 0.5).class_count_.sum() == 100

@@ -55,3 +55,9 @@ min_probability_option = click.option(
     metavar="P",
     help="Leave the prediction empty if the chosen class is less likely than this.",
 )
+group_option = click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Rows with the same value here, such as one customer's, belong together, and are left out "
+    "together. The column is not a feature.  [default: found from the data]",
+)

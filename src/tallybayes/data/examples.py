@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,8 @@ class FrameExamples(Examples):
                 )
             check_names([groups], self.layout.names)
             self.group = groups
+        elif isinstance(groups, Mapping | Set):
+            raise InputError("groups is not in the order of rows.", "Give one value for each row.")
         elif groups is not None:
             self._groups = _series(groups, "groups")
             # A series that was taken from X and left in it is that column too.

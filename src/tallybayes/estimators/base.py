@@ -166,11 +166,13 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         Give rows that the model has learnt, such as the latest batch, with all the common classes
         among them. Each is scored as if left out of the whole tally, so no older rows are needed.
         The counts stay, and so do the m, p, missing, priors and options that you gave. Every weight
-        is fitted again, so keep a column out by its kind, "ignore".
+        is fitted again, so keep a column out by its kind: ``set_params(kinds={column: "ignore"})``
+        beforehand drops its counts, and every pair and view that reads it.
         """
         notes = Notes(warn)
         with self._named_in_errors():
-            updates.retune(self._fitted, self._source(X, y, sample_weight, notes), notes)
+            source = self._source(X, y, sample_weight, notes)
+            updates.retune(self._fitted, source, notes, self.kinds)
         return self
 
     def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

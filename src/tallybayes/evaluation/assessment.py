@@ -1,7 +1,8 @@
 """`evaluate`, and testing a fitted model on labelled rows."""
 
 import copy
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +15,14 @@ from tallybayes.data.labels import Label
 from tallybayes.display import listing
 from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Question, Trial
+from tallybayes.evaluation.trial import Question, Trial, dependent
 from tallybayes.model import Model, as_model
 from tallybayes.model.model import is_fitted
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
 from tallybayes.training.parameters import examples_for, parameters_in
+from tallybayes.training.splits import find_groups_among
 
 
 def assess(
@@ -37,18 +39,25 @@ def assess(
 ) -> Evaluation:
     """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
     question = Question.parse(examples, positive, costs, threshold, by)
-    columns = [*(model.settings.needed if columns is None else columns), *question.columns]
+    columns = model.settings.needed if columns is None else columns
     names = tuple(dict.fromkeys([*model.layout.names, *question.columns]))
     plan = {key: kind for key, kind in model.settings.parts.items() if model.scorer.weight(key)}
     trial, seen = Trial(model.scorer.tally.classes, question, notes), Tally()
 
-    def batches() -> Iterator[Batch]:
-        for batch in examples.batches(replace(model.layout, names=names), columns, jobs):
+    def counted(batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
             yield batch
             if seen.class_counts.sum() < model.tally.class_counts.sum():
                 seen.count(batch, plan)
 
-    trial.test(model, batches())
+    batches = examples.batches(
+        replace(model.layout, names=names), [*columns, *question.columns], jobs
+    )
+    # A stream is read once, so its groups are found from its start.
+    head = list(itertools.islice(batches, 1))
+    features = (replace(batch, columns={n: batch.columns[n] for n in columns}) for batch in head)
+    groups = dependent(find_groups_among(features))
+    trial.test(model, counted(itertools.chain(head, batches)), groups)
     trial.remarks.report()
     if unknown := trial.scorecard.classes[len(model.classes) :]:
         notes.add(f"The model has no class {listing(unknown)}, so those rows count as wrong.")

@@ -1,8 +1,7 @@
 """Cross-validating a way to train a model."""
 
-import contextlib
-import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from tallybayes import progress
@@ -11,28 +10,26 @@ from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, labels_of, union
 from tallybayes.data.replay import rereadable
-from tallybayes.display import quoted
+from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.date_finder import DateFinder
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Question, Trial
+from tallybayes.evaluation.trial import Question, Trial, dependent
 from tallybayes.notes import Notes
 from tallybayes.training import LocalSource, Parameters, PlainParameters, train
-from tallybayes.training.copies import copied_columns
 from tallybayes.training.parameters import no_rows
 from tallybayes.training.sample import seed_of
 from tallybayes.training.splits import (
-    CopySplit,
     FamiliarSplit,
     FoldRows,
     FoldSplit,
     GroupSplit,
     GroupTimeSplit,
-    HashedSplit,
     LatestSplit,
     RowSplit,
     RowValues,
     TimeSplit,
+    find_groups_among,
 )
 from tallybayes.validation import check_number
 
@@ -56,63 +53,61 @@ def cross_validate(
 ) -> Evaluation:
     """Score each fold with a model that was trained, kinds, tuning and all, on other rows."""
     check_number("The number of folds", folds, 2, whole=True)
+    examples.group_by(groups)
     seed, rows = seed_of(random_state), rereadable(examples)
-    # A series that was taken from X and left in it is that column too.
-    column = groups if isinstance(groups, str) else getattr(groups, "name", None)
-    if rows.layout.named and column in rows.layout.names:
+    if rows.group is not None:
         if not isinstance(groups, str):
             notes.add(
-                f"X has a column {quoted(column)}, as groups is named, so it is not a feature."
+                f"X has a column {quoted(rows.group)}, as groups is named, so it is not a feature."
             )
-        kinds = _ignoring(column, parameters.kinds, rows.layout.names)
-        parameters = dataclasses.replace(parameters, kinds=kinds)
+        if isinstance(parameters.kinds, Mapping):
+            parameters = replace(parameters, kinds={**parameters.kinds, rows.group: "ignore"})
     question = Question.parse(rows, positive, costs, threshold, by)
-    named = None if groups is None else RowValues.parse("groups", groups, rows)
     times = None if time is None else RowValues.parse("time", time, rows)
-    extra = [name for values in (named, times, question.by) if values for name in values.columns]
-    run = _Run(rows, parameters, question, extra, jobs)
+    run = _Run(rows, parameters, question, times.columns if times else [], jobs)
 
-    by_group: HashedSplit | None = None
-    if named:
-        parts = min(folds, FOLDS) if times else folds
-        by_group = GroupSplit(run.batches(named.columns), named, parts, seed, notes)
-    elif not times and (columns := copied_columns(LocalSource(rows, jobs), parameters.kinds)):
-        by_group = CopySplit(run.batches(columns), columns, folds, seed)
-
-    split: FoldSplit
     ungrouped: FoldSplit
+    split: FoldSplit | None
+    by_group = None
+    # Later rows are tested as they would come, new and familiar alike, unless groups are named.
+    if run.groups and (groups is not None or not times):
+        k = min(folds, FOLDS) if times else folds
+        by_group = GroupSplit(run.batches(run.groups.columns), run.groups, k, seed)
+        _check_groups(by_group, k, rows.group, notes)
     if times:
-        split = ungrouped = TimeSplit(run.batches(times.columns), times, folds, notes)
+        ungrouped = TimeSplit(run.batches(times.columns), times, folds, notes)
+        split = None
         if by_group:
-            split = GroupTimeSplit(run.batches(extra), by_group, ungrouped)
+            split = GroupTimeSplit(run.batches(times.columns), by_group, ungrouped)
     else:
         ungrouped = RowSplit(run.n_rows, by_group.n_folds if by_group else folds, seed)
-        split = by_group or ungrouped
-    result = run.evaluation(split, notes)
+        split = by_group
+    result = run.evaluation(split or ungrouped, notes)
     if times:
-        result = dataclasses.replace(result, ordered_by=times.column)
+        result = replace(result, ordered_by=times.column)
     if by_group:
-        familiar = FamiliarSplit(run.batches([*extra, *by_group.columns]), ungrouped, by_group)
-        result = dataclasses.replace(
-            result,
-            grouped_by=by_group.columns,
-            familiar=run.aside(familiar, "Rows seen before"),
-        )
-    if not (named or times) and run.date is not None:
-        dates = RowValues("time", run.date, None)
-        # Learning from four fifths, as the folds do, so that only the order of time differs.
-        with contextlib.suppress(InputError):  # It may hold one day, or something else further on.
-            latest = LatestSplit(run.batches(dates.columns), dates, FOLDS - 1, Notes())
-            later = run.aside(latest, "Later rows")
-            result = dataclasses.replace(result, later=later, ordered_by=run.date)
+        named: list[Name] = [] if rows.group is None else [rows.group]
+        familiar = run.familiar(ungrouped) if groups is not None or run.groups_recur else None
+        result = replace(result, grouped_by=named or by_group.columns, familiar=familiar)
+    if groups is None and times is None and (later := run.later()):
+        result = replace(result, later=later, ordered_by=run.date)
     return result
 
 
-def _ignoring(column: Name, kinds: Any, names: Iterable[Name]) -> dict[Name, Any]:
-    """Change a `kinds` argument, for columns of these names, to ignore one of them."""
-    if kinds is not None and not isinstance(kinds, Mapping):
-        kinds = dict.fromkeys(names, kinds)
-    return {**(kinds or {}), column: "ignore"}
+def _check_groups(split: GroupSplit, k: int, column: Name | None, notes: Notes) -> None:
+    by = "" if column is None else f" by {quoted(column)}"
+    in_groups = f"The rows are in {counted(split.n_folds, 'group')}{by}"
+    if split.n_folds < 2:
+        raise InputError(
+            f"{in_groups}, so there is no other to test on.", "Give at least two groups."
+        )
+    if split.n_folds < k:
+        notes.add(f"{in_groups}, so there are {split.n_folds:,} folds, not {k:,}.")
+    if split.n_blank:
+        notes.add(
+            f"The group is missing in {counted(split.n_blank, 'row')}. "
+            "Each is taken as a group of its own."
+        )
 
 
 class _Run:
@@ -121,6 +116,10 @@ class _Run:
     Attributes
     ----------
     n_rows : int
+    groups : Groups or None
+        Those that were named, or else those that tuning would find.
+    groups_recur : bool
+        Whether enough rows repeat others to expect more of them.
     date : name or None
         The column of dates that runs through the rows, if one does.
     """
@@ -138,23 +137,46 @@ class _Run:
         self._layout = plan.layout
         self._classes: list[Label] = []
         self.n_rows = 0
-        dates = DateFinder(plan.settings.learnt)
-        # A stream is recorded in this pass, so it must read every column that later ones will.
-        for batch in self.batches([*plan.settings.learnt, *extra]):
-            self._classes = union(self._classes, labels_of(batch)[0])
-            self.n_rows += len(batch)
-            dates.add(batch)
+        learnt = plan.settings.learnt
+        dates = DateFinder(learnt)
+
+        def first_pass() -> Iterator[Batch]:
+            # A stream is recorded in this pass, so it must read every column that later ones will.
+            for batch in self.batches([*learnt, *extra, *question.columns]):
+                self._classes = union(self._classes, labels_of(batch)[0])
+                self.n_rows += len(batch)
+                dates.add(batch)
+                yield replace(batch, columns={name: batch.columns[name] for name in learnt})
+
+        grouped = find_groups_among(first_pass())
         if not self.n_rows:
             raise no_rows()
-        self.date = dates.best()
+        self.groups, self.groups_recur, self.date = dependent(grouped), grouped.recur, dates.best()
 
-    def batches(self, columns: list[Name]) -> Iterator[Batch]:
+    def batches(self, columns: Iterable[Name]) -> Iterator[Batch]:
         return self._rows.batches(self._layout, list(dict.fromkeys(columns)), self._jobs)
 
     def evaluation(self, split: FoldSplit, notes: Notes) -> Evaluation:
         return self._tested(split, notes, "Fold").result(True, split.name)
 
-    def aside(self, split: FoldSplit, task: str) -> Evaluation | None:
+    def familiar(self, split: FoldSplit) -> Evaluation | None:
+        """Test on the rows whose group is among those learnt, in a split that ignores groups."""
+        assert self.groups is not None
+        batches = self.batches([*split.columns, *self.groups.columns])
+        return self._aside(FamiliarSplit(batches, split, self.groups), "Rows seen before")
+
+    def later(self) -> Evaluation | None:
+        """Test on the latest fifth. Learning from the rest, as folds do, leaves time to differ."""
+        if self.date is None:
+            return None
+        dates = RowValues("time", self.date, None)
+        try:
+            split = LatestSplit(self.batches(dates.columns), dates, FOLDS - 1, Notes())
+        except InputError:  # A row that the finder passed over holds no date.
+            return None
+        return self._aside(split, "Later rows")
+
+    def _aside(self, split: FoldSplit, task: str) -> Evaluation | None:
         """A further evaluation, if any rows suit it. Its notes would repeat the first one's."""
         trial = self._tested(split, Notes(), f"{task}, fold")
         return trial.result(True, split.name) if trial.scorecard.rows else None
@@ -166,6 +188,7 @@ class _Run:
                 rows = FoldRows(self._rows, split, fold)
                 model = train(LocalSource(rows, self._jobs), self._parameters, notes)
                 columns = [*model.settings.scored, *self._question.columns]
+                columns += self.groups.columns if self.groups else ()
                 held_out = rows.held_out(model.layout, columns, self._jobs)
-                trial.test(model, held_out, split.shown_as(fold), split.groups)
+                trial.test(model, held_out, self.groups, split.shown_as(fold))
         return trial

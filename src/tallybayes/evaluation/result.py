@@ -22,7 +22,7 @@ _MOST_SHOWN = 30  # Classes in a printed table.
 _LONGEST_NAME = 24
 _WIDEST_HEADINGS = 60  # Beyond this many characters, a confusion matrix's columns are numbered.
 _SPLITS = {
-    "copies": ", with copies of a row in one fold",
+    "copies": ", with equal rows in one fold",
     "groups": ", with each group in one fold",
     "time": ", each fold tested on what follows its training",
     "groups and time": ", each fold tested on new groups, later than its training",
@@ -49,7 +49,7 @@ class Evaluation(Metrics, Result):
         True for cross-validation, and False if the rows are those that the model learnt.
         Otherwise None: a tally cannot tell whether it has seen some of them.
     split : {"rows", "copies", "groups", "time", "groups and time"} or None
-        What the folds were made of.
+        What the folds were made of. Copies are groups of equal rows.
     fold_scores : list of FoldScore, or None
         Each fold's own scores.
     familiar : Evaluation or None
@@ -149,8 +149,8 @@ class Evaluation(Metrics, Result):
     def _blocks(self) -> Iterator[Block]:
         yield PlainLines([self.heading])
         if self.familiar:
-            alike = f"that agree in {listing(self.grouped_by)}" if self.grouped_by else "as given"
-            yield Prose(f"The rows come in groups {alike}. These scores are for new groups.")
+            alike = f", by {listing(self.grouped_by)}" if self.grouped_by else ""
+            yield Prose(f"The rows come in groups{alike}. These scores are for new groups.")
         if self.decided_by in _DECISIONS:
             yield Prose(f"Each row's class is decided by {_DECISIONS[self.decided_by]}.")
         yield CellGrid(self.cells())

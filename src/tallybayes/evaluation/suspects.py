@@ -1,6 +1,7 @@
 """Labels that are probably wrong: those which the rest of the training rows contradict."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,44 +12,29 @@ from tallybayes.data.cells import as_typed, is_missing, key_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.examples import Examples
 from tallybayes.data.labels import Label, class_array
+from tallybayes.data.replay import rereadable
 from tallybayes.display import counted, listing, printable
 from tallybayes.errors import InputError
-from tallybayes.formulas import map_class
+from tallybayes.evaluation.label_evidence import RECORD, LabelEvidence, small_batches
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Prose, Result
-from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.model import Model, as_model
-from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, warn
-from tallybayes.training.copies import has_copies
-from tallybayes.training.held_out import classes_of, left_out_scores
 from tallybayes.validation import check_number
 
 SHOWN = 20
-_SCORES_AT_ONCE = 2**20
 _PREVIEW_WIDTH = 60
 
 # A label is suspect if its row's values make it this many times less likely than it is overall.
 # Where the evidence is normally distributed, that befalls at most 3.6% of a class's right labels.
 _SUSPECT = math.log(1 / 5)
 
-# The log odds order rows whose probabilities round to 0 or to 1.
-_RECORD = np.dtype(
-    [
-        ("log_lift", "f8"),
-        ("log_odds", "f8"),
-        ("row", "i8"),
-        ("label", "i4"),
-        ("predicted", "i4"),
-        ("confidence", "f8"),
-    ]
-)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suspects(Result):
     """Training rows, ranked by the evidence against their labels. Print it for the first few.
 
-    Every probability is from the model as it would be had it not learnt that row.
+    Every probability is from the model as it would be had it not learnt that row; or its whole
+    group, if that tells more against the label.
 
     Attributes
     ----------
@@ -130,7 +116,13 @@ class Suspects(Result):
 
 
 def suspects(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, *, limit: int | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    limit: int | None = None,
 ) -> Suspects:
     """Rank rows that a model has learnt by the evidence against their labels, each left out.
 
@@ -141,7 +133,7 @@ def suspects(
     ----------
     model : NaiveBayes or NaiveBayesCV
         Fitted. A tuned model finds more wrong labels, since its probabilities are honest.
-    X, y, sample_weight
+    X, y, sample_weight, groups
         As they were given to `fit`, or any part of that.
     limit : int, optional
         Keep only so many of the most suspect, so that a stream is ranked in flat memory.
@@ -160,7 +152,9 @@ def suspects(
     ([1], ['spam'])
     """
     fitted = as_model(model)
-    return rank(fitted, fitted.examples(X, y, sample_weight, Notes(warn)), limit)
+    examples = fitted.examples(X, y, sample_weight, Notes(warn))
+    examples.group_by(groups)
+    return rank(fitted, examples, limit)
 
 
 def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN) -> Suspects:
@@ -168,33 +162,32 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
     if limit is not None:
         check_number("limit", limit, 1, whole=True)
     pieces: list[Array] = []
-    worst = np.zeros(0, _RECORD)
+    worst = np.zeros(0, RECORD)
     previews: dict[int, str] = {}
     n_rows = n_disputed = n_suspect = 0
     lone: set[int] = set()
-    copies = None
-    first_row = examples.first_row
-    for whole in examples.batches(model.layout, model.settings.scored):
-        _check_learnt(model, whole)
-        if copies is None:
-            # A row with a survey weight is one observation, and so is left out whole.
-            copies = whole.weights is not None and has_copies(whole, model.settings)
-        for batch in whole.split(max(64, _SCORES_AT_ONCE // len(model.classes))):
-            records = _left_out(model, batch, copies)
-            records["row"] = np.asarray(batch.numbers) - first_row
-            n_rows += len(records)
-            n_disputed += int((records["predicted"] != records["label"]).sum())
-            n_suspect += int((records["log_lift"] < _SUSPECT).sum())
-            lone.update(records["label"][_others(model, batch, copies) == 0].tolist())
-            pieces.append(records)
-            if limit is not None and sum(map(len, pieces)) > 2 * limit:
-                pieces = [_most_suspect(np.concatenate(pieces), limit)]
+    first_row, examples = examples.first_row, rereadable(examples)
 
-            # A stream cannot be read again, so the rows to print are described as they pass.
-            worst = _most_suspect(np.append(worst, records), shown)
-            for index in np.flatnonzero(np.isin(records["row"], worst["row"])).tolist():
-                previews[int(records["row"][index])] = _preview(batch, index)
-            previews = {row: previews[row] for row in worst["row"].tolist()}
+    def batches() -> Iterator[Batch]:
+        return examples.batches(model.layout, model.settings.scored)
+
+    evidence = LabelEvidence(model, batches)
+    for batch in small_batches(model, batches()):
+        records = evidence.of(batch)
+        records["row"] = np.asarray(batch.numbers) - first_row
+        n_rows += len(records)
+        n_disputed += int((records["predicted"] != records["label"]).sum())
+        n_suspect += int((records["log_lift"] < _SUSPECT).sum())
+        lone.update(records["label"][records["lone"]].tolist())
+        pieces.append(records)
+        if limit is not None and sum(map(len, pieces)) > 2 * limit:
+            pieces = [_most_suspect(np.concatenate(pieces), limit)]
+
+        # A stream cannot be read again, so the rows to print are described as they pass.
+        worst = _most_suspect(np.append(worst, records), shown)
+        for index in np.flatnonzero(np.isin(records["row"], worst["row"])).tolist():
+            previews[int(records["row"][index])] = _preview(batch, index)
+        previews = {row: previews[row] for row in worst["row"].tolist()}
     if not n_rows:
         raise InputError("There are no labelled rows to check.", "Give rows that the model learnt.")
 
@@ -214,54 +207,6 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
         _previews=list(previews.values())[:limit],
         _first_row=first_row,
     )
-
-
-def _check_learnt(model: Model, batch: Batch) -> None:
-    given = Tally()
-    given.count(batch, model.settings.parts)
-    if not model.tally.includes(given):
-        raise InputError(
-            "The model has not learnt all these rows with these labels and weights, or they have "
-            "faded since by decay, so it cannot leave them out.",
-            "Fit it to them first, and again after correcting any labels. After decay, give the "
-            "rows learnt since, or multiply sample_weight by its factor.",
-            "Train on this file first, and again after correcting any labels. After decay, give "
-            "the rows learnt since.",
-        )
-
-
-def _others(model: Model, batch: Batch, copies: bool) -> Floats:
-    """The rest of each row's class, as a multiple of what leaves with the row."""
-    amounts = batch.row_weights() if copies else np.minimum(batch.row_weights(), 1)
-    others: Floats = model.tally.class_counts[classes_of(batch, model.tally)] / amounts - 1
-    return np.where(others > ROUNDING, others, 0)
-
-
-def _left_out(model: Model, batch: Batch, copies: bool) -> Array:
-    """Score each row without itself, as records whose `row` is yet to be filled."""
-    labels, indices = classes_of(batch, model.tally), np.arange(len(batch))
-    scores = left_out_scores(model, batch, copies)
-    others, priors = _others(model, batch, copies), model.scorer.prior_counts
-    with np.errstate(divide="ignore", invalid="ignore"):
-        lifts = scores[indices, labels] - np.logaddexp.reduce(scores, axis=1)
-        lifts = np.nan_to_num(lifts - np.log(priors / priors.sum())[labels], neginf=-np.inf)
-        # The class's other rows, and one imagined row that could be like any.
-        lifts = np.logaddexp(np.log(others) + lifts, 0) - np.log1p(others)
-        if model.settings.priors == "rows":
-            # The row leaves its class's prior too, which matters in a class of a few rows.
-            scores[indices, labels] += np.log(others / (others + 1))
-    # Where no class is possible without the row, nothing contradicts its label.
-    alone = np.isneginf(scores).all(axis=1)
-    scores[alone, labels[alone]] = 0
-
-    records = np.zeros(len(batch), _RECORD)
-    records["label"], records["predicted"] = labels, map_class(scores)
-    records["log_lift"] = lifts
-    records["confidence"] = np.exp(scores.max(axis=1) - np.logaddexp.reduce(scores, axis=1))
-    own = scores[indices, labels]
-    scores[indices, labels] = -np.inf
-    records["log_odds"] = own - np.logaddexp.reduce(scores, axis=1)
-    return records
 
 
 def _most_suspect(records: Array, limit: int | None) -> Array:

@@ -1,6 +1,6 @@
 """Scoring one or more models on labelled rows, beside a baseline that ignores the columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +25,7 @@ from tallybayes.model import Model
 from tallybayes.model.decisions import Policy, index_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes
-from tallybayes.training.copies import has_copies, scored_columns
+from tallybayes.training.groups import GroupedSample, Groups
 from tallybayes.training.splits import RowValues
 
 _SCORES_AT_ONCE = 2**19
@@ -51,6 +51,12 @@ class Question:
     def columns(self) -> list[Name]:
         """The columns that must be read for it, whether or not the model needs them."""
         return [] if self.by is None else self.by.columns
+
+
+def dependent(grouped: GroupedSample) -> Groups | None:
+    """The groups, unless each is just one row whose weight is no count of rows."""
+    alone = grouped.n_groups == grouped.sample.times.sum()
+    return None if alone and not grouped.joins_rows else grouped.groups
 
 
 class _Costs:
@@ -84,7 +90,6 @@ class Trial:
         self._notes = notes
         self._sample_size = SampleSize()
         self._dispersion = Dispersion()
-        self._has_copies: bool | None = None
         self._within = WithinFolds()
         self._n_classes = len(classes)
         self._policy = Policy.parse(classes, question.costs, threshold=question.threshold)
@@ -101,37 +106,18 @@ class Trial:
             self._segments = SegmentTotals(question.by, candidates)
 
     def test(
-        self,
-        model: Model,
-        batches: Iterable[Batch],
-        fold: int | None = None,
-        groups_of: Callable[[Batch], Array | None] = lambda _: None,
+        self, model: Model, batches: Iterable[Batch], groups: Groups | None, fold: int | None = None
     ) -> None:
-        """Score all of one model's test rows. `groups_of` hashes their groups, if they have any."""
+        """Score all of one model's test rows, which are not independent within `groups`."""
         # A model that is tested alone has the whole scorecard to itself.
         own = self.scorecard if fold is None else Scorecard(self.scorecard.classes)
         for batch in batches:
-            groups = groups_of(batch)
-            if groups is None:
-                groups = self._groups_of_copies(model, batch)
-            size = max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))
-            for start in range(0, len(batch), size):
-                rows = slice(start, start + size)
-                self._add(model, batch.take(rows), None if groups is None else groups[rows], own)
+            for piece in batch.split(max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))):
+                self._add(model, piece, groups.of(piece) if groups else None, own)
         if own.rows:
             self._within.add(fold or 0, own, set(own.indices_of(model.classes).tolist()))
         if self._segments:
             self._segments.end_model()
-
-    def _groups_of_copies(self, model: Model, batch: Batch) -> Array | None:
-        """A hash of each row, if the first batch shows that equal rows are copies of one.
-
-        Fractional weights are not taken for counts of rows, so they make no copies.
-        """
-        if self._has_copies is None:
-            whole_weights = not (batch.row_weights() % 1).any()
-            self._has_copies = whole_weights and has_copies(batch, model.settings)
-        return scored_columns(batch, model.settings).hashes() if self._has_copies else None
 
     def _add(self, model: Model, batch: Batch, groups: Array | None, own: Scorecard) -> None:
         labels, codes = labels_of(batch)

@@ -44,6 +44,7 @@ def audit(
     tolerance: float = 0.01,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     random_state: int | None = 0,
 ) -> Audit:
     """Find out whether plain or tuned naive Bayes suits this data, or another learner does.
@@ -51,7 +52,7 @@ def audit(
     Those are compared on the same folds, for `Audit.recommendation`. The `verdict` then says
     whether any classifier at all could be more accurate than `model`.
 
-    The rows must be independent draws from the population that you care about.
+    Where rows come in groups, one of each is audited, so the findings are for new groups.
 
     Parameters
     ----------
@@ -65,6 +66,8 @@ def audit(
         The excess error that you would not mind; 0.01 is one point of accuracy.
     sample_weight : array-like of shape (n_rows,) or str, optional
         How often each row was seen, in whole numbers.
+    groups : array-like of shape (n_rows,) or str, optional
+        As for `fit`. By default they are found from the data.
     random_state : int, optional
         Seeds the folds and the challenger.
 
@@ -87,6 +90,7 @@ def audit(
     else:
         audited = PlainParameters() if model is None else parameters_in(model, "audit")
         examples = examples_for(audited, X, y, sample_weight, notes)
+    examples.group_by(groups)
     return audit_examples(examples, audited, notes, tolerance, random_state)
 
 
@@ -209,13 +213,17 @@ def _calibration_noise(confidence: Floats, random: np.random.Generator) -> float
 
 def _caveats(rows: AuditRows) -> list[str]:
     caveats = []
-    if rows.n_offered > (n_drawn := len(rows) + rows.n_copies):
+    if rows.n_offered > (n_drawn := len(rows) + rows.n_related):
         caveats.append(f"A random {n_drawn:,} of the {rows.n_offered:,} rows were audited.")
-    if rows.n_copies:
-        caveats.append(
-            "These rows are too varied to repeat by chance, so each was audited once, which "
-            f"left out {counted(rows.n_copies, 'copy', 'copies')}."
-        )
+    if rows.groups and rows.n_related:
+        left_out = counted(rows.n_related, "row")
+        if rows.groups.of_equal_rows:
+            left_out = counted(rows.n_related, "copy", "copies")
+            cause = "These rows are too varied to repeat by chance, so each was audited once"
+        else:
+            by = f" by {listing(rows.groups.columns)}" if rows.groups.columns else ""
+            cause = f"The rows come in groups{by}. To judge new groups, one of each was audited"
+        caveats.append(f"{cause}, which left out {left_out}.")
     if unused := [name for name in rows.tuned.kinds if name not in rows.tuned.scored]:
         caveats.append(f"The model does not read {listing(unused)}, so neither did the audit.")
     if rows.texts:

@@ -19,8 +19,9 @@ from tallybayes.model import Model, Plan
 from tallybayes.model.settings import Settings
 from tallybayes.notes import Notes
 from tallybayes.training import LocalSource, Parameters, PlainParameters, Source, TunedParameters
-from tallybayes.training.copies import has_copies
+from tallybayes.training.groups import Groups
 from tallybayes.training.inference import infer, settle
+from tallybayes.training.splits import find_groups_among
 
 MOST_ROWS = 1_000_000
 FOLDS = 5
@@ -43,7 +44,8 @@ class AuditRows:
     """Labelled rows, and a `model` that has learnt them all and so knows their kinds.
 
     `labels` are indices into the model's classes. `n_offered` is more than the length if there
-    were too many rows to keep. `n_copies` were left out as copies of another row. `tuned` has the
+    were too many rows to keep. `n_related` were left out, as others of their `groups` were kept.
+    `tuned` has the
     kinds that tuning would give, which may read a column that a plain model ignores.
     """
 
@@ -51,8 +53,9 @@ class AuditRows:
     labels: Array
     model: Model
     n_offered: int
-    n_copies: int
     tuned: Settings
+    groups: Groups | None = None
+    n_related: int = 0
 
     @classmethod
     def read(
@@ -88,16 +91,31 @@ class AuditRows:
         tuned = model.settings
         if isinstance(audited, PlainParameters):
             tuned = _with_kinds(asked, source, TunedParameters(), Notes()).settings
-        rows = cls(batch, labels, model, n_offered, n_copies=0, tuned=tuned)
-        return rows._without_copies() if has_copies(batch, model.settings) else rows
+        rows = cls(batch, labels, model, n_offered, tuned)
+        groups = find_groups_among([batch]).groups
+        return rows if groups is None else rows._one_of_each(groups, random)
 
-    def _without_copies(self) -> "AuditRows":
-        """Keep one of each row. Its copies are no further evidence, for a model or an interval."""
-        keys = self.combinations * len(self.model.classes) + self.labels
-        kept = np.sort(np.unique(keys, return_index=True)[1])
-        batch, model = self.batch.take(kept), self.source(kept).count(self.model.plan, Notes())
-        n_copies = len(self) - len(kept)
-        return replace(self, batch=batch, labels=self.labels[kept], model=model, n_copies=n_copies)
+    def _one_of_each(self, groups: Groups, random: np.random.Generator) -> "AuditRows":
+        """Keep a random row of each group, since the intervals take rows for independent draws."""
+        keys = groups.of(self.batch)
+        order = np.arange(len(self)) if groups.of_equal_rows else random.permutation(len(self))
+        if groups.of_equal_rows:
+            keys = keys + self.labels.astype(np.uint64)
+        kept = np.sort(order[np.unique(keys[order], return_index=True)[1]])
+        model = self.source(kept).count(self.model.plan, Notes())
+        if len(kept) < FOLDS or len(model.classes) < 2:
+            raise InputError(
+                f"The rows are in {counted(len(kept), 'group')}, too few to audit.",
+                f"Give at least {FOLDS} groups, with two classes among them.",
+            )
+        return replace(
+            self,
+            batch=self.batch.take(kept),
+            labels=indices_in(model.classes, self.model.classes)[self.labels[kept]].astype(np.intp),
+            model=model,
+            groups=groups,
+            n_related=len(self) - len(kept),
+        )
 
     def __len__(self) -> int:
         return len(self.batch)

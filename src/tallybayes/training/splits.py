@@ -1,4 +1,4 @@
-"""The ways to split rows for cross-validation: singly, with their copies, by group, or by time."""
+"""The ways to split rows for cross-validation: singly, by group, by time, or by both."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch, Layout, check_names
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, CellError, Column, Floats, mix
+from tallybayes.data.columns import Array, CellError, Column, Floats
 from tallybayes.data.examples import DerivedExamples, Examples
 from tallybayes.data.folds import Folds, GroupFolds, Periods
 from tallybayes.data.frames import Name, column_of
@@ -17,18 +17,28 @@ from tallybayes.data.labels import labels_of
 from tallybayes.data.periods import times_of
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
-from tallybayes.kernel import loops
 from tallybayes.notes import Notes
+from tallybayes.training.groups import GroupedSample, Groups, find_groups
+from tallybayes.training.sample import Sample
 
+_SAMPLE_ROWS = 50_000
 _MOST_GROUPS = 500_000  # That are tested as familiar. Of more, a random share is.
+
+
+def find_groups_among(batches: Iterable[Batch]) -> "GroupedSample":
+    """As `find_groups`, on a sample like tuning's, so that both usually give one answer."""
+    sample = Sample(_SAMPLE_ROWS, 0)
+    for batch in batches:
+        sample.add(batch)
+    return find_groups(sample)
 
 
 @dataclass(frozen=True)
 class RowValues:
-    """Each row's group, time or segment: the `column` that holds them, or else the `values`."""
+    """Each row's time or segment: the `column` that holds them, or else the `values`."""
 
     argument: str
-    column: str | None
+    column: Name | None
     values: Column | None
 
     @classmethod
@@ -101,10 +111,6 @@ class FoldSplit(ABC):
         """Tell which rows the model that is tested on `fold` learns from."""
         return np.not_equal(folds, fold)
 
-    def groups(self, batch: Batch) -> Array | None:
-        """A hash of each row's group, where rows are not independent."""
-        return None
-
 
 class RowSplit(FoldSplit):
     """Stratified folds of single rows."""
@@ -123,75 +129,30 @@ class RowSplit(FoldSplit):
         return Folds(self.n_folds, self._seed).deal
 
 
-class HashedSplit(FoldSplit):
-    """Folds that keep together the rows for which `groups` gives one hash."""
+class GroupSplit(FoldSplit):
+    """Folds of whole groups; fewer than `k` if the groups are.
 
-    def __init__(self, batches: Iterable[Batch], k: int, seed: int) -> None:
-        self._folds = GroupFolds(k, seed)
+    Attributes
+    ----------
+    n_blank : int
+        The rows that have no value where groups were named. Each is a group of its own.
+    """
+
+    def __init__(self, batches: Iterable[Batch], groups: Groups, k: int, seed: int) -> None:
+        self.name = "copies" if groups.of_equal_rows else "groups"
+        self.columns, self._groups = list(groups.columns), groups
+        self._folds, self.n_blank = GroupFolds(k, seed), 0
         class_numbers: dict[str | None, int] = {}
         for batch in batches:
             labels, codes = labels_of(batch)
             numbers = [class_numbers.setdefault(key_of(c), len(class_numbers)) for c in labels]
-            self._folds.count(self.groups(batch), np.array(numbers)[codes])
+            self._folds.count(groups.of(batch), np.array(numbers)[codes])
+            if batch.groups is not None:
+                self.n_blank += int((batch.groups == 0).sum())
         self.n_folds = min(k, self._folds.n_groups)
 
-    @abstractmethod
-    def groups(self, batch: Batch) -> Array: ...
-
     def dealer(self) -> Callable[[Batch], Array]:
-        return lambda batch: self._folds.folds_of(self.groups(batch))
-
-
-class CopySplit(HashedSplit):
-    """Folds that keep together the rows that have one label and agree in some columns."""
-
-    name = "copies"
-
-    def __init__(self, batches: Iterable[Batch], columns: list[Name], k: int, seed: int) -> None:
-        self.columns = columns
-        super().__init__(batches, k, seed)
-
-    def groups(self, batch: Batch) -> Array:
-        return replace(batch, columns={name: batch.columns[name] for name in self.columns}).hashes()
-
-
-class GroupSplit(HashedSplit):
-    """Folds of whole groups. A row with no group is a group of its own."""
-
-    name = "groups"
-
-    def __init__(
-        self, batches: Iterable[Batch], groups: RowValues, k: int, seed: int, notes: Notes
-    ) -> None:
-        self.columns, self._values = groups.columns, groups
-        super().__init__(self._noting_missing(batches, notes), k, seed)
-        in_groups = f"The rows are in {counted(self.n_folds, 'group')} by {groups.source}"
-        if self.n_folds < 2:
-            raise InputError(
-                f"{in_groups}, so there is no other to test on.", "Give at least two groups."
-            )
-        if self.n_folds < k:
-            notes.add(f"{in_groups}, so there are {self.n_folds} folds, not {k:,}.")
-
-    def _noting_missing(self, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-        missing = 0
-        for batch in batches:
-            missing += int((~self._values.of(batch).present()).sum())
-            yield batch
-        if missing:
-            notes.add(
-                f"The group is missing in {counted(missing, 'row')} of {self._values.source}. "
-                "Each is taken as a group of its own."
-            )
-
-    def groups(self, batch: Batch) -> Array:
-        # Hash the values as categories, so that 7 is one group in a batch of numbers or of strings.
-        column = self._values.of(batch)
-        strings, n, indices = column.keys()
-        hashes = np.zeros(n + 1, np.int64)
-        loops.hash_strings(strings, hashes[:n])
-        hashes = hashes[:n] if indices is None else hashes[indices]
-        return mix(np.where(column.present(), hashes, batch.numbers).view(np.uint64))
+        return lambda batch: self._folds.folds_of(self._groups.of(batch))
 
 
 class TimeSplit(FoldSplit):
@@ -288,25 +249,22 @@ class GroupTimeSplit(FoldSplit):
 
     def for_training(self, folds: Array, fold: int) -> Array:
         earlier: Array = folds // self._parts < fold // self._parts
-        return np.logical_and(earlier, folds % self._parts != fold % self._parts)
-
-    def groups(self, batch: Batch) -> Array | None:
-        return self._by_group.groups(batch)
+        return np.asarray(earlier & (folds % self._parts != fold % self._parts))
 
 
 class FamiliarSplit(FoldSplit):
     """Another split's folds, tested only on the rows whose group is among those learnt."""
 
-    def __init__(self, batches: Iterable[Batch], split: FoldSplit, by_group: HashedSplit) -> None:
-        self._split, self._by_group = split, by_group
+    def __init__(self, batches: Iterable[Batch], split: FoldSplit, groups: Groups) -> None:
+        self._split, self._group_of = split, groups.of
         self.name, self.n_folds = split.name, split.n_folds
-        self.columns = [*split.columns, *by_group.columns]
+        self.columns = [*split.columns, *groups.columns]
         # Each group's first and last fold. If any of its folds is learnt from, one of those is.
         self._groups = np.zeros(0, np.uint64)
         self._first = self._last = np.zeros(0, np.intp)
         deal = split.dealer()
         for batch in batches:
-            self._count(by_group.groups(batch), deal(batch))
+            self._count(groups.of(batch), deal(batch))
         self._tested = [
             fold
             for fold in split.tested
@@ -337,11 +295,8 @@ class FamiliarSplit(FoldSplit):
         return self._split.for_training(folds, fold)
 
     def for_testing(self, batch: Batch, folds: Array, fold: int) -> Array:
-        familiar = np.isin(self.groups(batch), self._groups[self._learnt(fold)])
-        return np.logical_and(folds == fold, familiar)
-
-    def groups(self, batch: Batch) -> Array:
-        return self._by_group.groups(batch)
+        familiar = np.isin(self._group_of(batch), self._groups[self._learnt(fold)])
+        return np.asarray((folds == fold) & familiar)
 
 
 class FoldRows(DerivedExamples):

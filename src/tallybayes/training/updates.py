@@ -1,16 +1,21 @@
 """Changing a trained model: learning more rows, and retuning on rows that it has learnt."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from tallybayes.data.batches import check_names
 from tallybayes.data.cells import key_of
+from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import counted, listing
+from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.model import Model, single_rows
+from tallybayes.kinds.registry import as_kind
+from tallybayes.model import Model, Plan, single_rows
+from tallybayes.model.plan import GIVEN
 from tallybayes.notes import Notes, Show
 from tallybayes.training.advice import doubt_categories, note_doubtful, note_outgrown
 from tallybayes.training.groups import find_groups
@@ -57,18 +62,66 @@ def unlearn(model: Model, source: Source, notes: Notes) -> None:
     model.subtract(source.count(model.plan, notes))
 
 
-def retune(model: Model, source: Source, notes: Notes) -> None:
-    """Retune on rows that the model has learnt. A failure leaves it as it was."""
+def retune(model: Model, source: Source, notes: Notes, kinds: Any = None) -> None:
+    """Retune on rows that the model has learnt. A failure leaves it as it was.
+
+    `kinds` are those now asked for, by which columns may have come to be ignored.
+    """
     source = source.rereadable()
-    given = source.count(model.plan, notes)
-    same_kinds = given.settings.undecided == model.settings.undecided
-    if not (same_kinds and model.tally.includes(given.tally)):
+    retuned = Model(model.plan, copy.copy(model.tally))
+    retuned.adopt(_ignoring(model.plan, kinds))
+    given = source.count(retuned.plan, notes)
+    same_kinds = given.settings.undecided == retuned.settings.undecided
+    if not (same_kinds and retuned.tally.includes(given.tally)):
         raise InputError(
             "Cannot retune on these rows: the model has not learnt them all, with these labels "
-            "and weights. Nothing was changed.",
-            "Pass them to partial_fit first.",
+            "and weights, or they have faded since by decay. Nothing was changed.",
+            "Learn only those that are new. After decay, give the rows learnt since, or multiply "
+            "sample_weight by its factor.",
         )
-    _refit(model, source, notes)
+    _refit(retuned, source, notes)
+    model.adopt(retuned.plan)
+
+
+def _ignoring(plan: Plan, kinds: Any) -> Plan:
+    """Take the columns that `kinds` newly ignores out of every term. Other changes need counts."""
+    settings, ignored = plan.settings, {}
+    asked = (
+        {name: as_kind(kind) for name, kind in kinds.items()} if isinstance(kinds, Mapping) else {}
+    )
+    check_names(asked, list(settings.kinds))
+    for name, kind in asked.items():
+        learnt = settings.kinds[name]
+        if kind.name == learnt.name or kind.reads == "undecided":
+            continue
+        if kind.reads != "nothing":
+            raise InputError(
+                f"Column {quoted(name)} was learnt as {learnt.name}, so retuning cannot make it "
+                f"{kind.name}. Nothing was changed.",
+                "Fit again, which counts it afresh.",
+            )
+        ignored[name] = kind
+    if not ignored:
+        return plan
+
+    def without(by_column: Mapping[Name, Any]) -> dict[Name, Any]:
+        return {name: value for name, value in by_column.items() if name not in ignored}
+
+    settings = dataclasses.replace(
+        settings,
+        p=settings.p if isinstance(settings.p, str) else without(settings.p),
+        column_weights=without(settings.column_weights),
+        pairs=tuple(p for p in settings.pairs if ignored.keys().isdisjoint([p.first, p.second])),
+        recurring=settings.recurring
+        if ignored.keys().isdisjoint(settings.recurring_columns)
+        else None,
+    )
+    tuning = plan.tuning
+    if tuning is not None:
+        indices = [i for i, name in enumerate(settings.kinds) if name in ignored]
+        tuning = {**tuning, "named_kinds": sorted({*tuning.get("named_kinds", ()), *indices})}
+    plan = dataclasses.replace(plan, settings=settings, tuning=tuning)
+    return plan.deciding(ignored, dict.fromkeys(ignored, GIVEN))
 
 
 def _parameters_for(model: Model) -> TunedParameters:

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from tallybayes.cli.file_options import open_files, reading_options
-from tallybayes.cli.flags import files_argument, json_option, target_option, weight_option
+from tallybayes.cli.flags import (
+    files_argument,
+    group_option,
+    json_option,
+    target_option,
+    weight_option,
+)
 from tallybayes.cli.output import print_result
 from tallybayes.cli.settings import Choices, settings_options
 from tallybayes.display import listing
@@ -38,6 +44,7 @@ if TYPE_CHECKING:
 )
 @click.option("--details", is_flag=True, help="Add the verdict on optimality, with its bounds.")
 @settings_options
+@group_option
 @weight_option
 @json_option
 @reading_options
@@ -49,6 +56,7 @@ def audit(
     model_path: str | None,
     details: bool,
     choices: Choices,
+    group: str | None,
     weight: str | None,
     as_json: bool,
     read: "ReadOptions",
@@ -75,8 +83,9 @@ def audit(
         )
     model = file.load(model_path) if model_path else None
     with open_files(files, read, model=model) as tables:
+        group = group and tables.match(group)
         if model:
-            examples = model_examples(tables, model, target, weight)
+            examples = model_examples(tables, model, target, weight, also=group)
             audited: Model | Parameters = model
         elif target is None:
             raise InputError(
@@ -84,7 +93,10 @@ def audit(
                 f"Give --target one of {listing(tables.names, 30)}.",
             )
         else:
-            examples = choices.examples(tables, target, weight)
+            examples = choices.examples(
+                tables, target, weight, {group: "categorical"} if group else {}
+            )
             audited = dataclasses.replace(choices, plain=not tuned).parameters(tables)
+        examples.group_by(group)
         result = audit_examples(examples, audited, tables.notes, tolerance, choices.seed or 0)
     print_result(result.details() if details and not as_json else result, as_json)

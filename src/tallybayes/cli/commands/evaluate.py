@@ -8,6 +8,7 @@ from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import (
     cost_option,
     files_argument,
+    group_option,
     jobs_option,
     json_option,
     target_option,
@@ -35,12 +36,7 @@ if TYPE_CHECKING:
     metavar="K",
     help="Folds of cross-validation.  [default: 5]",
 )
-@click.option(
-    "--group",
-    metavar="COLUMN",
-    help="Keep rows with the same value here, such as one customer's, in one fold. "
-    "The column is not a feature.",
-)
+@group_option
 @click.option(
     "--time",
     metavar="COLUMN",

@@ -8,6 +8,7 @@ import click
 from tallybayes.cli.file_options import open_files, reading_options
 from tallybayes.cli.flags import (
     files_argument,
+    group_option,
     json_option,
     model_argument,
     model_target_option,
@@ -31,6 +32,7 @@ _MOST_IN_JSON = 100_000
     metavar="N",
     help=f"How many rows to list: 20 by default, or {_MOST_IN_JSON:,} with --json.",
 )
+@group_option
 @weight_option
 @json_option
 @reading_options
@@ -39,6 +41,7 @@ def suspects(
     files: tuple[str, ...],
     target: str | None,
     limit: int | None,
+    group: str | None,
     weight: str | None,
     as_json: bool,
     read: "ReadOptions",
@@ -46,7 +49,7 @@ def suspects(
     """List the training rows whose labels are likeliest to be wrong.
 
     FILE holds rows that the model has learnt. Each is scored as if it had been left out, and they
-    are ranked by the probability of their labels. The table numbers rows from 1, as explain --row
+    are ranked by the evidence against their labels. The table numbers rows from 1, as explain --row
     does; --json gives positions from 0.
     """
     from tallybayes.evaluation.suspects import SHOWN, rank
@@ -56,6 +59,8 @@ def suspects(
     model = file.load(model_path)
     limit = limit or (_MOST_IN_JSON if as_json else SHOWN)
     with open_files(files, read, model=model) as tables:
-        examples = model_examples(tables, model, target, weight)
+        group = group and tables.match(group)
+        examples = model_examples(tables, model, target, weight, also=group)
+        examples.group_by(group)
         result = rank(model, examples, limit, shown=0 if as_json else limit)
     print_result(replace(result, rows=tables.with_bad_rows(result.rows)), as_json)
