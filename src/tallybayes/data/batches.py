@@ -43,7 +43,10 @@ class Batch:
         return len(self.numbers)
 
     def take(self, rows: Rows) -> "Batch":
-        numbers: Any = self.numbers if isinstance(rows, slice) else np.asarray(self.numbers)
+        numbers: Any = self.numbers
+        if isinstance(numbers, range) and not isinstance(rows, slice):
+            # np.asarray would make a Python integer of every row's number.
+            numbers = np.arange(numbers.start, numbers.stop, numbers.step)
         return Batch(
             {name: column.take(rows) for name, column in self.columns.items()},
             numbers[rows],

@@ -137,7 +137,8 @@ class Column(ABC):
         """Number the cells as categories."""
         if self._numbered is not None and add:
             values, codes = self._numbered
-            return np.append(indices_of(values, vocabulary, add), np.int32(MISSING)).take(codes)
+            places = np.append(indices_of(values, vocabulary, add), np.int32(MISSING))
+            return places.take(codes, mode="wrap")
         strings, n, indices = self.keys()
         ids = np.empty(n + 1, np.int32)
         ids[n] = MISSING

@@ -61,8 +61,8 @@ def frames_of(data: Any, form: str | None = None) -> Iterator[Frame]:
                 yield _frame(rows, form)
 
 
-def _pieces_of_source(data: Any) -> Iterable[Any] | None:
-    """Read a lazy frame, a dataset, a query or a cursor a piece at a time. Give None for others."""
+def _pieces_of_source(data: Any) -> Any:
+    """Give an iterable of the pieces of a lazy frame, dataset, query or cursor, or else None."""
     library = _library(data)
     if library == "polars" and hasattr(data, "collect"):
         streams = hasattr(data, "collect_batches")
@@ -70,18 +70,18 @@ def _pieces_of_source(data: Any) -> Iterable[Any] | None:
     if library == "pyarrow" and hasattr(data, "scanner"):
         return _scanned(data)
     if library == "pyarrow" and hasattr(data, "projected_schema"):
-        return iter(data.to_batches())
+        return data.to_batches()
     if hasattr(type(data), "to_arrow_reader") and hasattr(data, "shape"):  # A DuckDB relation.
-        return data.to_arrow_reader(_SCANNED_ROWS)  # type: ignore[no-any-return]
+        return data.to_arrow_reader(_SCANNED_ROWS)
     in_memory = library and hasattr(data, "__len__")
     if hasattr(type(data), "__arrow_c_stream__") and not in_memory:
         import pyarrow as pa
 
-        return pa.RecordBatchReader.from_stream(data)  # type: ignore[no-any-return]
+        return pa.RecordBatchReader.from_stream(data)
     return _fetched(data) if hasattr(type(data), "fetchmany") else None
 
 
-def _scanned(dataset: Any) -> Iterator[Any]:
+def _scanned(dataset: Any) -> Any:
     """Scan a pyarrow dataset, which by default reads ahead of its consumer by whole files."""
     options: dict[str, Any] = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
     if getattr(getattr(dataset, "format", None), "default_extname", None) == "parquet":
@@ -90,7 +90,7 @@ def _scanned(dataset: Any) -> Iterator[Any]:
         options["fragment_scan_options"] = ParquetFragmentScanOptions(
             pre_buffer=False, use_buffered_stream=True, buffer_size=2**18
         )
-    return iter(dataset.to_batches(batch_size=_SCANNED_ROWS, **options))
+    return dataset.to_batches(batch_size=_SCANNED_ROWS, **options)
 
 
 def _fetched(cursor: Any) -> Iterator[Any]:

@@ -6,7 +6,7 @@ Learning reads them as one, so that `Basic` and `BASIC ` make no second value or
 import dataclasses
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -87,13 +87,13 @@ class Respeller:
             self._stopped = _seldom_repeats(values, codes)
         if self._stopped:
             return column
-        n_seen = len(self._seen)
-        has_room = n_seen + np.count_nonzero(self._unknown(values, self._seen)) <= _MOST_VALUES
-        places = indices_of(values, self._seen, add=has_room)
-        new = np.flatnonzero((places >= n_seen) & self._unknown(values)) if has_room else ()
-        if len(new):
-            rows = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-            self._choose(dict(zip(keys_of(values, new), rows[new].tolist(), strict=True)))
+        n_seen, unknown = len(self._seen), indices_of(values, self._known.vocabulary, False) < 0
+        places = indices_of(values, self._seen, add=False)
+        new = np.flatnonzero(unknown & (places < 0))
+        if 0 < len(new) <= _MOST_VALUES - n_seen:
+            spellings = keys_of(values, new)
+            places[new] = number(self._seen, spellings, add=True)
+            self._choose(_by_form(spellings, lambda: _rows_of(codes, len(values))[new]))
         changed = np.flatnonzero(np.isin(places, list(self._changes))) if self._changes else ()
         if not len(changed):
             return column
@@ -101,10 +101,6 @@ class Respeller:
         for i in changed:
             keys[i] = self._changes[places[i]]
         return column.recoded(keys, codes)
-
-    def _unknown(self, values: Vocabulary, *others: Vocabulary) -> Array:
-        lacking = [indices_of(values, v, add=False) < 0 for v in (self._known.vocabulary, *others)]
-        return np.asarray(np.all(lacking, axis=0))
 
     def _alike(self, form: str) -> list[str]:
         return self._known.alike(form) + self._kept.alike(form)
@@ -116,11 +112,8 @@ class Respeller:
             return False
         return {*new, *(fold(key) for each in earlier for key in keys_of(each))} == forms
 
-    def _choose(self, rows: Mapping[str, int]) -> None:
-        """Keep or change each of some new spellings, given how many rows have it."""
-        new: dict[str, list[str]] = {}
-        for value in rows:
-            new.setdefault(fold(value), []).append(value)
+    def _choose(self, new: Mapping[str, list[str]]) -> None:
+        """Keep or change each of some new spellings, which are listed by form, the best first."""
         earlier = {form: self._alike(form) for form in new}
         varied = {
             form: spellings
@@ -136,7 +129,7 @@ class Respeller:
                 form in varied and _is_short(form) and not self._careless
             )
             others = earlier[form]
-            for value in _commonest_first(values, rows):
+            for value in values:
                 same = [other for other in others if _spaced(other) == _spaced(value)]
                 if same or (len(others) == 1 and not case_counts):
                     changes[value] = (same or others)[0]
@@ -172,10 +165,23 @@ def _differ_in_case(spellings: Collection[str]) -> bool:
     return len(set(map(_spaced, spellings))) > 1
 
 
+def _rows_of(codes: Ids, n_values: int) -> Array:
+    return np.bincount(codes[codes >= 0], minlength=n_values)
+
+
+def _by_form(spellings: list[str], count_rows: Callable[[], Array]) -> dict[str, list[str]]:
+    """Group spellings by what `fold` makes of them. Clean rows never need to be counted."""
+    forms: dict[str, list[str]] = {}
+    for value in spellings:
+        forms.setdefault(fold(value), []).append(value)
+    if len(forms) == len(spellings):
+        return forms
+    rows = dict(zip(spellings, count_rows().tolist(), strict=True))
+    return {form: _commonest_first(values, rows) for form, values in forms.items()}
+
+
 def _commonest_first(values: list[str], rows: Mapping[str, int]) -> list[str]:
     """Order spellings by their letter case's share of the rows, and then tidy before untidy."""
-    if len(values) == 1:
-        return values
     by_case: Counter[str] = Counter()
     for value in values:
         by_case[_spaced(value)] += rows[value]

@@ -61,7 +61,7 @@ def parts_of(paths: Iterable[str | os.PathLike[str]], notes: Notes) -> list[Part
         return [path for path in given if isinstance(path, Part)]
     found: list[tuple[str, dict[str, str | None]]] = []
     in_folders: set[str] = set()
-    for path in map(os.fspath, given):
+    for path in [os.fspath(each) for each in given]:
         if path != "-" and os.path.isdir(path) and (tables := _tables_in(path, notes)):
             for table in tables:
                 below = _partition(PurePath(os.path.relpath(table, path)).parts[:-1])
