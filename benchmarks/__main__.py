@@ -11,6 +11,7 @@ NAMES = (
     "accuracy",
     "text",
     "suspects",
+    "verdicts",
     "speed",
     "scale",
     "files",

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from benchmarks.timing import report
+from benchmarks.timing import chosen, report
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate, suspects
 
-_TRIALS = {100: 200, 1000: 200, 10_000: 100, 100_000: 20}
-_CATCHING_TRIALS = 100
-_SUSPECT_TRIALS = {100: 10, 1000: 3, 10_000: 1, 100_000: 1}
+_TRIALS = {100: 200, 1000: 100, 10_000: 40, 100_000: 10}
+_CATCHING_TRIALS = 40
+_SUSPECT_TRIALS = {100: 5, 1000: 1, 10_000: 1, 100_000: 1}
 _CASES = 100
 
 
@@ -101,7 +101,7 @@ class World:
         random, shares = np.random.default_rng(n_rows), []
         for _ in range(trials):
             rows = self.labelled(n_rows, 1.8, random)
-            found = suspects(NaiveBayesCV(pairs=0).fit(*rows), *rows, limit=1)
+            found = suspects(NaiveBayesCV(pairs=0, max_samples=5000).fit(*rows), *rows, limit=1)
             shares.append(found.n_suspect / found.n_rows)
         return float(np.mean(shares))
 
@@ -117,7 +117,9 @@ class World:
         chosen = random.choice(np.flatnonzero((labels == 0) == (change < 1)), n_wrong, False)
         labels[chosen] = 1 if change < 1 else 0
         given = np.repeat(labels, self.repeats)
-        found = suspects(NaiveBayesCV(pairs=0).fit(X, given, weights), X, given, weights)
+        found = suspects(
+            NaiveBayesCV(pairs=0, max_samples=5000).fit(X, given, weights), X, given, weights
+        )
         wrong = (given != y)[found.rows]
         return wrong[: found.n_suspect].sum() / wrong.sum(), wrong[: wrong.sum()].mean()
 
@@ -162,8 +164,8 @@ def wrong_labels() -> None:
 
 def main() -> None:
     warnings.simplefilter("ignore", TallybayesWarning)
-    calibration()
-    wrong_labels()
+    for part in chosen(calibration, wrong_labels):
+        part()
 
 
 if __name__ == "__main__":

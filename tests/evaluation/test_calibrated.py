@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.verdicts import WORLDS
 from tallybayes import NaiveBayes, evaluate, plot
 from tallybayes.optimality import audit
 
@@ -40,6 +41,8 @@ def test_a_rare_event_is_judged_on_its_own_scale():
         (5, 9, 100_000, None),  # Many rows, but few cases.
         (5, 40, 100_000, False),
         (10, 10, 20, None),
+        (20, 0, 1000, None),  # Two customers of ten rows each would have made it up.
+        (100, 0, 1000, False),
     ],
 )
 def test_a_gap_must_be_real_and_matter(expected, observed, rows, verdict):
@@ -81,3 +84,19 @@ def test_the_audit_agrees_with_evaluate():
         X = np.column_stack([x] * copies)
         assert evaluate(NaiveBayes(), X, y).calibrated is verdict
         assert audit(X, y).calibration == word
+
+
+@pytest.mark.parametrize("name", ["ten classes", "survey weights", "groups of five rows"])
+def test_simulated_verdicts_are_right_in_both_directions(name):
+    world = WORLDS[name]
+    # At 5%, more than three false alarms in 20 come once in 60 seeds.
+    assert world.false_alarms(200, 20) <= 3 / 20
+    assert world.caught(2, 2) == world.caught(0.5, 2) == 1
+
+
+def test_named_groups_that_go_as_one_are_no_evidence_of_a_gap():
+    # Ten sites, each at 2% or 30%. The other sites' rate is far from each one's own.
+    random = np.random.default_rng(0)
+    site = np.arange(5000) % 10
+    y = random.random(5000) < np.where(site % 2, 0.3, 0.02)
+    assert evaluate(NaiveBayes(), random.normal(size=(5000, 1)), y, groups=site).calibrated is None

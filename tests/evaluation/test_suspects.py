@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from benchmarks.verdicts import WORLDS
 from tallybayes import NaiveBayes, NaiveBayesCV, suspects
 from tallybayes.errors import InputError
 from tests.support import run
@@ -163,3 +164,10 @@ def test_after_decay_the_error_says_how_to_go_on():
     with pytest.raises(InputError, match="After decay"):
         suspects(model, X, y)
     assert suspects(model, X, y, 0.5).n_rows == 100
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+def test_simulated_suspects_are_right_in_both_directions():
+    world = WORLDS["a class of 20%"]
+    assert world.wrongly_suspect(1000, 1) <= 0.05
+    assert min(world.wrong_labels_found(1.05)) >= 0.8

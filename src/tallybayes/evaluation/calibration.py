@@ -12,12 +12,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import Label, indices_in
 from tallybayes.display import counted, distinct_labels, listing, quoted
+from tallybayes.evaluation.dispersion import Dispersion
 from tallybayes.evaluation.metrics import Scorecard
 from tallybayes.evaluation.ranking import Curve
-from tallybayes.formulas import map_class
 from tallybayes.inspection.blocks import Block, CellGrid, Cells, Prose, Result
 from tallybayes.inspection.odds import default_class, percent
 
@@ -28,7 +27,6 @@ _MATERIAL_ODDS = 1.25
 _MATERIAL_SHARE = 0.02
 _MATERIAL_CASES = 5  # One mistyped label is impossible to a model, and no fault of its own.
 _ENOUGH_CASES = 50  # A rate that has halved then shows nine times in ten.
-_BUCKETS = 1024  # Groups are added up by hash. Sums of independent groups are independent.
 _MOST_SHOWN = 10  # Classes in a printed table.
 
 
@@ -192,59 +190,6 @@ def _deviance(counts: Counts) -> float:
     return 2 * sum(o * math.log(o / max(e, 1e-15 * rows)) for o, e in sides if o > 0)
 
 
-class Dispersion:
-    """How much weight moves as one case: 1 for independent rows, 10 if each comes ten times.
-
-    It is measured from the residuals, for right answers and then for each class.
-    """
-
-    def __init__(self) -> None:
-        self._weight = self._squared_weight = 0.0
-        self._whole_weights = True
-        self._squares = np.zeros((2, 1))  # Σ w·r² and Σ w²·r².
-        self._bucket_weights = np.zeros(_BUCKETS)
-        self._bucket_residuals = np.zeros((_BUCKETS, 1))
-
-    def add(
-        self, probabilities: Floats, truth: Array, weights: Floats, groups: Array | None
-    ) -> None:
-        """Count scored rows. `groups` holds a hash of each one's group, if they have groups."""
-        rows, best = np.arange(len(truth)), map_class(probabilities)
-        residuals = -np.column_stack([probabilities[rows, best], probabilities])
-        residuals[:, 0] += best == truth
-        residuals[rows, truth + 1] += 1
-        if new := residuals.shape[1] - self._squares.shape[1]:
-            self._squares = np.pad(self._squares, ((0, 0), (0, new)))
-            self._bucket_residuals = np.pad(self._bucket_residuals, ((0, 0), (0, new)))
-        self._weight += float(weights.sum())
-        self._squared_weight += float(weights @ weights)
-        self._whole_weights &= not (weights % 1).any()
-        self._squares += np.array([weights, weights**2]) @ residuals**2
-        if groups is not None:
-            buckets = (groups % np.uint64(_BUCKETS)).astype(np.intp)
-            self._bucket_weights += np.bincount(buckets, weights, _BUCKETS)
-            np.add.at(self._bucket_residuals, buckets, weights[:, None] * residuals)
-
-    @property
-    def n_groups(self) -> int:
-        """How many buckets hold a group; 0 if the rows have no groups."""
-        return int(np.count_nonzero(self._bucket_weights))
-
-    def units(self) -> Floats:
-        if_independent, if_weighted = self._squares
-        variance = np.zeros(len(if_independent))
-        least = 1.0
-        # Whole weights count rows. Others only compare them, so their scale must not matter.
-        if not self._whole_weights:
-            variance, least = if_weighted, self._squared_weight / self._weight
-        if self.n_groups > 1:
-            shares = self._bucket_weights / self._weight
-            centred = self._bucket_residuals - np.outer(shares, self._bucket_residuals.sum(axis=0))
-            # Centring shrinks a large group's residual most.
-            variance = np.maximum(variance, (1 / (1 - shares)) @ centred**2)
-        return np.maximum(variance / np.where(if_independent > 0, if_independent, 1), least)
-
-
 def judge(
     scorecard: Scorecard,
     dispersion: Dispersion | None = None,
@@ -299,7 +244,9 @@ class _Test:
         levels = np.array([rows, rows * (curve.lows + curve.highs) / 2, curve.positives])
         if cases is None:
             cases = min(levels[1].sum(), rows.sum() - levels[1].sum())
-        least_gap = max(_MATERIAL_SHARE * cases, _MATERIAL_CASES * unit)
+        # Rows that hold no case cannot show whether cases come in groups.
+        fewest = _MATERIAL_CASES if curve.auc() is not None else _ENOUGH_CASES
+        least_gap = max(_MATERIAL_SHARE * cases, fewest * unit)
 
         def counts(start: int, stop: int, critical: float) -> Counts:
             n, expected, observed = levels[:, start:stop].sum(axis=1).tolist()

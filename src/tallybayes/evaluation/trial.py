@@ -13,7 +13,8 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, indices_in, labels_of, union
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
-from tallybayes.evaluation.calibration import Dispersion, judge
+from tallybayes.evaluation.calibration import judge
+from tallybayes.evaluation.dispersion import Dispersion
 from tallybayes.evaluation.fold_scores import WithinFolds
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
 from tallybayes.evaluation.metrics import Scorecard
