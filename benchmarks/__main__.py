@@ -12,6 +12,7 @@ NAMES = (
     "text",
     "suspects",
     "verdicts",
+    "drift",
     "speed",
     "scale",
     "files",

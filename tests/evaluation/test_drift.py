@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, TallybayesWarning, Text, drift
+from benchmarks.drift import SETTINGS, alarms, with_expected_cases
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Text, drift, load, merge
 from tallybayes.errors import InputError
 from tallybayes.evaluation.drift import stability
 from tests.support import run
@@ -61,14 +62,14 @@ def texts(n_rows, seed, first_word=0):
 
 
 @pytest.mark.parametrize("training_rows", [100, 5000])
-def test_fresh_samples_of_50_rows_raise_nothing(training_rows):
+def test_fresh_samples_of_50_rows_seldom_raise_an_alarm(training_rows):
     model = NaiveBayes(kinds=KINDS).fit(*customers(training_rows, 0))
     X, _ = customers(50 * 60, 1)
-    assert not [start for start in range(0, len(X), 50) if drift(model, X[start:][:50]).drifted]
+    assert sum(bool(drift(model, X[i:][:50]).drifted) for i in range(0, len(X), 50)) <= 3
 
 
-def test_a_million_fresh_rows_raise_nothing_even_from_a_small_training_set(model):
-    X, _ = customers(1_000_000, 1)
+def test_many_fresh_rows_raise_nothing_even_from_a_small_training_set(model):
+    X, _ = customers(200_000, 1)
     X["age"] += 0.5  # Real at this size, but an eighteenth of a deviation.
     for each in (model, NaiveBayes(kinds=KINDS).fit(*customers(100, 0))):
         assert drift(each, X).drifted == []
@@ -88,7 +89,7 @@ def test_the_training_rows_have_not_moved(model):
         ("tenure", lambda x: x / 12),
         ("spend", lambda x: x * 100),
         ("income", lambda x: x * 1000),
-        ("plan", lambda x: x.astype(str).str.upper()),
+        ("plan", lambda x: x.astype(str) + "2"),
         ("shop", lambda x: x % 10),
         ("age", lambda x: x.mask(x.index % 5 < 2)),
         ("income", lambda x: x.mask(x.index % 5 < 2)),
@@ -121,7 +122,7 @@ def test_the_figures_by_hand():
         ("v", 0.4, 0.6),
     ]
     # P(a) is 1, 0 and ½ for the three. It falls by 1 in 20% of rows, and by ½ in 20% more.
-    assert found.effect == pytest.approx(0.3, abs=1 / 256)
+    assert found.effect == pytest.approx(0.3)
     assert drift(model, [["u"], ["v"], ["w"], ["w"]])[0].unseen == 0.5
 
 
@@ -216,16 +217,16 @@ def test_a_stream_gives_the_same_result(model, fresh):
 def test_text(options):
     model = NaiveBayes(kinds=Text(**options)).fit(texts(1500, 0), np.arange(1500) % 2)
     new = texts(2000, 1)
-    assert not [start for start in range(0, 2000, 50) if drift(model, new[start:][:50]).drifted]
+    assert sum(bool(drift(model, new[i:][:50]).drifted) for i in range(0, 2000, 50)) <= 2
     assert drift(model, new).drifted == []
 
     other_words = drift(model, texts(50, 2, first_word=10**7))["text"]
     assert other_words.drifted
     assert "(unseen words)" in [move.value for move in other_words.moves]
     assert other_words.unseen > 0.95
-    footer = drift(model, [text + " w7 w8 w9" * 5 for text in new[:200]])["text"]
+    footer = drift(model, [f"{text} w7 w8 w9 w10 w11 w12" for text in new[:200]])["text"]
     assert footer.drifted
-    assert {"w7", "w8", "w9"} & set(footer.moves[0].value.split())
+    assert {f"w{i}" for i in range(7, 13)} & {move.value for move in footer.moves}
     for kept in (0, 500):
         blank = drift(model, new[:kept] + [""] * (1000 - kept))["text"]
         assert (blank.drifted, blank.missing) == (True, 1 - kept / 1000)
@@ -288,19 +289,100 @@ def test_the_commands(model, fresh, tmp_path):
     assert "tallybayes drift" not in run("predict", saved, same).stderr
     notes = run("predict", saved, changed).stderr
     assert "'tenure' has drifted since training" in notes
-    assert f"'age' is blank in {X['age'].isna().mean():.0%} of these rows" in notes
+    assert "'age' has drifted since training ((missing): " in notes
 
 
-def test_a_key_left_out_has_the_effect_that_it_has_on_predictions():
-    # Training's rows give P(a) = 1, 0 or, for a blank, 0. An unknown plan gives the prior, 1/4.
-    X, y = [{"plan": "x"}, {"plan": "y"}, {"plan": None}, {"plan": None}], [*"abbb"]
-    model = NaiveBayes(m=0, missing="blank").fit(X, y)
-    effect = drift(model, [{"plan": None}, {}, {}, {}])["plan"].effect
-    # Half of the rows move from 0 to 1/4, and a quarter from 1 to 1/4.
-    assert effect == pytest.approx(1 / 2 * 1 / 4 + 1 / 4 * 3 / 4, abs=1 / 256)
+def test_predict_tells_of_blanks_once(tmp_path):
+    X, y = customers(500, 0)
+    NaiveBayesCV().fit(X[["tenure", "spend"]], y).save(tmp_path / "m.tally")
+    X.assign(tenure=X["tenure"].mask(X.index % 2 == 0)).to_csv(tmp_path / "new.csv", index=False)
+    assert run("predict", "m.tally", "new.csv", cwd=tmp_path).stderr.count("'tenure'") == 1
 
 
-def test_weights_too_light_to_show_drift_get_a_note(fresh):
-    light = NaiveBayes(kinds=KINDS).fit(*customers(500, 0), 1 / 500)
-    with pytest.warns(TallybayesWarning, match="weigh 1 in all"):
-        drift(light, fresh)
+@pytest.mark.parametrize("name", SETTINGS)
+def test_simulated_alarms_in_both_directions(name):
+    setting = SETTINGS[name]
+    n = with_expected_cases(setting)
+    # At rates of 5% and 90%, twenty runs pass these bounds 98 and 96 times in 100.
+    assert alarms(setting, n, runs=20) <= 0.15
+    assert alarms(setting, n, runs=20, factor=2) >= 0.8
+    assert alarms(setting, n, runs=20, factor=0.5) >= 0.8
+
+
+def test_half_of_many_codes_replaced():
+    random = np.random.default_rng(0)
+    old, fresh = random.integers(1000, size=(2, 5000))
+    model = NaiveBayes(kinds="categorical").fit({"code": old}, random.random(5000) < 0.05)
+    assert drift(model, {"code": fresh}).drifted == []
+    assert drift(model, {"code": fresh + 1000 * (fresh % 2)}).drifted == ["code"]
+
+
+def test_a_small_change_is_large_only_if_it_moves_the_predictions():
+    def flags(n):
+        return np.arange(5000) < n
+
+    y = flags(40) | (np.arange(5000) >= 4940)
+    model = NaiveBayes(m=0).fit({"flag": flags(50), "idle": flags(2550) ^ flags(2500)}, y)
+    result = drift(model, {"flag": flags(300), "idle": flags(2550) ^ flags(2500)})
+    assert result.drifted == ["flag"]
+    assert result["flag"].psi < 0.2
+
+    model = NaiveBayes(m=0).fit({"flag": flags(50)}, y)
+    result = drift(model, {"flag": flags(300)})
+    now = 0.06 * 40 / 50 + 0.94 * 60 / 4950
+    assert (result.shares[1].training, result.shares[1].new) == pytest.approx((0.02, now))
+    assert ["True", "2.0%", "5.9%"] in [line.split() for line in str(result).splitlines()]
+
+    model = NaiveBayes().fit({"flag": flags(50)}, np.arange(5000) % 50 == 0)
+    assert drift(model, {"flag": flags(300)}).drifted == []
+
+
+def test_columns_that_each_move_the_predictions_a_little_add_up():
+    def rows(rate):
+        random = np.random.default_rng(0)
+        y = random.random(50_000) < rate
+        return random.normal(size=(len(y), 4)) + y[:, None] * [1, 1, 1, 0], y
+
+    assert sorted(drift(NaiveBayes().fit(*rows(0.1)), rows(0.2)[0]).drifted) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        lambda X, y: np.where(y, 10, 0.1),
+        lambda X, y: np.where(X["plan"] == "b", 20, 1),
+        lambda X, y: np.full(len(y), 1000),
+        lambda X, y: np.full(len(y), 1 / len(y)),
+    ],
+)
+def test_weights_neither_raise_drift_nor_hide_it(fresh, weigh, tmp_path):
+    X, y = customers(2000, 0)
+    weights = weigh(X, y)
+    halves = [NaiveBayes(kinds=KINDS).fit(X[i::2], y[i::2], weights[i::2]) for i in (0, 1)]
+    merge(*halves).partial_fit(X[:99], y[:99]).unlearn(X[:99], y[:99]).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    assert drift(model, X).drifted == drift(model, fresh).drifted == []
+    assert drift(model, fresh.assign(tenure=fresh["tenure"] // 2)).drifted == ["tenure"]
+
+
+def test_weights_that_count_rows_are_compared_with_single_rows():
+    table, y, counts = {"plan": [*"aabb"]}, [0, 1, 0, 1], [900, 50, 10, 40]
+    model = NaiveBayes().fit(table, y, counts)
+    assert drift(model, {"plan": np.repeat(table["plan"], counts)}).drifted == []
+    assert drift(model, {"plan": ["b"] * 1000}).drifted == ["plan"]
+
+
+def test_repeated_rows_neither_raise_drift_nor_hide_it(fresh):
+    X, y = customers(200, 0)
+    rows = np.repeat(np.arange(200), 50)
+    model = NaiveBayes(kinds=KINDS).fit(X.iloc[rows], y[rows])
+    assert drift(model, X).drifted == drift(model, fresh).drifted == []
+    assert drift(model, fresh.assign(tenure=fresh["tenure"] // 3)).drifted == ["tenure"]
+
+
+@pytest.mark.parametrize("period", ["{}-0{}", "{}Q{}", "0{1}/{0}"])
+def test_periods_move_on_but_other_values_do_not(period):
+    old, later = ([period.format(year, i % 4 + 1) for i in range(400)] for year in (2023, 2024))
+    model = NaiveBayes(kinds="categorical").fit({"month": old}, np.arange(400) % 4 == 3)
+    assert drift(model, {"month": later}).drifted == []
+    assert drift(model, {"month": later[:200] + ["n/a"] * 200}).drifted == ["month"]

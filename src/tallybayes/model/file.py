@@ -14,6 +14,7 @@ The payload's JSON document has these keys:
 - `declared`: the classes that `partial_fit` was told to expect
 - `parts`: the counts of each column that is used, in order, then those of each pair, and then
   those of recurring rows
+- `unweighted`, if rows had weights: `[classes, class_counts, parts]`, counting each row once
 
 Each object in the JSON has a single key, which names a type that JSON lacks:
 
@@ -110,6 +111,8 @@ def dumps(model: Model) -> bytes:
         "class_counts": model.tally.class_counts,
         "parts": model.tally.states(model.settings.parts),
     }
+    if rows := model.tally.unweighted:
+        content["unweighted"] = [rows.classes, rows.class_counts, rows.states(model.settings.parts)]
     text = json.dumps(_encode(content, arrays), separators=(",", ":")).encode()
     pieces: list[bytes | bytearray] = [struct.pack("<Q", len(text)), text, arrays]
     size = sum(len(piece) for piece in pieces)
@@ -186,6 +189,9 @@ def _build(content: dict[str, Any]) -> Model:
     tally = Tally.restored(
         content["classes"], content["class_counts"], settings.parts, content["parts"]
     )
+    if "unweighted" in content:
+        classes, class_counts, states = content["unweighted"]
+        tally.unweighted = Tally.restored(classes, class_counts, settings.parts, states)
     reasons = {name: str(content["reasons"][name]) for name in layout.names}
     files = [str(fingerprint) for fingerprint in content.get("files", [])]
     conventions = FileConventions(**content.get("conventions", {}))

@@ -114,7 +114,7 @@ class Model:
     def add_row(self, row: dict[Any, Any], label: Label, show: Show) -> bool:
         """Count a plain row of a known class in place, or give False if it needs a batch."""
         shortcut = self._shortcut
-        if shortcut is None or not shortcut.can_count(row):
+        if shortcut is None or self.tally.unweighted or not shortcut.can_count(row):
             return False
         c = shortcut.index_of(label)
         if c is None:
@@ -142,8 +142,8 @@ class Model:
 
     def adopt(self, plan: Plan) -> None:
         """Take a plan that needs no new counts, and drop the counts that it does not use."""
-        self.plan, used = plan, plan.settings.parts
-        self.tally.parts = {key: part for key, part in self.tally.parts.items() if key in used}
+        self.plan = plan
+        self.tally.keep(plan.settings.parts)
         self._forget_tables()
 
     def _forget_tables(self) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -21,12 +22,16 @@ class Tally:
     """The sorted `classes`, the weight of rows in each, and the counts of each column and pair.
 
     Missing values are not stored. They are a class's rows less the values that a column counted.
+
+    Once rows have had weights, `unweighted` counts each of them once. It takes no part in scoring:
+    drift compares new rows with it, and the report finds there how many rows had a value.
     """
 
     def __init__(self) -> None:
         self.classes: list[Label] = []
         self.class_counts: Floats = np.zeros(0)
         self.parts: dict[Key, Counts] = {}
+        self.unweighted: Tally | None = None
 
     def of(self, column: Name) -> Counts:
         """The counts of a column's own term."""
@@ -44,6 +49,27 @@ class Tally:
         for key, kind in parts.items():
             if key not in self.parts:
                 self.parts[key] = definition_of(kind).counts(key.column, kind, len(self.classes))
+        if self.unweighted:
+            self.unweighted.prepare(parts)
+
+    def keep(self, parts: Parts) -> None:
+        """Drop the counts of any other parts."""
+        self.parts = {key: part for key, part in self.parts.items() if key in parts}
+        if self.unweighted:
+            self.unweighted.keep(parts)
+
+    def _unweighted(self, parts: Parts) -> "Tally":
+        if self.unweighted is None:
+            so_far = Tally()
+            so_far.add(self, parts)
+            self.unweighted = so_far
+        return self.unweighted
+
+    def learn(self, batch: Batch, parts: Parts) -> None:
+        """Count a batch in, both with its weights and without."""
+        if self.unweighted or (batch.weights is not None and (batch.weights != 1).any()):
+            self._unweighted(parts).count(dataclasses.replace(batch, weights=None), parts)
+        self.count(batch, parts)
 
     def count(self, batch: Batch, parts: Parts) -> None:
         """Count a batch in. A failure leaves this tally half counted, so count into a new one."""
@@ -82,6 +108,8 @@ class Tally:
         """Add in place."""
         classes = union(self.classes, other.classes)
         self._check(other)
+        if self.unweighted or other.unweighted:
+            self._unweighted(parts).add(other.unweighted or other, parts)
         other = other._aligned(classes)
         self.relabel(classes)
         self.prepare(parts)
@@ -100,6 +128,11 @@ class Tally:
                     f"still words in column {quoted(str(key))}, from other texts or unlabelled rows"
                 )
         result.relabel([c for c, n in zip(self.classes, result.class_counts, strict=True) if n])
+        result.unweighted = None
+        # Rows may go with other weights than they came with, and then their number is unknown.
+        with contextlib.suppress(InputError):
+            left = self.unweighted and self.unweighted.minus(other.unweighted or other)
+            result.unweighted = left if left and left.classes == result.classes else None
         return result
 
     def includes(self, other: "Tally") -> bool:
@@ -150,6 +183,7 @@ class Tally:
         result.relabel([label for label, keep in zip(self.classes, kept, strict=True) if keep])
         result.class_counts = result.class_counts * factor
         result.parts = {key: part.decayed(factor) for key, part in result.parts.items()}
+        result.unweighted = self.unweighted and self.unweighted.decayed(factor)
         return result
 
     def __eq__(self, other: object) -> bool:

@@ -106,7 +106,7 @@ def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally], zones: Zo
 
     def count(thread: int, batch: Batch) -> dict[Name, Column]:
         tally = tallies[thread]
-        tally.count(batch, parts)
+        tally.learn(batch, parts)
         return {name: batch.columns[name] for name in quantities if tally.of(name).unit == "date"}
 
     for dates in in_threads(count, batches, len(tallies)):

@@ -1,46 +1,49 @@
 """Drift, column by column: in full for `drift`, and by a sample while predicting."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.batches import Batch
+from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Frame, Name, frames_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.evaluation.drift.categories import CategoryComparison
-from tallybayes.evaluation.drift.comparisons import Change, Comparison
-from tallybayes.evaluation.drift.effects import effect_for
-from tallybayes.evaluation.drift.quantities import BinComparison, CycleComparison, MomentComparison
-from tallybayes.evaluation.drift.results import MISSING_VALUES, ColumnDrift, Drift
-from tallybayes.evaluation.drift.texts import TokenComparison
+from tallybayes.evaluation.drift import tables
+from tallybayes.evaluation.drift.changes import Change, Comparison, Rates, Repeats
+from tallybayes.evaluation.drift.normals import NormalComparison
+from tallybayes.evaluation.drift.results import MISSING_VALUES, ClassShare, ColumnDrift, Drift
+from tallybayes.evaluation.drift.texts import TextComparison
+from tallybayes.inspection.repeats import group_size, rows_in_a_group
+from tallybayes.kinds.base import Key
 from tallybayes.model import Model, as_model
+from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes, warn
 from tallybayes.terms import (
     Categories,
+    Combinations,
     Intervals,
     Lookup,
     Normal,
-    Shape,
     Tokens,
     intervals_of,
     unsupported,
 )
 
-_EFFECT_ROWS = 5000  # Of each batch.
+# The levels of the two tests, each shared among the terms. A large index is far beyond chance, and
+# its p-values run low in small groups: at 0.001, they raised 2 false alarms in 476 samples of 50.
+_INDEX_LEVEL, _RATE_LEVEL = 1e-4, 0.03
+# A change is large if it moves some class's share by a fifth. Where several columns do that
+# together, each that has moved it by a twentieth is named.
+_LARGE_MOVE, _PART_OF_MOVE = math.log(1.2), math.log(1.05)
+
 _NOTE_ROWS = 2000
 _FEWEST_NOTE_ROWS = 100  # A few rows are more likely picked by hand than drawn at random.
 _MOST_NOTES = 3
-_LEAST_TRAINING_WEIGHT = 20  # With less, hardly any change is beyond chance.
-_MANY_OUTSIDE = 0.25
-
-# The tests' level, shared among the columns. Their p-values run low when groups hold few rows: at
-# 0.001, models of 200 rows raised 2 false alarms in 476 samples of 50.
-_FALSE_ALARMS = 1e-4
+_MANY_UNSEEN = 0.25
 
 
 def drift(model: Any, X: Any) -> Drift:
@@ -71,8 +74,8 @@ def drift(model: Any, X: Any) -> Drift:
     fitted = as_model(model)
     frames = frames_of(X, fitted.layout.form)
     head = list(itertools.islice(frames, 1))
-    by_name = head and head[0].named and fitted.layout.named
-    names = columns_to_compare(fitted, head[0].names if by_name else fitted.layout.names)
+    offered = head[0].names if head and head[0].named and fitted.layout.named else None
+    names = columns_to_compare(fitted, offered or fitted.layout.names)
     return compare(fitted, itertools.chain(head, frames), names, Notes(warn))
 
 
@@ -84,45 +87,22 @@ def columns_to_compare(model: Model, offered: Collection[Name]) -> list[Name]:
 
 def compare(model: Model, frames: Iterator[Frame], names: list[Name], notes: Notes) -> Drift:
     """Do the work of `drift`, for these columns."""
-    comparisons = ColumnComparisons(model, names)
-    scorer = model.scorer
-    effects = {key: effect_for(scorer, key) for key in scorer.parts if scorer.weight(key)}
-    sampler = _Sampler(_EFFECT_ROWS)
-    n_rows = 0
+    monitor, n_rows, predicted = _Monitor(model, names), 0, np.zeros(len(model.classes))
     for batch in model.batches(frames, notes, names=names):
+        monitor.add(batch)
+        probabilities = np.empty((len(batch), len(model.classes)))
+        model.scorer.probabilities(batch, probabilities)
+        predicted += probabilities.sum(axis=0)
         n_rows += len(batch)
-        comparisons.add(batch)
-        sample = batch.take(sampler.rows(len(batch)))
-        for effect in effects.values():
-            effect.add(sample)
     if not n_rows:
         raise InputError("There are no rows to compare with training.", "Give at least one.")
-    _note_light_weights(model, notes)
-
-    changes, drifted = comparisons.changes()
-    by_column = dict.fromkeys(changes, 0.0)
-    for key, effect in effects.items():
-        # A pair's effect is shared by its columns, in proportion to their changes.
-        indices = {name: changes[name].shift.psi for name in key.columns}
-        total = sum(indices.values())
-        for name, psi in indices.items():
-            by_column[name] += effect.distance() * (psi / total if total else 1 / len(indices))
-    columns = [
-        ColumnDrift(
-            column=name,
-            drifted=name in drifted,
-            effect=min(by_column[name], 1.0),
-            psi=change.shift.psi,
-            p_value=change.shift.p_value,
-            missing=change.missing,
-            training_missing=change.training_missing,
-            unseen=change.unseen,
-            moves=change.moves,
-        )
-        for name, change in changes.items()
-    ]
-    columns.sort(key=lambda each: (-each.effect, -each.psi))
-    return Drift(n_rows, [each.column for each in columns if each.drifted], columns)
+    columns = sorted(monitor.columns(_RATE_LEVEL), key=lambda each: (-each.effect, -each.psi))
+    learnt = model.tally.class_counts / model.tally.class_counts.sum()
+    shares = list(map(ClassShare, model.classes, learnt.tolist(), (predicted / n_rows).tolist()))
+    drifted = [each.column for each in columns if each.drifted]
+    # Tuning makes the mean probabilities of the training rows equal to the class shares.
+    keeps_shares = model.tuning and model.settings.priors == "rows" and not model.tally.unweighted
+    return Drift(n_rows, drifted, columns, shares, _keeps_shares=bool(keeps_shares))
 
 
 class DriftNotes:
@@ -130,125 +110,174 @@ class DriftNotes:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._comparisons: ColumnComparisons | None = None
-
-    @cached_property
-    def _sampler(self) -> "_Sampler":
-        """Made only when needed, since importing `numpy.random` slows a small prediction."""
-        return _Sampler(_NOTE_ROWS)
+        self._monitor: _Monitor | None = None
+        self._share = 1.0
 
     def add(self, frame: Frame) -> None:
-        if self._comparisons is None:
+        model = self._model
+        if self._monitor is None:
             if frame.n_rows < _FEWEST_NOTE_ROWS:
                 return
-            self._comparisons = ColumnComparisons(self._model, self._model.settings.needed)
-        columns = self._model.layout.pick(frame, self._comparisons.names, Notes())
-        batch = Batch(columns, range(frame.n_rows))
-        self._comparisons.add(batch.take(self._sampler.rows(frame.n_rows)))
+            self._monitor = _Monitor(model, model.settings.needed)
+            self._share = _NOTE_ROWS / frame.n_rows
+        batch = Batch(model.layout.pick(frame, model.settings.needed, Notes()), range(frame.n_rows))
+        if self._share < 1:
+            drawn = np.random.default_rng(0).random(frame.n_rows) < self._share
+            batch = batch.take(np.flatnonzero(drawn))
+        self._monitor.add(batch)
 
     def report(self, notes: Notes) -> None:
-        if self._comparisons is None:
-            return
-        changes, drifted = self._comparisons.changes()
-        drifted.sort(key=lambda name: -changes[name].shift.psi)
-        for name in drifted[:_MOST_NOTES]:
-            notes.add(f"{_describe(name, changes[name])} For more, run tallybayes drift.")
+        # Nobody asked for this check, so a false alarm must be far rarer than in `drift`.
+        columns = self._monitor.columns(_INDEX_LEVEL) if self._monitor else []
+        drifted = [c for c in columns if c.drifted and not self._is_remarked(c)]
+        drifted.sort(key=lambda each: -each.psi)
+        for each in drifted[:_MOST_NOTES]:
+            is_outside = self._model.settings.kinds[each.column].reads == "quantity"
+            is_outside = is_outside and (each.unseen or 0) > _MANY_UNSEEN
+            notes.add(
+                f"Column {quoted(each.column)} has drifted since training ({each.moves[0]}). "
+                f"{'Check that its unit is the same. ' if is_outside else ''}"
+                "For more, run tallybayes drift."
+            )
         if others := drifted[_MOST_NOTES:]:
-            notes.add(f"There is drift in {listing(others)} too.")
+            notes.add(f"There is drift in {listing([c.column for c in others])} too.")
+
+    def _is_remarked(self, found: ColumnDrift) -> bool:
+        """Scoring has its own note for a tuned model's blanks, except in text."""
+        move = found.moves[0]
+        more_blanks = move.value == MISSING_VALUES and move.new > move.training
+        return bool(self._model.tuning) and more_blanks and found.training_missing is not None
 
 
-def _note_light_weights(model: Model, notes: Notes) -> None:
-    """The tests take weight for rows, so weights that sum to 1 would hide any drift."""
-    weights = model.tally.class_counts
-    if weights.sum() < _LEAST_TRAINING_WEIGHT and (weights % 1).any():
-        notes.add(
-            f"The training rows weigh {weights.sum():.3g} in all, which is taken for as many rows, "
-            "too few to show drift. Train with weights that average 1, or decay less."
-        )
+class _Monitor:
+    """Compares new rows with the training rows, both with their weights and without.
 
-
-def _describe(name: Name, change: Change) -> str:
-    if change.missing == 1:
-        return f"These rows have nothing in {quoted(name)}, unlike training."
-    if change.training_range and (change.unseen or 0) > _MANY_OUTSIDE:
-        low, high = change.training_range
-        return (
-            f"Many values of {quoted(name)} are outside the range in training, {low} to {high}. "
-            "Check that its unit is the same."
-        )
-    largest = change.moves[0]
-    if largest.value == MISSING_VALUES and largest.new > largest.training:
-        return (
-            f"Column {quoted(name)} is blank in {largest.new:.0%} of these rows, far more often "
-            "than in training."
-        )
-    return f"Column {quoted(name)} has drifted since training ({largest})."
-
-
-class _Sampler:
-    """Draws the same share of every batch: as much as leaves `size` rows of the first."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._share: float | None = None
-        self._random = np.random.default_rng(0)
-
-    def rows(self, n_rows: int) -> Any:
-        if self._share is None:
-            self._share = min(1.0, self._size / n_rows)
-        if self._share == 1:
-            return slice(None)
-        return np.sort(self._random.choice(n_rows, round(self._share * n_rows), replace=False))
-
-
-class ColumnComparisons:
-    """Running counts of the new values in the columns that `names` lists."""
+    A weight may say how many rows there were, or only how much one matters. Nothing tells which,
+    so the new rows are judged against the count that they fit better.
+    """
 
     def __init__(self, model: Model, names: list[Name]) -> None:
-        self.names = names
-        self._comparisons = {name: _comparisons_of(name, model) for name in names}
+        tally = model.tally
+        self._references = [_Reference(Scorer(tally.unweighted or tally, model.settings), names)]
+        if tally.unweighted and tally.class_counts.sum() > tally.unweighted.class_counts.sum():
+            self._references.append(_Reference(model.scorer, names, is_weighted=True))
 
     def add(self, batch: Batch) -> None:
-        for comparisons in self._comparisons.values():
-            for comparison in comparisons:
-                comparison.add(batch)
+        for reference in self._references:
+            reference.add(batch)
 
-    def changes(self) -> tuple[dict[Name, Change], list[Name]]:
-        """Give each column's change, and the columns that have drifted."""
-        level = _FALSE_ALARMS / max(len(self.names), 1)
-        changes = {name: _change_of(each, level) for name, each in self._comparisons.items()}
-        return changes, [name for name, change in changes.items() if change.is_drift(level)]
+    def columns(self, rate_level: float) -> list[ColumnDrift]:
+        found = [reference.columns(rate_level) for reference in self._references]
+        return min(found, key=lambda columns: sum(each.drifted for each in columns))
 
 
-def _comparisons_of(name: Name, model: Model) -> list[Comparison]:
-    """One for the column's own term, and then one for each of its views."""
-    own = model.scorer.describe_column(name)
-    views = [model.scorer.describe(view.key) for view in model.settings.kinds[name].views_of(name)]
-    training_rows = float(model.tally.class_counts.sum())
-    return [_comparison_for(shape, own, training_rows) for shape in (own, *views)]
+class _Reference:
+    """A comparison for each term of the columns that `names` lists."""
+
+    def __init__(self, scorer: Scorer, names: list[Name], is_weighted: bool = False) -> None:
+        self._scorer, self._names = scorer, names
+        keys = [key for key in scorer.parts if set(key.columns) <= set(names)]
+        self._comparisons = {key: each for key in keys if (each := _comparison(scorer, key))}
+        self._grouped, self._size = ((), 1.0) if is_weighted else rows_in_a_group(scorer)
+        self._new_size: float | None = None
+
+    def add(self, batch: Batch) -> None:
+        if self._new_size is None and self._grouped:
+            shared = Batch(
+                {n: batch.columns[n] for n in self._names if n in self._grouped}, batch.numbers
+            )
+            self._new_size = min(
+                self._size, group_size(np.unique(shared.hashes(), return_counts=True)[1])
+            )
+        for comparison in self._comparisons.values():
+            comparison.add(batch)
+
+    def _changes(self) -> dict[Name, dict[Key, Change]]:
+        """Each column's terms, its own first. A pair goes to the column that has changed more."""
+        changes: dict[Name, dict[Key, Change]] = {name: {} for name in self._names}
+        for key, comparison in self._comparisons.items():
+            is_grouped = set(key.columns) & set(self._grouped)
+            repeats = Repeats(self._size, self._new_size or 1) if is_grouped else Repeats()
+            name = key.column
+            if key.is_pair:
+                name = max(key.columns, key=lambda n: _excess(changes[n][Key.of(n)]))
+            changes[name][key] = comparison.change(repeats)
+        return changes
+
+    def columns(self, rate_level: float) -> list[ColumnDrift]:
+        changes, n_classes = self._changes(), len(self._scorer.start)
+        weights = {key: min(self._scorer.weight(key), 1) for key in self._comparisons}
+        # One of two classes is the other's mirror image.
+        n_tests = sum(map(bool, weights.values())) * (n_classes if n_classes > 2 else 1)
+        moves = {name: np.zeros(n_classes) for name in changes}
+        effects = dict.fromkeys(changes, 0.0)
+        for name, terms in changes.items():
+            for key, change in terms.items():
+                if rates := change.rates:
+                    distance = float(np.abs(rates.now - rates.then).sum() / 2)
+                    effects[name] = max(effects[name], weights[key] * distance)
+                    real = (
+                        weights[key] * _log_ratios(rates) * (rates.p_values * n_tests < rate_level)
+                    )
+                    moves[name] = np.where(np.abs(real) > np.abs(moves[name]), real, moves[name])
+        total = sum(moves.values(), np.zeros(n_classes))
+        together = np.sign(total) * (np.abs(total) >= _LARGE_MOVE)
+
+        columns = []
+        for name, terms in changes.items():
+            own = terms[Key.of(name)]
+            large = [
+                change
+                for change in terms.values()
+                if change.shift.p_value * len(weights) < _INDEX_LEVEL
+                and _excess(change) >= change.large_psi
+            ]
+            moved = (np.abs(moves[name]) >= _LARGE_MOVE) | (moves[name] * together >= _PART_OF_MOVE)
+            drifted = bool(large or moved.any())
+            shown = max(large or terms.values(), key=_excess) if drifted else own
+            shown = shown if shown.moves else own
+            columns.append(
+                ColumnDrift(
+                    column=name,
+                    drifted=drifted,
+                    effect=effects[name],
+                    psi=shown.shift.psi,
+                    p_value=shown.shift.p_value,
+                    missing=own.missing,
+                    training_missing=own.training_missing,
+                    unseen=own.unseen,
+                    moves=shown.moves,
+                )
+            )
+        return columns
 
 
-def _comparison_for(shape: Shape, own: Shape, training_rows: float) -> Comparison:
-    match shape:
-        case Lookup(axes=[Categories() as categories]):
-            return CategoryComparison(shape, categories)
+def _excess(change: Change) -> float:
+    return change.shift.psi - change.shift.chance
+
+
+def _log_ratios(rates: Rates) -> Floats:
+    return np.asarray(np.log((rates.now + 1e-12) / (rates.then + 1e-12)))
+
+
+def _comparison(scorer: Scorer, key: Key) -> Comparison | None:
+    """None for a term that changes with time alone, or whose columns' own terms say it all."""
+    match shape := scorer.describe(key):
+        case Lookup(axes=[axis]) if tables.moves_on(axis):
+            return tables.TimeComparison(shape, axis) if key.is_own else None
+        case Lookup(axes=[Categories() as axis]):
+            return tables.CategoryComparison(shape, axis)
         case Lookup(axes=[Intervals(cycle=None) as axis]):
-            return BinComparison(shape, axis)
-        case Lookup(axes=[Intervals(cycle=cycle) as axis]) if cycle and (
-            dates := intervals_of(own)
-        ):
-            return CycleComparison(shape, axis, cycle, dates)
+            return tables.BinComparison(shape, axis)
+        case Lookup(axes=[Intervals() as axis]):
+            dates = intervals_of(scorer.describe_column(key.column))
+            return tables.CycleComparison(shape, axis, dates) if dates is not None else None
+        case Lookup(axes=axes):
+            return None if any(map(tables.moves_on, axes)) else tables.TableComparison(shape)
+        case Combinations():
+            return None
         case Normal():
-            return MomentComparison(shape)
+            return NormalComparison(shape)
         case Tokens():
-            return TokenComparison(shape, training_rows)
+            return TextComparison(shape, scorer.tally.class_counts)
     raise unsupported(shape, "checked for drift")
-
-
-def _change_of(comparisons: list[Comparison], level: float) -> Change:
-    """The change in a column's own term, with the index and moves of a view that drifted more."""
-    changes = [comparison.change() for comparison in comparisons]
-    changes = [replace(each, shift=each.shift.among(len(changes))) for each in changes]
-    own, drifted = changes[0], [each for each in changes if each.is_drift(level)]
-    largest = max(drifted, key=lambda each: each.shift.psi, default=own)
-    return replace(own, shift=largest.shift, moves=largest.moves)

@@ -5,12 +5,15 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tallybayes.data.frames import Name
-from tallybayes.display import counted, listing, printable, quoted
-from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result, Section
+from tallybayes.data.labels import Label
+from tallybayes.display import counted, distinct_labels, listing, printable, quoted
+from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Prose, Result, Section
+from tallybayes.inspection.odds import percent
 
 MISSING_VALUES = "(missing)"
 
 _MOST_SHOWN = 20  # Of the columns that have not drifted.
+_MOST_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Move:
 
 
 @dataclass(frozen=True)
+class ClassShare:
+    """A class's share of the `training` rows, and its mean probability in the `new` ones."""
+
+    label: Label
+    training: float
+    new: float
+
+
+@dataclass(frozen=True)
 class ColumnDrift:
     """How one column of the new rows differs from training.
 
@@ -38,10 +50,10 @@ class ColumnDrift:
     ----------
     column
     drifted : bool
-        Whether the change is both beyond chance and large: a `psi` 0.2 above what chance gives,
-        or 0.1 for text.
+        Whether the change is both beyond chance and large. It is large if it moves the predicted
+        share of some class by a fifth, or if `psi` is 0.2 above what chance gives (0.1 for text).
     effect : float
-        How far the change in this column alone moves the probabilities, from 0 to 1.
+        How far the change in this column alone moves the class shares, from 0 to 1.
     psi : float
         The population stability index. Where a view, such as a date's weekday, has drifted more
         than the values themselves, this, `p_value` and `moves` are the view's.
@@ -83,11 +95,15 @@ class Drift(Result):
     columns : list of ColumnDrift
         Every column that the model reads, the largest effect on predictions first.
         ``result["age"]`` finds one by name.
+    shares : list of ClassShare
+        Each class's share in training, and the share that the model predicts for the new rows.
     """
 
     rows: int
     drifted: list[Name]
     columns: list[ColumnDrift]
+    shares: list[ClassShare]
+    _keeps_shares: bool = True
 
     def __getitem__(self, column: Name) -> ColumnDrift:
         return {each.column: each for each in self.columns}[column]
@@ -132,12 +148,28 @@ class Drift(Result):
                 )
         return cells
 
+    def _share_grid(self) -> CellGrid:
+        shares, footnote = self.shares, ""
+        if len(shares) > _MOST_CLASSES:
+            shares = sorted(shares, key=lambda each: -abs(each.new - each.training))[:_MOST_CLASSES]
+            footnote = f"These moved most, of {len(self.shares):,} classes."
+        cells = [["class", "share in training", "predicted now"]]
+        for name, each in zip(distinct_labels([s.label for s in shares], 32), shares, strict=True):
+            cells.append([name, percent(each.training), percent(each.new)])
+        return CellGrid(cells, footnote=footnote)
+
     def _blocks(self) -> Iterator[Block]:
         cells = self._cells()
         hidden = len(self.columns) + 1 - len(cells)
         footnote = f"And {counted(hidden, 'more column')} without drift." if hidden else ""
         yield PlainLines([self._headline()])
         yield CellGrid(cells, left=2, footnote=footnote)
+        yield self._share_grid()
+        if not self._keeps_shares:
+            yield Prose(
+                "A model that is not tuned, or has weights or priors, may predict other shares "
+                "even for its training rows. To see those, check the training rows too."
+            )
         for each in self.columns:
             if each.drifted:
                 moves = PlainLines([str(move) for move in each.moves])

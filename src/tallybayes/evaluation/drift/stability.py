@@ -1,4 +1,4 @@
-"""The population stability index (PSI), and tests of whether it is beyond chance."""
+"""The population stability index (PSI), and tests of whether a change is beyond chance."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import numpy as np
 from tallybayes.data.columns import Floats
 
 _LEAST_SHARE = 1e-4  # Without a floor, one empty group makes the index infinite.
-_LARGEST = -2 * math.log(_LEAST_SHARE)  # The index of two samples with no group in common.
 
 
 @dataclass(frozen=True)
@@ -23,81 +22,56 @@ class Shift:
     chance: float = 0.0
     p_value: float = 1.0
 
-    def among(self, n_tests: int) -> "Shift":
-        """Allow for this being one of several tests of a column, by Bonferroni's correction."""
-        return Shift(self.psi, self.chance, min(1.0, n_tests * self.p_value))
-
     def __add__(self, other: "Shift") -> "Shift":
         """Join two separate aspects of one column."""
-        p_value = min(self.p_value, other.p_value)
-        return Shift(self.psi + other.psi, self.chance + other.chance, p_value).among(2)
+        p_value = min(1.0, 2 * self.p_value, 2 * other.p_value)
+        return Shift(self.psi + other.psi, self.chance + other.chance, p_value)
 
 
-def psi_terms(before: Floats, after: Floats, n: float) -> Floats:
-    """Each group's part of the index, (after − before) · ln(after / before), from its shares.
+def stability_index(before: Floats, after: Floats, n: float) -> float:
+    """Σ (after − before) · ln(after / before), over the shares of some groups.
 
     A share counts as at least half of a case in `n`, the size of the smaller sample.
 
-    >>> psi_terms(np.array([0.5, 0.5]), np.array([0.25, 0.75]), n=100).round(3)
-    array([0.173, 0.101])
+    >>> round(stability_index(np.array([0.5, 0.5]), np.array([0.25, 0.75]), n=100), 3)
+    0.275
     """
     floor = max(_LEAST_SHARE, 0.5 / max(n, 1))
     before, after = np.maximum(before, floor), np.maximum(after, floor)
-    terms: Floats = (after - before) * np.log(after / before)
-    return terms
+    return float((after - before) @ np.log(after / before))
+
+
+def g_statistic(table: Floats) -> Floats:
+    """The likelihood-ratio statistic of counts shaped (samples, groups, ...)."""
+    expected = table.sum(axis=1, keepdims=True) * table.sum(axis=0) / table.sum(axis=(0, 1))
+    ratios = np.divide(table, expected, out=np.ones(table.shape), where=table > 0)
+    return np.asarray(2 * (table * np.log(ratios)).sum(axis=(0, 1)))
 
 
 def shift_of_counts(training: Floats, new: Floats) -> Shift:
     """Compare two samples of independent rows, counted in the same groups, by a G test."""
     table = np.array([training, new])[:, training + new > 0]
-    sizes = table.sum(axis=1)
-    degrees = table.shape[1] - 1
+    sizes, degrees = table.sum(axis=1), table.shape[1] - 1
     if degrees < 1 or not sizes.all():
         return Shift()
-    expected = np.outer(sizes, table.sum(axis=0)) / sizes.sum()
-    filled = table > 0
-    g = 2 * float(table[filled] @ np.log(table[filled] / expected[filled]))
     before, after = table / sizes[:, None]
     return Shift(
-        psi=float(psi_terms(before, after, sizes.min()).sum()),
+        psi=stability_index(before, after, sizes.min()),
         chance=float(degrees * (1 / sizes).sum()),
-        p_value=chi_square_tail(g, degrees),
+        p_value=chi_square_tail(float(g_statistic(table)), degrees),
     )
 
 
-def shift_of_tokens(training: Floats, new: Floats, texts: Floats, n_tokens: float) -> Shift:
-    """Compare two samples of tokens, counted in the same groups.
+def rate_p_values(rates: Floats, sizes: Floats, variances: Floats) -> Floats:
+    """Test each class's mean probability in two samples, given as (2 × classes), for a change.
 
-    The tokens of one text are not independent, so the chi-square test takes Rao and Scott's
-    second-order correction, from `texts`: some of the new ones, as (texts × groups).
+    This is a quasi-binomial G test, since a normal curve raises false alarms for a rare class.
+    `variances` are those of one row's probability.
     """
-    used = training + new > 0
-    training, new, texts = training[used], new[used], texts[:, used]
-    if len(new) < 2 or not training.any() or not new.any():
-        return Shift()
-    before, after = training / training.sum(), new / new.sum()
-    middle = (before + after) / 2
-    distance = float(((after - before) ** 2 / middle).sum())
-
-    residuals = (texts - np.outer(texts.sum(axis=1), before)) / np.sqrt(middle)
-    covariance = residuals.T @ residuals / texts.sum()
-    variance = float(covariance.trace())
-    if not variance:  # Every text has exactly the shares of training.
-        return Shift()
-    chance = variance * float(1 / new.sum() + 1 / training.sum())
-    degrees = variance**2 / float((covariance**2).sum())
-    return Shift(
-        psi=float(psi_terms(before, after, n_tokens).sum()),
-        chance=chance,
-        p_value=chi_square_tail(degrees * distance / chance, degrees),
-    )
-
-
-def shift_of_means(difference: float, variance: float, n_training: float, n_new: float) -> Shift:
-    """Compare two means. Between normal curves of one variance, the index is d² / variance."""
-    psi = min(difference**2 / variance, _LARGEST)
-    chance = 1 / n_training + 1 / n_new
-    return Shift(psi, chance, chi_square_tail(psi / chance, 1))
+    pooled = sizes @ rates / sizes.sum()
+    g = g_statistic(np.stack([rates, 1 - rates], axis=1) * sizes[:, None, None])
+    statistics = g * pooled * (1 - pooled) / np.maximum(variances, 1e-12)
+    return np.array([math.erfc(math.sqrt(max(each, 0) / 2)) for each in statistics])
 
 
 def chi_square_tail(statistic: float, degrees: float) -> float:

@@ -133,7 +133,7 @@ class TextCounts(Counts):
         self.width: int | None = None
         self._totals = np.zeros((kind.n_families, n_classes))
         # Each token's document frequency, and then room for more tokens.
-        self._texts = None if kind.token_weights is None else np.zeros(0)
+        self._texts: Floats | None = np.zeros(0)
         self._table = SparseTable(Bags.empty())
         # These two are kept up as tokens arrive, so that scoring need not read the whole table.
         self._family_sizes = np.zeros(kind.n_families, np.int64)
@@ -158,8 +158,13 @@ class TextCounts(Counts):
         return self._table.rows(ids)
 
     @property
+    def counts_texts(self) -> bool:
+        """Without token weights, a sparse matrix and a model saved before format 3 do not."""
+        return self._texts is not None
+
+    @property
     def texts(self) -> Floats:
-        """How many texts have each token. It is counted only for token weights."""
+        """How many texts have each token."""
         assert self._texts is not None
         return self._texts[: self.n_tokens]
 
@@ -204,7 +209,7 @@ class TextCounts(Counts):
 
     def amounts(self, tokens: Bags) -> Bags:
         """Turn occurrences into the amounts that this column counts."""
-        if self.kind.counts == "raw" and self._texts is None:
+        if self.kind.counts == "raw" and self.kind.token_weights is None:
             return tokens  # Nothing needs repeats merged, and that would take time.
         return weighed(tokens, self.n_tokens, self.kind.counts)
 
@@ -227,6 +232,8 @@ class TextCounts(Counts):
         column = batch.columns[self.name]
         if isinstance(column, CountsColumn):
             self.width = column.matrix.shape[1]
+            if self.kind.token_weights is None:
+                self._texts = None
         if not self.kind.families:
             self._count_piece(batch, classes)
             return
@@ -245,8 +252,10 @@ class TextCounts(Counts):
         lengths = by_family.sums().reshape(-1, n_families).T * batch.row_weights()
         self._totals = self._totals + [np.bincount(classes, each, n_classes) for each in lengths]
         if self._texts is not None:
-            weights = np.repeat(batch.row_weights(), bags.sizes()) * (bags.values > 0)
-            self._add_texts(slice(n_tokens), np.bincount(bags.ids, weights, n_tokens))
+            distinct = weighed(bags, n_tokens, "raw") if bags.amounts is None else bags
+            once, no_class = distinct._replace(amounts=None), np.zeros_like(classes)
+            texts = Bags.wrap(loops.count_words(once, no_class, batch.weights, n_tokens, 1))
+            self._add_texts(slice(n_tokens), texts.sums())
 
     def _add_texts(self, ids: Array | slice, texts: Array) -> None:
         assert self._texts is not None
@@ -269,8 +278,10 @@ class TextCounts(Counts):
         self._frequent = self._frequent_after(theirs, indices)
         self._table.add(theirs, indices, self.n_tokens)
         self._totals = self._totals + other._totals
-        if self._texts is not None:
+        if self.counts_texts and other.counts_texts:
             self._add_texts(indices, other.texts)
+        else:
+            self._texts = None
 
     def _frequent_after(self, theirs: Bags, indices: Ids) -> tuple[float, Totals] | None:
         """What `_frequent` becomes when some rows are added to the table."""
@@ -295,7 +306,7 @@ class TextCounts(Counts):
             raise other._overdrawn(owners[entry], theirs.ids[entry])
         amounts[entries] = left
         texts = None
-        if self._texts is not None:
+        if self.counts_texts and other.counts_texts:
             texts = self.texts.copy()
             texts[indices] = remainder(texts[indices], other.texts)
             if overdrawn := first_negative(texts[indices]):
@@ -327,7 +338,8 @@ class TextCounts(Counts):
             result.vocabulary = words.subset(self.vocabulary, kept)
             table = table._replace(starts=table.starts[np.append(kept, True)])
         if texts is not None:
-            result._texts = texts[kept] if self.width is None else texts * kept
+            texts = texts[kept] if self.width is None else texts * kept
+        result._texts = texts
         result._table = SparseTable(table)
         return result
 
@@ -352,7 +364,7 @@ class TextCounts(Counts):
         keys = words.keys_of(self.vocabulary) if self.width is None else range(self.width)
         entries = zip(table.owners().tolist(), table.ids.tolist(), table.values, strict=True)
         content: dict[Any, float] = {(keys[token], c): n for token, c, n in entries}
-        if self._texts is not None:
+        if self.kind.token_weights is not None:
             content |= dict(zip(keys, self.texts, strict=True))
         return content
 
@@ -383,8 +395,8 @@ class TextCounts(Counts):
             raise ValueError("its word counts are inconsistent")
         if self.kind.families and not self._names_families():
             raise ValueError("its tokens are not those of its families")
-        if self._texts is not None:
-            self._texts = checked(state["texts"], table.n)
+        has_texts = "texts" in state or self.kind.token_weights is not None
+        self._texts = checked(state["texts"], table.n) if has_texts else None
         self._table = SparseTable(table)
 
     def _names_families(self) -> bool:

@@ -1,0 +1,100 @@
+"""What the comparison of one term finds, and the steps that all comparisons share."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from tallybayes.data.batches import Batch
+from tallybayes.data.columns import Array, Floats
+from tallybayes.evaluation.drift.results import Move
+from tallybayes.evaluation.drift.stability import Shift
+
+MOST_MOVES = 3
+LARGE_PSI = 0.2  # A common rule of thumb. Moving a normal curve by 0.45 deviations reaches it.
+_FREQUENT_COUNT = 20  # Rarer values are pooled: their training counts are mostly luck.
+_FREQUENT_SHARE = 0.05  # In a small training set, this is frequent too.
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The share of each class that one term predicts, `then` in training and `now`."""
+
+    then: Floats
+    now: Floats
+    p_values: Floats
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one term's rows have changed. Most fields are as in `ColumnDrift`."""
+
+    shift: Shift
+    moves: list[Move]
+    rates: Rates | None = None
+    missing: float = 0.0
+    training_missing: float | None = None
+    unseen: float | None = None
+    large_psi: float = LARGE_PSI
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """How many rows count as one independent row, in training and among the new rows."""
+
+    training: float = 1.0
+    new: float = 1.0
+
+
+class Comparison(Protocol):
+    """Running counts of the new values that one term reads."""
+
+    def add(self, batch: Batch) -> None: ...
+
+    def change(self, repeats: Repeats) -> Change:
+        """Compare what was added, which is at least one row, with training."""
+
+
+def class_rates(counts: Floats, seen_once: Array) -> Floats:
+    """Each value's class shares, from counts (values × classes).
+
+    A value with no count gets those of the values seen once, which it most resembles.
+    """
+    totals = counts.sum(axis=1, keepdims=True)
+    alike = counts[seen_once].sum(axis=0) if counts[seen_once].any() else counts.sum(axis=0)
+    rates = np.tile(alike / (alike.sum() or 1), (len(counts), 1))
+    return np.asarray(np.divide(counts, totals, out=rates, where=totals > 0))
+
+
+def frequent_values(counts: Floats) -> Array:
+    least = min(_FREQUENT_COUNT, _FREQUENT_SHARE * counts.sum())
+    return np.flatnonzero((counts > 1) & (counts >= least))
+
+
+def with_rare_and_unseen(
+    training: Floats, new: Floats, frequent: Array, seen_once: Array
+) -> tuple[Floats, Floats]:
+    """Give both sides' counts of the frequent values, of all rare ones, and of unseen ones.
+
+    Both end with the unseen values. Fresh rows bring those about as often as training had values
+    that only one row has (Good and Turing), so up to that many count as unseen there too.
+    """
+    rare = np.ones(len(training), bool)
+    rare[frequent] = rare[-1] = False
+    unseen = min(training[rare & seen_once].sum(), new[-1] / (new.sum() or 1) * training.sum())
+    return (
+        np.append(training[frequent], [max(training[rare].sum() - unseen, 0), unseen]),
+        np.append(new[frequent], [new[rare].sum(), new[-1]]),
+    )
+
+
+def largest_moves(names: list[str], training: Floats, new: Floats) -> list[Move]:
+    """The groups whose shares moved most.
+
+    The change in a share's square root counts too, so that a rare value which has become common
+    is not hidden by chance in a common one.
+    """
+    before, after = training / training.sum(), new / new.sum()
+    sizes = np.abs(np.sqrt(after) - np.sqrt(before)) * np.abs(after - before)
+    largest = np.argsort(-sizes, kind="stable")[:MOST_MOVES]
+    return [Move(names[i], float(before[i]), float(after[i])) for i in largest if sizes[i] > 0]
