@@ -13,6 +13,7 @@ NAMES = (
     "suspects",
     "verdicts",
     "drift",
+    "report",
     "speed",
     "scale",
     "files",

@@ -417,21 +417,12 @@ class Tokens(ABC):
 
     def blocks(self) -> Iterator[tuple[Array, Floats, Floats]]:
         """The scored tokens, some at a time: their ids, logs and counts."""
-        return self._blocks(self.ids, self.logs_of)
-
-    def word_blocks(self) -> Iterator[tuple[Array, Floats, Floats]]:
-        """The same for the scored words, with their character n-grams' logs."""
-        ids = np.intersect1d(self.ids, self.word_ids(), assume_unique=True)
-        return self._blocks(ids, self.word_logs_of)
-
-    def _blocks(
-        self, every: Array, logs_of: Callable[[Array], Floats]
-    ) -> Iterator[tuple[Array, Floats, Floats]]:
+        every = self.ids
         n_classes = len(self.totals)
         size = max(1, _BLOCK_SIZE // n_classes)
         for start in range(0, len(every), size):
             ids = every[start : start + size]
-            yield ids, logs_of(ids), self.counts.take(ids).dense(n_classes)
+            yield ids, self.logs_of(ids), self.counts.take(ids).dense(n_classes)
 
 
 Shape = Lookup | Combinations | Normal | Tokens

@@ -37,6 +37,7 @@ RESULTS = [
     "evaluation.suspects:Suspects",
     "evaluation.drift.results:Drift",
     "evaluation.drift.results:ColumnDrift",
+    "evaluation.drift.results:ClassShare",
     "optimality.measurements:Measurements",
     "optimality.exact:ExactAudit",
 ]

@@ -88,11 +88,20 @@ def test_a_binned_curve_is_what_the_model_scores(mixed):
     assert y == pytest.approx(np.log(odds[1] / odds[0]))
 
 
-def test_top_words_are_ranked_by_their_ratio():
+def test_top_words_show_their_factors():
     model = NaiveBayes().fit(["cheap pills", "cheap cheap offer", "team offer"], list("ssh"))
     ax = plot.top_words(model, "s")
     assert names(ax) == ["cheap", "pills"]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(np.log([24 / 9, 12 / 9]))
+
+
+def test_words_are_ranked_by_evidence_with_their_counts():
+    texts = ["prize the"] * 30 + ["zebra " * 90] + ["prize the"] * 3 + ["the the team"] * 60
+    model = NaiveBayes(kinds="text").fit(texts, ["s"] * 31 + ["h"] * 63)
+    ax = plot.top_words(model, "s")
+    assert names(ax) == ["prize", "zebra"]
+    assert [text.get_text().split(", ")[1] for text in ax.texts] == ["33 rows", "1 row"]
+    assert set(model.tables(limit=2)["text"].counts) == {"prize", "team"}
 
 
 def test_quality_figures_show_the_counts():

@@ -17,7 +17,10 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Open a model's report, which must say nothing to the console and ask for nothing."""
+    """Open a model's report, which must say nothing to the console and ask for nothing.
+
+    It has all values, and so scores exactly, unless a test says otherwise.
+    """
     page, path, complaints = browser.new_page(), tmp_path / "page.html", []
     page.set_default_timeout(30_000)
     for event in ("console", "pageerror", "dialog"):
@@ -26,7 +29,7 @@ def visit(browser, tmp_path):
 
     def visit(*arguments, **options):
         if arguments:
-            report.write(arguments[0], path, *arguments[1:], **options)
+            report.write(arguments[0], path, *arguments[1:], **{"all_values": True, **options})
         page.goto(path.as_uri())
         return page
 

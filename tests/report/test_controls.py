@@ -1,12 +1,13 @@
 """The report's controls, charts and threshold slider, in a real browser."""
 
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tallybayes import NaiveBayes
+from tallybayes import NaiveBayes, Numeric, TallybayesWarning
 from tests.report.pages import chances, enter, expected
 from tests.samples import customers, flights
 from tests.support import run
@@ -28,18 +29,60 @@ def test_a_column_that_was_all_blank_is_listed_as_ignored(visit, tmp_path):
     assert "remark\nBecause it has had no value yet." in visit().inner_text("#matters")
 
 
-def test_after_back_the_prediction_is_for_what_the_controls_show(visit):
+def test_after_back_everything_entered_is_kept(visit):
     X, y = customers()
-    model = NaiveBayes().fit(X[["plan", "age"]], y)
-    page = visit(model)
-    plan, age = (page.get_by_label(name, exact=True) for name in ("plan", "age"))
-    plan.select_option(label="pro")
-    age.fill("61")
+    X, y = (
+        X[["plan", "age"]].assign(note=["cheap", "team"] * (len(X) // 2)),
+        y == "gold",
+    )
+    model = NaiveBayes(kinds={"note": "text"}).fit(X, y)
+    page = visit(model, X, y, audit=False)
+    page.get_by_label("plan", exact=True).select_option(label="pro")
+    page.get_by_label("age", exact=True).fill("61")
+    page.get_by_label("note", exact=True).fill("cheap")
+    page.locator("#threshold").press("End")
+    page.get_by_role("link", name="What matters").click()
     page.goto("about:blank")
     page.go_back()
-    page.wait_for_timeout(200)  # A browser restores a form just after the page has loaded.
-    shown = {"plan": plan.locator("option:checked").inner_text(), "age": float(age.input_value())}
-    assert chances(page) == expected(model, shown)
+    page.locator("textarea:enabled").wait_for()
+    assert chances(page) == expected(model, {"plan": "pro", "age": 61, "note": "cheap"})
+    assert page.inner_text("#flagged") == str(len(X))
+
+
+def test_numbers_are_read_as_people_type_them(visit):
+    share = np.linspace(0, 1, 101)
+    model = NaiveBayes(kinds="gaussian").fit({"share": share}, share > 0.3)
+    page = visit(model)
+    for typed, x, said in [
+        ("20%", 0.2, ""),
+        (" .5 ", 0.5, ""),
+        ("120,50", None, "Use a point for decimals"),
+        ("0,125", None, "Use a point for decimals"),
+        ("1,200", 1200, "far outside what the model learnt from"),
+    ]:
+        page.get_by_label("share", exact=True).fill(typed)
+        assert chances(page) == expected(model, {"share": x})
+        message = page.locator(".mistake").text_content()
+        assert said in message if said else not message
+
+
+def test_a_curve_names_its_own_peak(visit):
+    # Few rows lie at the peak, so none of the slider's stops does.
+    x = np.concatenate([np.linspace(0, 40, 3000), np.linspace(60, 100, 3000), [50.0] * 10])
+    kind = Numeric(edges=[20, 45, 55])
+    page = visit(NaiveBayes(kinds=kind).fit({"x": x}, (x == 50) | (np.arange(len(x)) % 5 == 0)))
+    assert re.search(r"Highest near (49|50)", page.inner_text("#cards"))
+
+
+def test_the_slider_flags_the_class_that_was_rarer_in_training(visit):
+    X = {"x": [*"uuvvvvvv"] * 10}
+    model = NaiveBayes().fit(X, ["Yes", "Yes", *["No"] * 6] * 10)
+    y = ["Yes"] * 60 + ["No"] * 17 + ["Maybe"] * 3
+    for positive, label in (None, "Yes"), ("No", "No"):
+        with pytest.warns(TallybayesWarning, match="no class 'Maybe'"):
+            page = visit(model, X, y, audit=False, positive=positive)
+        assert f"chance of {label} is at least" in page.inner_text("#flagging")
+        assert page.locator("#focus option:checked").inner_text() == label
 
 
 def test_a_mistyped_number_gets_a_message_and_arrows_take_a_fitting_step(visit):
@@ -107,9 +150,9 @@ def test_times_are_entered_on_their_own_clock(visit):
 
 def test_values_are_shown_as_written_and_told_apart(visit):
     stem = "x" * 130
-    values = ["山田\u3000太郎", "10\xa0000", f"{stem}one", f"{stem}two", "a", "a "]
+    values = ["山田\u3000太郎", "10\xa0000", f"{stem}one", f"{stem}two", "a", "a ", "a b", "a  b"]
     rows = [{f"{stem}north": value, f"{stem}south": value} for value in values]
-    page = visit(NaiveBayes(kinds="categorical").fit(rows, list("ABABAB")))
+    page = visit(NaiveBayes(kinds="categorical").fit(rows, list("ABABABAB")))
     options = page.locator("#column-0 option").evaluate_all("all => all.map(each => each.text)")
     assert len(set(options)) == 1 + len(values)
     assert {*values[:2]} < {*options}
@@ -117,6 +160,7 @@ def test_values_are_shown_as_written_and_told_apart(visit):
         "north",
         "south",
     ]
+    assert f"{stem}north" in page.inner_text("#matters")
 
 
 def test_a_chart_shows_the_strongest_values_though_they_are_not_the_commonest(visit):

@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import sys
 import warnings
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, report
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, evaluate, report
 from tests.report.pages import chances, enter, expected, overflow
 from tests.samples import HOSTILE, customers, hostile
 from tests.support import WEATHER, run, shared_data
@@ -27,7 +28,7 @@ def test_the_command_writes_a_page_that_works_out_the_textbook_day(visit, tmp_pa
     assert steps[1] == "outlook sunny ×2.0 52.6%"  # Odds of 5/9, doubled, are 10 in 19.
     assert steps[-1].endswith("72.0%")
     assert page.inner_text("#accuracy") == "92.9%"
-    assert page.inner_text("#verdict") == "None was found to help"
+    assert not page.locator("#verdict").count()
     assert page.inner_text("#calibration") == "Too few rows to tell"
     assert "rows that the model learnt from" in page.inner_text("#quality")
 
@@ -136,14 +137,15 @@ def test_a_million_values_show_the_commonest(visit, tmp_path):
 def test_charts_unfold_by_keyboard_to_every_value_and_outcome(visit):
     X = [{"shop": f"shop {i % 12}", "note": [f"word{i % 12}"]} for i in range(24)]
     page = visit(NaiveBayes(kinds={"note": "text"}).fit(X, [i % 12 for i in range(24)]))
-    lists = page.locator("#cards h4"), page.locator("#cards li", has_text="2 rows")
+    lists = page.locator("#cards h4"), page.locator("#cards li", has_text="shop")
     assert [each.count() for each in lists] == [6, 8]
     for name in ("Show all 12 outcomes", "Show all 12"):
         page.locator("#cards").get_by_role("button", name=name, exact=True).press("Enter")
     assert [each.count() for each in lists] == [12, 12]
     page.select_option("#focus", label="7")
     # Add-one gives 3/14 in its own class and 1/14 in the others.
-    assert page.locator(".words > div").first.inner_text().split() == ["For", "7", "word7", "×3.0"]
+    words = page.locator(".words > div").first.inner_text()
+    assert " ".join(words.split()) == "For 7 word7 (2 rows) ×3.0"
 
 
 def test_the_adult_table_takes_under_two_megabytes(visit, tmp_path):
@@ -171,13 +173,13 @@ def test_odd_models_make_a_page(visit, X, y, kinds, said):
     with warnings.catch_warnings(record=True):
         text = visit(model, X, list(y)).inner_text("body")
     assert said in text
-    assert "Not tested" in text
+    assert "Could another model" not in text
     assert not any(word in text for word in ("NaN", "nan%", "undefined", "null"))
 
 
 @pytest.mark.parametrize(
     ("copies", "verdict", "trust"),
-    [(1, "No, not by much", "Yes"), (3, "Yes, by tuning", "No, it is too sure")],
+    [(1, "No, not by much", "Yes"), (3, "Yes, by tuning", "No")],
 )
 def test_verdicts_follow_the_data(visit, copies, verdict, trust):
     def rows(seed):
@@ -187,7 +189,8 @@ def test_verdicts_follow_the_data(visit, copies, verdict, trust):
 
     model = NaiveBayes().fit(*rows(0))
     page = visit(model, *rows(1))
-    assert ("plain model is enough" in page.inner_text("#advice")) == (copies == 1)
+    assert page.inner_text("#grounds") == evaluate(model, *rows(1)).calibration.grounds
+    assert not re.search("log-loss|NaiveBayes|tallybayes [a-z]|AUC", page.inner_text("body"))
     assert (page.inner_text("#verdict"), page.inner_text("#calibration")) == (verdict, trust)
 
 
@@ -204,7 +207,23 @@ def test_advice_from_far_fewer_rows_than_the_model_learnt_is_doubted_in_plain_vi
     model = NaiveBayes(m=1, kinds="categorical").fit(*rows(40_000))
     page = visit(model, *rows(1000))
     assert page.inner_text("#verdict") == "Perhaps"
-    assert "learnt from the test rows alone" in page.inner_text("#doubt")
+    assert "learnt from the test rows alone" in page.inner_text("#advice")
+
+
+def test_few_test_rows_give_no_advice_about_a_model_that_learnt_from_many(visit):
+    random = np.random.default_rng(0)
+    X = random.random((10_000, 2)) < 0.5
+    y = X[:, 0] ^ (random.random(10_000) < 0.1)
+    page = visit(NaiveBayes().fit(X[780:], y[780:]), X[:780], y[:780])
+    assert "Could another model" not in page.inner_text("body")
+
+
+def test_a_rare_event_that_is_five_times_as_common_as_expected_is_not_trusted(visit):
+    X = {"plan": [*"ab"] * 7500}
+    model = NaiveBayes(m=0).fit(X, np.where(np.arange(15_000) < 70, "default", "paid"))
+    page = visit(model, X, np.where(np.arange(15_000) < 342, "default", "paid"), audit=False)
+    assert page.inner_text("#calibration") == "No"
+    assert "expected 70 to be 'default', and 342 were" in page.inner_text("#grounds")
 
 
 def test_mistakes_say_what_to_do_and_write_nothing(weather, tmp_path, monkeypatch):

@@ -104,11 +104,11 @@ def test_a_tuned_model_scores_real_text_as_in_python(visit, name):
     assert_scores_as_python(visit(model), model, rows["text"][800:].tolist())
 
 
-def test_too_many_words_give_a_pointer_to_explain(visit, mixed, monkeypatch):
+def test_too_many_words_are_left_out(visit, mixed, monkeypatch):
     model, X, _ = mixed
     monkeypatch.setattr(word_tables, "MOST_BYTES", 100)
     page = visit(model)
-    assert "tallybayes explain" in page.inner_text("#try")
+    assert "cannot be tried on this page" in page.inner_text("#try")
     assert not page.locator("textarea").count()
     row = X.drop(columns=["id", "note"]).iloc[0].to_dict()
     enter(page, row)

@@ -11,6 +11,7 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.inspection.odds import evidence
 from tallybayes.inspection.value_labels import MISSING_LABEL, axis_labels
+from tallybayes.kinds.word_evidence import texts_or_counts, words_by_evidence
 from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Categories, Lookup, Normal, Shape, Tokens, intervals_of, unsupported
 
@@ -21,7 +22,7 @@ _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 64) for i in rang
 _LARGEST_END = 1e300  # Beyond this, the width of a range overflows.
 
 _LEAST_EVIDENCE = 1e-9  # A word that is equally common in every class has rounding error alone.
-_LEAST_ODDS = 1e-300  # Keeps a division finite where one class has all the probability.
+_CANDIDATES = 3  # For each word wanted, since the model may weigh a word against its counts.
 
 
 @dataclass(frozen=True)
@@ -117,24 +118,31 @@ def time_unit(seconds: float) -> tuple[str, int]:
     return "seconds", 1
 
 
-def strongest_words(shape: Tokens, start: Floats, limit: int) -> list[dict[str, float]]:
-    """For each class, the words that most raise its log odds, and by how much, strongest first."""
-    shortlists: list[dict[int, float]] = [{} for _ in start]
-    for ids, logs, counts in shape.word_blocks():
-        # Shortlist for every class in one pass; the exact figure takes a pass for each.
-        scores = start + logs
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        odds /= np.maximum(odds.sum(axis=1, keepdims=True) - odds, _LEAST_ODDS)
-        for c, shortlist in enumerate(shortlists):
-            seen = np.flatnonzero(counts[:, c])
-            best = seen[np.argsort(-odds[seen, c], kind="stable")[:limit]]
-            moves = evidence(logs[best], start, c)
-            shortlist.update(zip(ids[best].tolist(), moves.tolist(), strict=True))
-    return [_strongest(shape, shortlist, limit) for shortlist in shortlists]
+@dataclass(frozen=True)
+class Word:
+    """A word, how far it raises a class's log odds, and its `count` in training."""
+
+    word: str
+    move: float
+    count: float
 
 
-def _strongest(shape: Tokens, moves: dict[int, float], limit: int) -> dict[str, float]:
-    positive = [i for i, move in moves.items() if move > _LEAST_EVIDENCE]
-    ids = sorted(positive, key=lambda i: (-moves[i], i))[:limit]
-    words = shape.words_of(np.array(ids, np.intp))
-    return {word: moves[i] for word, i in zip(words, ids, strict=True)}
+def strongest_words(
+    shape: Tokens, start: Floats, limit: int, kept: Array | None = None
+) -> list[list[Word]]:
+    """For each class, the words with most evidence for it. `kept` masks the vocabulary."""
+    words = np.intersect1d(shape.ids, shape.word_ids(), assume_unique=True)
+    counts, strongest = texts_or_counts(shape), []
+    for c, ranked in enumerate(
+        words_by_evidence(shape, words if kept is None else words[kept[words]])
+    ):
+        ids = ranked[: _CANDIDATES * limit]
+        moves = evidence(shape.word_logs_of(ids), start, c)
+        found = map(Word, shape.words_of(ids), moves.tolist(), counts[ids].tolist())
+        strongest.append([each for each in found if each.move > _LEAST_EVIDENCE][:limit])
+    return strongest
+
+
+def word_unit(shape: Tokens) -> str:
+    """What a `Word`'s count is of."""
+    return "use" if shape.texts is None else "row"

@@ -22,7 +22,7 @@ from tallybayes.kinds.base import Key, Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Intervals, Lookup, intervals_of, is_joint, unit_of
+from tallybayes.terms import Intervals, Lookup, Tokens, intervals_of, is_joint, unit_of
 
 ByClass = dict[Label, float]
 _PRINTED_BINS = 12
@@ -300,7 +300,8 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
     def table(key: Key, empty: ColumnTable) -> ColumnTable:
         summary, shape = scorer.terms(key).summary(limit), scorer.describe(key)
         if len(summary.values) < summary.n_values and not intervals_of(shape):
-            cut = f"the commonest {len(summary.values):,} of {summary.n_values:,}"
+            chosen = "strongest" if isinstance(shape, Tokens) else "commonest"
+            cut = f"the {chosen} {len(summary.values):,} of {summary.n_values:,}"
             summary = replace(summary, notes=[cut, *summary.notes])
         empty = replace(empty, weight=scorer.weight(key), unit=unit_of(shape))
         readable = _readable(scorer, key, summary, most_bins)

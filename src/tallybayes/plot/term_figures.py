@@ -10,12 +10,12 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import distinct_labels, listing, printable, quoted
+from tallybayes.display import counted, distinct_labels, listing, printable, quoted
 from tallybayes.errors import InputError
 from tallybayes.inspection import profiles
 from tallybayes.inspection.importance import term_importances
 from tallybayes.inspection.odds import evidence, factor
-from tallybayes.inspection.profiles import strongest_words
+from tallybayes.inspection.profiles import strongest_words, word_unit
 from tallybayes.inspection.value_labels import MISSING_LABEL, column_labels, format_briefly, title
 from tallybayes.model import Model, as_model
 from tallybayes.model.scorer import Scorer
@@ -127,7 +127,7 @@ def _ruler_points(shape: Lookup | Normal, start: Floats, c: int) -> Floats:
 
 
 def _word_ruler(shape: Tokens, start: Floats, c: int) -> dict[str, float]:
-    strongest = strongest_words(shape, start, 4)
+    strongest = [{w.word: w.move for w in words} for words in strongest_words(shape, start, 4)]
     if len(strongest) != 2:
         return strongest[c]
     return strongest[c] | {word: -move for word, move in strongest[1 - c].items()}
@@ -278,7 +278,7 @@ def top_words(
     limit: int = 15,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the words that point most strongly to one class.
+    """Draw the words with most evidence for one class, with their factors and counts.
 
     Parameters
     ----------
@@ -297,11 +297,12 @@ def top_words(
     words = strongest_words(shape, fitted.scorer.start, limit)[c]
     heading = f"The strongest words for {name}" if words else f"No word points to {name}"
     ax = canvas.prepared(ax, heading, 7, 1.5 + 0.28 * len(words))
-    moves = canvas.drawable(np.array(list(words.values())))
+    moves = canvas.drawable(np.array([each.move for each in words]))
     ax.barh(range(len(words)), moves, 0.7, color=canvas.FOR)
-    for y, move in enumerate(words.values()):
-        canvas.annotate(ax, factor(move), (moves[y], y), (4, 0))
-    canvas.name_rows(ax, distinct_labels(words, 30))
-    canvas.odds_axis(ax, "x", moves, name, margin=0.12)
+    for y, each in enumerate(words):
+        count = counted(each.count, word_unit(shape))
+        canvas.annotate(ax, f"{factor(each.move)}, {count}", (moves[y], y), (4, 0))
+    canvas.name_rows(ax, distinct_labels([each.word for each in words], 30))
+    canvas.odds_axis(ax, "x", moves, name, margin=0.3)
     ax.set_xlim(left=0)
     return ax

@@ -16,12 +16,14 @@ function limitOf(moves) {
 }
 
 function evidenceBars(items, zero = 0.5) {
-  const limit = zero ? limitOf(items.map((item) => item.move)) : items[0].move;
-  const lines = items.map(({ label, move, rows }) => {
+  const moves = items.map((item) => item.move);
+  const limit = zero ? limitOf(moves) : Math.max(...moves);
+  const lines = items.map(({ label, move, rows, aside }) => {
     const end = zero + (1 - zero) * clamp(move / limit, -1, 1);
     const name = text("span.name", label);
     // A long bar that rests on a handful of rows should not pass for a finding.
-    if (rows < FEW_ROWS) name.append(" ", text("small", `(${counted(rows, "row")})`));
+    aside ??= rows < FEW_ROWS && counted(rows, "row");
+    if (aside) name.append(" ", text("small", `(${aside})`));
     return make(
       "li",
       { title: rows === undefined ? label : `${label}: ${counted(rows, "row")}` },
@@ -48,6 +50,7 @@ function unfolding(draw, label) {
 
 function barsCard({ chart }, c) {
   const n = chart.labels.length;
+  if (!n && !chart.blank) return [text("small", "No value was common enough to show.")];
   if (n <= MOST_UNFOLDED) return valueBars(chart, c, n);
   const label = n < chart.count ? `Show ${n}` : `Show all ${n}`;
   return unfolding((all) => valueBars(chart, c, all ? n : SHOWN_VALUES), label);
@@ -78,7 +81,7 @@ function valueBars(chart, c, most) {
 }
 
 function wordList(term, c) {
-  const items = term.chart.words[c].map(([label, move]) => ({ label, move }));
+  const items = term.chart.words[c].map((word) => ({ ...word, aside: counted(word.count, term.chart.unit) }));
   const bars = items.length ? evidenceBars(items, 0) : text("small", "No word points to it.");
   return make("div", {}, text("h4", `For ${model.classes[c]}`), bars);
 }
@@ -88,7 +91,7 @@ function wordsCard(term, c) {
   const partial = ` These are ${SHOWN_WORD_LISTS} of the ${classCount} outcomes.`;
   const draw = (all) => [
     make("div.words", {}, ...(all ? order : order.slice(0, SHOWN_WORD_LISTS)).map((k) => wordList(term, k))),
-    text("small", `The words that point most strongly to each outcome, each taken alone.${all ? "" : partial}`),
+    text("small", `The words with most evidence for each outcome: they favour it, and came up often.${all ? "" : partial}`),
   ];
   return classCount > SHOWN_WORD_LISTS ? unfolding(draw, `Show all ${classCount} outcomes`) : draw(true);
 }
@@ -121,10 +124,14 @@ function curveDrawing(moves, ticks, labels) {
 
 const curveShares = Array.from({ length: CURVE_POINTS + 1 }, (_, i) => i / CURVE_POINTS);
 
+// Where a curve is highest and lowest. `describe` is given the first and last index of each level stretch.
 function extremes(moves, describe) {
-  const [highest, lowest] = [Math.max(...moves), Math.min(...moves)];
-  const phrase = (move) => `${describe(moves.indexOf(move))} (${factor(move)})`;
-  return `Highest ${phrase(highest)}. Lowest ${phrase(lowest)}.`;
+  const phrase = (move) => {
+    const first = moves.indexOf(move);
+    const after = moves.findIndex((each, i) => i > first && each !== move);
+    return `${describe(first, (after < 0 ? moves.length : after) - 1)} (${factor(move)})`;
+  };
+  return `Highest ${phrase(Math.max(...moves))}. Lowest ${phrase(Math.min(...moves))}.`;
 }
 
 function cycleCard(term, c) {
@@ -153,8 +160,11 @@ function curveCard(term, c) {
   const size = Math.max(Math.abs(low), Math.abs(high));
   const digits = clamp(3 + Math.floor(Math.log10(size / (high - low))), 3, 15);
   const labelled = field.input === "number" ? [0, 0.5, 1] : [0, 1];
-  const points = seen.length ? seen : [low, high];
-  const summary = extremes(points.map(moveAt), (i) => `near ${format(field, points[i], digits + 1)}`);
+  const summary = extremes(moves, (first, last) => {
+    const [from, to] = [at(curveShares[first]), at(curveShares[last])];
+    const within = seen.filter((x) => from <= x && x <= to);
+    return `near ${format(field, within[within.length >> 1] ?? from / 2 + to / 2, digits)}`;
+  });
   return [
     curveDrawing(moves, ticks, labelled.map((share) => format(field, at(share), digits))),
     text("small", summary + blank),
@@ -163,11 +173,12 @@ function curveCard(term, c) {
 
 function startCards() {
   const drawers = { bars: barsCard, cycle: cycleCard, curve: curveCard, words: wordsCard };
-  const cards = model.terms.map(({ chart }) => make(chart.type === "words" ? "article.card.wide" : "article.card"));
+  const terms = model.terms.filter((term) => term.chart);
+  const cards = terms.map(({ chart }) => make(chart.type === "words" ? "article.card.wide" : "article.card"));
   const focus = byId("focus");
 
   function draw() {
-    model.terms.forEach((term, i) => {
+    terms.forEach((term, i) => {
       if (cards[i].hidden) return;
       const parts = drawers[term.chart.type](term, Number(focus.value));
       const zone = term.fields.map((field) => model.fields[field].zone).find(Boolean) ?? "";
@@ -184,8 +195,8 @@ function startCards() {
   focus.addEventListener("input", draw);
   addEventListener("pageshow", draw);
   byId("cards").append(...cards);
-  const names = model.terms.map((term) => term.name);
+  const names = terms.map((term) => term.name);
   shortlist(cards, names, SHOWN_CARDS, byId("more-cards"), byId("find-card"), draw);
 }
 
-if (model.terms.length) startCards();
+if (model.terms.some((term) => term.chart)) startCards();

@@ -19,15 +19,37 @@ function choiceControl(field, id) {
   };
 }
 
+// A comma only separates thousands. A browser's own number box would drop a % or a comma in silence.
+const NUMBER = /^([+-]?)[$£€¥]?((?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e([+-]?\d+))?\s*(%?)$/i;
+
+function parseNumber(typed) {
+  const [, sign, digits, exponent = 0, isPercent] = typed.trim().replace("−", "-").match(NUMBER) ?? [];
+  return digits ? Number(`${sign}${digits.replaceAll(",", "")}e${exponent - (isPercent ? 2 : 0)}`) : NaN;
+}
+
+// What the reader should know of what is in a box, where `x` is the quantity that it gives.
+function problemWith(field, input, x) {
+  if (input.validity.badInput) return `That is not a complete date or time, so it counts as ${NOT_KNOWN}.`;
+  if (Number.isNaN(x) && input.value.trim()) {
+    const advice = input.value.includes(",") ? " Use a point for decimals, as in 120.50." : "";
+    return `That is not a number, so it counts as ${NOT_KNOWN}.${advice}`;
+  }
+  const [low, high] = [field.stops[0], field.stops.at(-1)];
+  if (!(Math.max(low - x, x - high) > (high - low) / 2)) return "";
+  const [from, to] = [low, high].map((end) => format(field, end * field.scale, 4));
+  return `That is far outside what the model learnt from: about ${from} to ${to}.`;
+}
+
 function quantityControl(field, id) {
   const isDate = field.input !== "number";
-  const input = make("input", { id, type: field.input, step: field.step, placeholder: NOT_KNOWN });
+  const sort = isDate ? { type: field.input, step: field.step } : { role: "spinbutton", spellcheck: false };
+  const input = make("input", { id, placeholder: NOT_KNOWN, ...sort });
   const slider = make("input", { type: "range", max: field.stops.length - 1 });
   slider.hidden = field.stops.length < 2;
   slider.ariaLabel = `Slide ${field.name}`;
   const blank = make("input", { type: "checkbox", ariaLabel: `${field.name} was left blank` });
   const mistake = make("small.mistake", { role: "alert" });
-  const typed = () => (isDate ? input.valueAsNumber / 1000 : input.valueAsNumber);
+  const typed = () => (isDate ? input.valueAsNumber / 1000 : parseNumber(input.value));
 
   function read() {
     if (!Number.isNaN(typed())) return typed() * field.scale;
@@ -41,10 +63,8 @@ function quantityControl(field, id) {
     slider.value = Math.max(0, binOf(field.stops, isSet ? typed() : field.typical) - 1);
     slider.ariaValueText = isSet ? format(field, cell) : NOT_KNOWN;
     input.placeholder = blank.checked ? "blank" : NOT_KNOWN;
-    // A value between two steps is fine, though the browser would call it invalid.
-    input.ariaInvalid = input.validity.badInput;
-    const problem = `That is not a ${isDate ? "complete date or time" : "number"}, so it counts as ${NOT_KNOWN}.`;
-    mistake.textContent = input.validity.badInput ? problem : "";
+    mistake.textContent = problemWith(field, input, typed());
+    input.ariaInvalid = !isSet && mistake.textContent !== "";
   }
 
   function write(x, isBlank = false) {
@@ -57,6 +77,14 @@ function quantityControl(field, id) {
   input.addEventListener("input", () => {
     blank.checked = false;
     follow();
+  });
+  input.addEventListener("keydown", (event) => {
+    const steps = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (isDate || !steps) return;
+    event.preventDefault();
+    const stepped = (hasValue(read()) ? typed() : field.typical) + steps * (Number(field.step) || 1);
+    input.value = Number(stepped.toPrecision(14));
+    input.dispatchEvent(new Event("input", { bubbles: true }));
   });
   input.addEventListener("blur", follow); // Half a date raises no input event.
   slider.addEventListener("input", () => write(field.stops[slider.valueAsNumber]));

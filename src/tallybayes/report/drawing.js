@@ -93,9 +93,9 @@ function focusOn(item) {
   target.scrollIntoView({ block: "nearest" });
 }
 
-// Paper has no way to open what is folded.
+// Paper has no way to open what is folded. What is for specialists stays as the reader has it.
 addEventListener("beforeprint", () => {
-  const folded = document.querySelectorAll("details:not([open])");
+  const folded = document.querySelectorAll("details:not([open], .technical)");
   folded.forEach((details) => (details.open = true));
   addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)), { once: true });
 });

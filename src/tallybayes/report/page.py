@@ -16,16 +16,19 @@ import numpy as np
 from tallybayes import atomic
 from tallybayes.data.columns import Floats
 from tallybayes.data.examples import Examples
+from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, printable
 from tallybayes.errors import InputError
 from tallybayes.extras import require
 from tallybayes.formulas import bayes_rule_from_logs
-from tallybayes.inspection.odds import percent
+from tallybayes.inspection.odds import default_class, percent
 from tallybayes.model import Model, as_model
+from tallybayes.model.decisions import index_of
 from tallybayes.notes import Notes, warn
 from tallybayes.report import quality
 from tallybayes.report.page_data import PageData
-from tallybayes.report.ranking import ColumnRanking, shown_apart
+from tallybayes.report.privacy import Privacy
+from tallybayes.report.ranking import WHOLE, ColumnRanking, shown_apart
 from tallybayes.report.word_tables import MOST_BYTES
 
 _SCRIPTS = (
@@ -33,11 +36,13 @@ _SCRIPTS = (
     "alphabet.js",
     "tokeniser.js",
     "words.js",
+    "recurring.js",
     "drawing.js",
     "controls.js",
     "whatif.js",
     "cards.js",
     "threshold.js",
+    "restore.js",
 )
 _SAME_SHARE = 1e-3  # A smaller relative change would not show in a percentage.
 
@@ -50,8 +55,10 @@ def write(
     sample_weight: Any = None,
     *,
     audit: bool = True,
+    positive: Label = None,
+    all_values: bool = False,
 ) -> None:
-    """Write a model's report, which holds values and words from its training data.
+    """Write one web page that explains a model and lets its reader try it.
 
     Parameters
     ----------
@@ -64,6 +71,12 @@ def write(
         give honest figures.
     audit : bool
         With labelled rows, also ask whether another model could do better. That is the slow part.
+    positive : label, optional
+        The class that the page opens on, and that its threshold flags. By default, of two classes,
+        the one that was rarer in training.
+    all_values : bool
+        Also hold the words and values that fewer than three rows or groups had, such as names.
+        The page then scores exactly as the model does, and is as private as the data itself.
     """
     fitted = as_model(model)
     if X is None and y is not None:
@@ -72,21 +85,35 @@ def write(
     examples = (
         None if X is None else fitted.examples(X, y, sample_weight, notes, any_label_type=True)
     )
-    write_page(fitted, path, examples, audit, notes)
+    write_page(fitted, path, examples, notes, audit=audit, positive=positive, all_values=all_values)
 
 
 def write_page(
-    model: Model, path: str | os.PathLike[str], examples: Examples | None, audit: bool, notes: Notes
+    model: Model,
+    path: str | os.PathLike[str],
+    examples: Examples | None,
+    notes: Notes,
+    *,
+    audit: bool,
+    positive: Label,
+    all_values: bool,
 ) -> None:
     jinja2 = require("jinja2", "plot")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"amount": amount, "counted": counted, "percent": percent}
+    focus = default_class(model.tally.class_counts)
+    if positive is not None:
+        focus = index_of(positive, model.classes)
+    if positive is not None or len(model.classes) == 2:
+        positive = model.classes[focus]
     script = "\n".join(map(_asset, _SCRIPTS))
     page = environment.from_string(_asset("page.html")).render(
-        **_contents(model),
-        quality=None if examples is None else quality.measured(model, examples, audit, notes),
+        **_contents(model, focus, all_values),
+        quality=None
+        if examples is None
+        else quality.measured(model, examples, audit, positive, notes),
         style=_asset("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -99,15 +126,16 @@ def _asset(name: str) -> str:
     return resources.files("tallybayes.report").joinpath(name).read_text(encoding="utf-8")
 
 
-def _contents(model: Model) -> dict[str, Any]:
-    ranking = ColumnRanking(model)
-    data, names = PageData(model.scorer, ranking), ranking.names
+def _contents(model: Model, focus: int, all_values: bool) -> dict[str, Any]:
+    ranking, privacy = ColumnRanking(model), Privacy(model, all_values)
+    data, names = PageData(model.scorer, ranking, privacy), ranking.whole_names
+    tables = data.json(focus)
     counts, labels = model.tally.class_counts, shown_apart(model.classes)
     commonest_first = (-counts).argsort(kind="stable")
     ignored = {name: why for name in names if (why := ranking.why_ignored(name))}
     used = [name for name in ranking.columns if name not in ignored]
     return {
-        "target": None if model.target is None else shown_apart([model.target])[0],
+        "target": None if model.target is None else shown_apart([model.target], WHOLE)[0],
         "rows": counts.sum(),
         "classes": [(labels[c], counts[c] / counts.sum(), None) for c in commonest_first],
         "columns": [(names[name], ranking.share(name), ranking.note(name)) for name in used],
@@ -117,7 +145,11 @@ def _contents(model: Model) -> dict[str, Any]:
         "most_megabytes": MOST_BYTES // 1_000_000,
         "shifted": _is_shifted(model.scorer.start, counts),
         "n_pairs": len(ranking.pairs),
-        "tables": data.json(),
+        "tables": tables,
+        "leading": [ranking.names[name] for name in used[:3]],
+        "all_values": all_values,
+        "withheld": [ranking.names[name] for name in used if name in privacy.withheld],
+        "forgets_rows": bool(ranking.recurring) and not all_values,
     }
 
 

@@ -2,7 +2,9 @@
 
 import base64
 import math
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,14 @@ from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import CYCLES, Cycle
 from tallybayes.data.frames import Name
+from tallybayes.display import counted
 from tallybayes.inspection import profiles
-from tallybayes.inspection.odds import default_class
-from tallybayes.inspection.profiles import strongest_words
+from tallybayes.inspection.profiles import strongest_words, word_unit
 from tallybayes.inspection.value_labels import format_exactly, title
 from tallybayes.kinds.base import Key
 from tallybayes.model.scorer import Scorer
 from tallybayes.report import word_tables
+from tallybayes.report.privacy import Privacy
 from tallybayes.report.ranking import ColumnRanking, shown_apart
 from tallybayes.report.word_tables import character_tables
 from tallybayes.terms import (
@@ -38,6 +41,7 @@ _COMMONEST_VALUES = 200
 _STRONGEST_VALUES = 50
 _CHARTED = 12  # This many of the commonest codes or combinations, and as many of the strongest.
 _WORDS = 10
+_VIEW_NAMES: dict[str | None, str] = {"codes": "exact values", "recurring": "seen before"}
 
 Json = dict[str, Any]
 _SLIDER_STOPS = 61
@@ -51,20 +55,29 @@ class PageData:
     `left_out` lists the text columns whose words could not be put in the page.
     """
 
-    def __init__(self, scorer: Scorer, ranking: ColumnRanking) -> None:
-        self._scorer, self._ranking = scorer, ranking
-        self._shapes = [scorer.describe(key) for key in ranking.terms]
+    def __init__(self, scorer: Scorer, ranking: ColumnRanking, privacy: Privacy) -> None:
+        self._scorer, self._ranking, self._privacy = scorer, ranking, privacy
+        self._shapes = {key: self._shape(key) for key in ranking.terms}
         self._levels: dict[Name, profiles.Levels] = {}
+        self._tokens: dict[Name, Array] = {}
         self._packed: dict[Name, Json] = {}
         self.left_out: list[Name] = []
         self._pack_texts()
         self._columns = [name for name in ranking.columns if self._has_field(name)]
+        for key in ranking.recurring:
+            if privacy.all_values and set(key.columns) <= set(self._columns):
+                self._shapes[key] = scorer.describe(key)
+
+    def _shape(self, key: Key) -> Shape:
+        shape = self._scorer.describe(key)
+        return self._privacy.table(key) if isinstance(shape, Lookup) else shape
 
     def _pack_texts(self) -> None:
         room = word_tables.MOST_BYTES
-        for shape in self._shapes:
+        for key, shape in self._shapes.items():
             if isinstance(shape, Tokens):
-                if packed := word_tables.packed_tables(shape, room):
+                kept = self._tokens[shape.column] = self._privacy.tokens(key)
+                if packed := word_tables.packed_tables(shape, kept, room):
                     self._packed[shape.column] = packed
                     room -= word_tables.size_of(packed)
                 else:
@@ -73,22 +86,22 @@ class PageData:
     def _has_field(self, name: Name) -> bool:
         return name in self._packed or not isinstance(self._scorer.describe_column(name), Tokens)
 
-    def json(self) -> Json:
+    def json(self, default_class: int) -> Json:
         scorer = self._scorer
         return {
             "classes": shown_apart(scorer.tally.classes),
-            "defaultClass": default_class(scorer.tally.class_counts),
+            "defaultClass": default_class,
             "start": _floats(scorer.start),
             "absentIsUnknown": scorer.settings.absent_is_unknown,
             "fields": [self._field(name) for name in self._columns],
-            "terms": list(map(self._term, self._ranking.terms, self._shapes)),
+            "terms": list(map(self._term, self._shapes, self._shapes.values())),
             "alphabet": word_tables.deflated_json(character_tables()) if self._packed else None,
         }
 
     def _values(self, name: Name) -> profiles.Levels:
         """The categories of a column that the page offers."""
         if name not in self._levels:
-            shape = self._scorer.describe_column(name)
+            shape = self._shape(Key.of(name))
             assert isinstance(shape, Lookup)
             limits = _COMMONEST_VALUES, _STRONGEST_VALUES
             self._levels[name] = profiles.levels(self._scorer, shape, *limits)
@@ -96,28 +109,32 @@ class PageData:
 
     def _field(self, name: Name) -> Json:
         match shape := self._scorer.describe_column(name):
-            case Lookup(axes=[Categories()]):
+            case Lookup(axes=[Categories() as axis]):
                 field = category_field(self._values(name), _COMMONEST_VALUES)
+                if n_rare := len(axis) - self._values(name).n_values:
+                    field["notes"].append(f"Not listed: {counted(n_rare, 'rare value')}.")
             case Lookup() | Normal():
-                field = quantity_field(shape, self._scores_time_of_day(name))
+                rounded = partial(self._privacy.numbers, name, unit=unit_of(shape))
+                field = quantity_field(shape, self._scores_time_of_day(name), rounded)
             case Tokens():
                 field = text_field()
             case _:
                 raise unsupported(shape, "entered in the report")
         if note := self._ranking.note(name):
             field["notes"].append(note)
-        scores_blank = any(_scores_blank(each, name) for each in self._shapes)
+        scores_blank = any(_scores_blank(each, name) for each in self._shapes.values())
         offers_blank = scores_blank and self._scorer.settings.absent_is_unknown
         return field | {"name": self._ranking.names[name], "offersBlank": offers_blank}
 
     def _scores_time_of_day(self, name: Name) -> bool:
-        axes = filter(None, map(intervals_of, self._shapes))
+        axes = filter(None, map(intervals_of, self._shapes.values()))
         return any(axis.column == name and axis.cycle == CYCLES["time_of_day"] for axis in axes)
 
     def _term(self, key: Key, shape: Shape) -> Json:
+        names = self._ranking.names
         entered = [name for name in shape.columns if name in self._columns]
         return {
-            "name": title(key, self._ranking.names),
+            "name": title(key._replace(view=_VIEW_NAMES.get(key.view, key.view)), names),
             "fields": [self._columns.index(name) for name in entered],
             "chart": self._chart(shape),
             **self._scoring(shape),
@@ -127,6 +144,8 @@ class PageData:
         match shape:
             case Lookup():
                 return self._offered(shape)
+            case Combinations():
+                return self._combinations(shape)
             case Normal():
                 curves = {"curves": _floats(shape.curves), "low": shape.low, "high": shape.high}
                 return {"shape": "normal", "blank": _floats(shape.missing_logs), **curves}
@@ -143,6 +162,15 @@ class PageData:
         ]
         return {"shape": "table", "axes": axes, "logs": _floats(shape.logs[np.ix_(*indices)])}
 
+    def _combinations(self, shape: Combinations) -> Json:
+        """Each axis has the hashes of the values that the page offers. A text has none."""
+        axes: dict[Name, Json | None] = dict.fromkeys(shape.columns)
+        for name, axis in shape.axes.items():
+            hashes = shape.value_hashes(name)[self._indices(axis)]
+            axes[name] = {"size": len(hashes), "hashes": _floats(hashes), **_reading(axis)}
+        table = {"hashes": _floats(shape.hashes), "logs": _floats(shape.logs)}
+        return {"shape": "combinations", "axes": list(axes.values()), **table}
+
     def _indices(self, axis: Axis) -> Array:
         """The index on an axis of a blank, then of each value offered; -1 for one never seen."""
         if isinstance(axis, Intervals):
@@ -152,10 +180,12 @@ class PageData:
         ids = vocabulary.number(axis.vocabulary, self._values(axis.column).values, add=False)
         return np.append(0, np.where(ids < 0, -1, ids + 1))
 
-    def _chart(self, shape: Shape) -> Json:
+    def _chart(self, shape: Shape) -> Json | None:
         match shape:
+            case Combinations():
+                return None
             case Lookup(axes=[Categories(of_numbers=True)]):
-                return _bars(profiles.levels(self._scorer, shape, _CHARTED, _CHARTED), "code")
+                return _bars(profiles.levels(self._scorer, shape, _CHARTED, _CHARTED), "value")
             case Lookup(axes=[Categories(column=column)]):
                 return _bars(self._values(column), "value") | _blank(shape)
             case Lookup(axes=[Intervals(cycle=Cycle()) as axis]):
@@ -174,8 +204,14 @@ class PageData:
                 levels = profiles.levels(self._scorer, shape, _CHARTED, _CHARTED)
                 return _bars(levels, "combination")
             case Tokens():
-                strongest = strongest_words(shape, self._scorer.start, _WORDS)
-                return {"type": "words", "words": [_word_list(moves) for moves in strongest]}
+                strongest = strongest_words(
+                    shape, self._scorer.start, _WORDS, self._tokens[shape.column]
+                )
+                return {
+                    "type": "words",
+                    "words": list(map(_word_list, strongest)),
+                    "unit": word_unit(shape),
+                }
         raise unsupported(shape, "shown in the report")
 
 
@@ -207,8 +243,12 @@ def _blank(shape: Lookup | Normal) -> Json:
     return {"blank": {"logs": _floats(shape.missing_logs), "rows": shape.missing_counts.sum()}}
 
 
-def _word_list(moves: dict[str, float]) -> list[tuple[str, float]]:
-    return list(zip(shown_apart(moves), moves.values(), strict=True))
+def _word_list(words: list[profiles.Word]) -> list[Json]:
+    labels = shown_apart(each.word for each in words)
+    return [
+        {"label": label, "move": each.move, "count": each.count}
+        for label, each in zip(labels, words, strict=True)
+    ]
 
 
 def _bars(levels: profiles.Levels, noun: str) -> Json:
@@ -245,8 +285,13 @@ def has_two_values(shape: Lookup | Normal) -> bool:
     return axis is not None and len(axis.points) == 2 and bool(np.isfinite(axis.points).all())
 
 
-def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
-    """An input for a number, date, time or duration, or a choice if it has had only two values."""
+def quantity_field(
+    shape: Lookup | Normal, scores_time_of_day: bool, rounded: Callable[[Floats], Floats]
+) -> Json:
+    """An input for a number, date, time or duration, or a choice if it has had only two values.
+
+    `rounded` is applied to any of the column's own values that the input would hold.
+    """
     points, rows = profiles.distribution(shape)
     unit = unit_of(shape)
     if has_two_values(shape):
@@ -267,7 +312,8 @@ def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
     # Half by rows and half by values, or a column that is mostly zero would have few stops.
     blend = rows / rows.sum() + 1 / len(rows)
     stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
-    values = np.append(profiles.quantiles(points, rows, 0.5), stops)
+    values = rounded(np.append(profiles.quantiles(points, rows, 0.5), stops))
+    shown_range = rounded(np.array([low, high])).tolist()
     if unit == "date":
         whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
         whole_days = whole_days and not scores_time_of_day
@@ -286,7 +332,7 @@ def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
         tidy = (values / field["scale"]).tolist()
         if not is_whole:  # A whole number may be a code, which rounding would change.
             tidy = [_rounded(x, half_range) for x in tidy]
-    return field | {"range": [low, high], "typical": tidy[0], "stops": sorted(set(tidy))}
+    return field | {"range": shown_range, "typical": tidy[0], "stops": sorted(set(tidy))}
 
 
 def text_field() -> Json:

@@ -1,14 +1,9 @@
 """How good a model is on labelled rows, in plain words.
 
-The percentages can be trusted if confidence and accuracy differ by less than 5 points on average,
-and roughly if the excess may be luck. Under 100 rows are too few to tell.
-
-The audit retrains its models on the given rows, which may be far fewer than this model learnt from.
-So where it advises another learner, but this model's log-loss is lower still, the page says
-"Perhaps".
+The audit trains its models on those rows, which may be far fewer than this model learnt from. Its
+advice is given only as far as it holds for this model.
 """
 
-import math
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.examples import Examples
+from tallybayes.data.labels import Label
 from tallybayes.data.replay import rereadable
 from tallybayes.display import amount
 from tallybayes.errors import InputError
 from tallybayes.evaluation.assessment import assess
+from tallybayes.evaluation.calibration import Counts
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.kinds.registry import as_kind
@@ -29,8 +26,8 @@ from tallybayes.optimality.data_audit import audit_examples
 from tallybayes.optimality.findings import Audit
 from tallybayes.report.ranking import shown_apart
 
-_FEWEST_ROWS = 100  # With fewer, the bins of confidence hold a handful of rows each.
-_TOLERABLE_ERROR = 0.05
+# That nothing did better says little if the others had under this share of the model's own rows.
+_FAIR_SHARE = 0.2
 _MISTAKES = 5
 
 
@@ -63,12 +60,22 @@ class Flagging:
 
 
 @dataclass(frozen=True)
+class Tenth:
+    """Some rows' counts, and where their `expected` and `observed` rates lie along a bar."""
+
+    counts: Counts
+    expected: float
+    observed: float
+
+
+@dataclass(frozen=True)
 class Quality:
-    """The findings, and their wording. `obstacle` is why an audit that was wanted is absent."""
+    """The findings, and their wording. `learnt` is how many rows the model learnt from."""
 
     evaluation: Evaluation
     audit: Audit | None
-    obstacle: str | None
+    learnt: float
+    positive: Label
 
     @property
     def labels(self) -> list[str]:
@@ -87,9 +94,9 @@ class Quality:
 
     @cached_property
     def flagging(self) -> Flagging | None:
-        """How well the rarer of two classes is found, if the rows hold both."""
+        """How well the positive class is found, if the rows hold both it and others."""
         result = self.evaluation
-        if len(result.classes) != 2 or not result.gains:
+        if self.positive is None or not result.gains:
             return None
         c = result.classes.index(result.positive)
         matrix = np.array(result.confusion_matrix)
@@ -97,19 +104,23 @@ class Quality:
         return Flagging(self.labels[c], result.rows, positives, flagged, caught, result.gains)
 
     @property
-    def trust(self) -> str:
-        """Say whether the probabilities mean what they say."""
-        result, bins = self.evaluation, self.evaluation.reliability
-        if result.rows < _FEWEST_ROWS:
-            return "Too few rows to tell"
-        if result.calibration_error < _TOLERABLE_ERROR:
-            return "Yes"
-        # Each bin's standard error, which is about the error that chance alone leaves there.
-        noise = sum(math.sqrt(b.rows * b.confidence * max(0, 1 - b.confidence)) for b in bins)
-        if result.calibration_error - noise / result.rows < _TOLERABLE_ERROR:
-            return "Roughly"
-        overconfidence = sum(b.rows * (b.confidence - b.accuracy) for b in bins)
-        return "No, it is too sure" if overconfidence > 0 else "No, it is too cautious"
+    def tenths(self) -> list[Tenth]:
+        """The rows behind the verdict on calibration, by the chance that they were given."""
+        calibration = self.evaluation.calibration
+        if calibration.calibrated is None:
+            return []
+        tenths = calibration.deciding.tenths
+        longest = max(max(each.expected, each.observed) / each.rows for each in tenths) or 1
+        return [
+            Tenth(each, each.expected / each.rows / longest, each.observed / each.rows / longest)
+            for each in tenths
+        ]
+
+    @property
+    def event(self) -> str:
+        """What `tenths` are the chances of."""
+        label = self.evaluation.calibration.deciding.label
+        return "a right answer" if label is None else shown_apart([label], 30)[0]
 
     @property
     def mistakes(self) -> list[tuple[str, str, float]]:
@@ -121,35 +132,46 @@ class Quality:
         return [(labels[t], labels[p], matrix[t, p]) for t, p in cells]
 
     @property
-    def verdict(self) -> str:
-        """Whether another model could do better, in a few words. The audit's advice says why."""
-        assert self.audit is not None
-        if self.audit.recommendation == "more rows":
-            return "Too few rows to tell" if self.audit.beats_baseline else "None was found to help"
-        if self.audit.recommendation == "other":
-            return "Perhaps" if self.beats_retrained else "Yes"
-        if self.audit.recommendation == "tuned":
-            return "No, it is already tuned" if self.audit.audited == "tuned" else "Yes, by tuning"
-        return "No, not by much"
+    def advice(self) -> tuple[str, str] | None:
+        """Whether another model could do better than this one, and why, if that can be told."""
+        audit = self.audit
+        if audit is None or audit.recommendation == "more rows":
+            return None
+        by_tuning = audit.recommendation == "tuned" and audit.audited != "tuned"
+        if not by_tuning and audit.recommendation != "other":
+            if audit.n_rows < _FAIR_SHARE * self.learnt:
+                return None
+            return (
+                "No, not by much",
+                "Other kinds of model were tried, and none was clearly better.",
+            )
+        rival = "A tuned version of this model" if by_tuning else "Another kind of model"
+        least_loss = min(each.log_loss for each in audit.models)
+        if self.evaluation.held_out is not False and self.evaluation.log_loss < least_loss:
+            return "Perhaps", (
+                f"{rival} won when both learnt from the test rows alone. But this one learnt from "
+                "other rows, and does better still."
+            )
+        return (
+            "Yes, by tuning" if by_tuning else "Yes",
+            f"{rival} gave clearly better chances on these rows.",
+        )
 
-    @property
-    def beats_retrained(self) -> bool:
-        """Whether this model did better than the audit's, which learnt from the test rows alone."""
-        assert self.audit is not None
-        least_loss = min(each.log_loss for each in self.audit.models)
-        return self.evaluation.held_out is not False and self.evaluation.log_loss < least_loss
 
-
-def measured(model: Model, examples: Examples, audit: bool, notes: Notes) -> Quality:
+def measured(
+    model: Model, examples: Examples, audit: bool, positive: Label, notes: Notes
+) -> Quality:
+    """Measure a model. `positive` is the class to flag, if there is one."""
+    learnt = float((model.tally.unweighted or model.tally).class_counts.sum())
     if not audit:
-        return Quality(assess(model, examples, notes), None, None)
+        return Quality(assess(model, examples, notes, positive=positive), None, learnt, positive)
     # The rows are read once, for the columns that are scored, so the audit must ask for no others.
     unused = dict.fromkeys(model.settings.undecided, as_kind("ignore"))
     audited = replace(model, plan=model.plan.deciding(unused, {}))
     rows = rereadable(examples)
-    evaluation = assess(model, rows, notes, columns=model.settings.scored)
+    evaluation = assess(model, rows, notes, positive=positive, columns=model.settings.scored)
     try:
-        return Quality(evaluation, audit_examples(rows, audited, notes), None)
+        return Quality(evaluation, audit_examples(rows, audited, notes), learnt, positive)
     except InputError as error:  # Too few rows or classes; the rest of the page still stands.
         notes.add(f"The report has no advice on other models. {error.problem}")
-        return Quality(evaluation, None, error.problem)
+        return Quality(evaluation, None, learnt, positive)

@@ -1,5 +1,7 @@
 """A model's columns in order of importance, and users' names and values as the page shows them."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 from tallybayes.data.frames import Name
@@ -8,23 +10,36 @@ from tallybayes.inspection.importance import column_importances, term_importance
 from tallybayes.inspection.tables import why_unused
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
+from tallybayes.terms import Combinations
 
 _LONGEST = 120
+WHOLE = 10_000  # A limit that no name reaches.
 
 _ALMOST_NOTHING = 0.1  # The share of a column's importance that it has without its pairs.
 
 
 def shown_apart(values: Iterable[object], limit: int = _LONGEST) -> list[str]:
-    """Shorten values so that they stay distinct, quoting any whose end spaces would be lost."""
+    """Shorten values so that they stay distinct, and show any spaces that alone tell them apart.
+
+    >>> shown_apart(["a b", "a  b", "a ", "c  d"])
+    ['a b', 'a␣␣b', '“a ”', 'c  d']
+    """
     texts = [str(value) for value in values]
-    visible = [text if text and text == text.strip() else f"“{text}”" for text in texts]
-    return distinct_labels(visible, limit)
+    texts = [text if text and text == text.strip() else f"“{text}”" for text in texts]
+    # A browser draws any run of spaces as one.
+    looks = [" ".join(text.split()) for text in texts]
+    alike = Counter(looks)
+    for i, look in enumerate(looks):
+        if alike[look] > 1:
+            texts[i] = re.sub(r" {2,}|[^\S\0- ]", lambda run: "␣" * len(run[0]), texts[i])
+    return distinct_labels(texts, limit)
 
 
 class ColumnRanking:
     """`columns` are those that have a term, most important first, and `pairs` those in use.
 
-    `names` holds every column's name as the page shows it.
+    `names` holds every column's name as the page shows it, and `whole_names` uncut.
+    `recurring` has the key of the term for recurring rows, if that is in use.
     """
 
     def __init__(self, model: Model) -> None:
@@ -32,6 +47,8 @@ class ColumnRanking:
         self._by_term = term_importances(model.scorer)
         self._by_column = column_importances(model, self._by_term)
         self.names = dict(zip(model.layout.names, shown_apart(model.layout.names), strict=True))
+        self.whole_names = dict(zip(self.names, shown_apart(self.names, WHOLE), strict=True))
+        self.recurring: list[Key] = []
         self.columns = sorted(model.settings.scored, key=lambda name: -self._by_column[name])
         self.pairs: list[Key] = []
         self._own_terms: dict[Name, list[Key]] = {name: [] for name in self.columns}
@@ -40,7 +57,9 @@ class ColumnRanking:
             if not model.scorer.weight(key):
                 continue
             first, *others = key.columns
-            if others:
+            if isinstance(model.scorer.describe(key), Combinations):
+                self.recurring.append(key)
+            elif others:
                 self.pairs.append(key)
                 self._partners[first].append(others[0])
                 self._partners[others[0]].append(first)
@@ -58,9 +77,16 @@ class ColumnRanking:
     def why_ignored(self, name: Name) -> str | None:
         if name not in self._own_terms:
             return why_unused(self._model, name)
-        if self._by_column[name] or self._partners[name]:
+        if self._by_column[name] or self._partners[name] or self._recurs(name):
             return None
-        return "it never changes the chances" if self._own_terms[name] else "its weight is zero"
+        if self._own_terms[name]:
+            return "it never changes the chances"
+        if self._model.tuning:
+            return "the predictions were no better with it"
+        return "it was set to have no say"
+
+    def _recurs(self, name: Name) -> bool:
+        return any(name in key.columns for key in self.recurring)
 
     def note(self, name: Name) -> str | None:
         """Say if a column that can be entered does nothing, or nothing by itself."""
@@ -69,6 +95,8 @@ class ColumnRanking:
         alone = sum(self._by_term[key] for key in self._own_terms[name])
         if alone > _ALMOST_NOTHING * self._by_column[name]:
             return None
+        if not self._partners[name]:
+            return "Helps to recognise a row that the model has seen before."
         *others, last = (self.names[partner] for partner in self._partners[name])
         pairs = f"pairs with {', '.join(others)} and {last}" if others else f"pair with {last}"
         return f"Acts {'almost only' if alone else 'only'} through its {pairs}."

@@ -52,6 +52,7 @@ function formatCell(field, cell) {
 // An item's name, and the smaller line under it.
 function describe({ term, cells, word }) {
   if (word !== undefined) return { name: word, value: model.fields.length > 1 ? `in ${term.name}` : "" };
+  if (term.shape === "combinations") return { name: "Seen before", value: "a row with these values" };
   const axis = term.axes?.[0];
   const value = axis?.cycle
     ? axis.cycle.phrase.replace("{}", axis.cycle.labels[indexOn(axis, cells[0]) - 1])
@@ -141,6 +142,7 @@ async function startTextBoxes() {
     throw error;
   }
   controls.forEach((control) => control.enable?.());
+  rescore();
 }
 
 function startWhatIf() {

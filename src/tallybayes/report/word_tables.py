@@ -14,6 +14,7 @@ from unicodedata import category, combining, normalize
 
 import numpy as np
 
+from tallybayes.data.columns import Array
 from tallybayes.data.vocabulary import keys_of
 from tallybayes.kernel.alphabet import match_capitals, view_role
 from tallybayes.terms import Tokens
@@ -38,11 +39,12 @@ def deflated_json(value: Any) -> str:
     return _deflated(text.encode(errors="backslashreplace"))
 
 
-def packed_tables(shape: Tokens, room: int) -> dict[str, Any] | None:
-    """The scored tokens and their terms, unless the page has no room for them or no tokeniser."""
-    if shape.tokenising is None or shape.counts.sizes()[shape.ids].sum() > _MOST_COUNTS:
+def packed_tables(shape: Tokens, kept: Array, room: int) -> dict[str, Any] | None:
+    """The scored tokens that are `kept`, unless the page has no room for them or no tokeniser."""
+    ids = shape.ids[kept[shape.ids]]
+    if shape.tokenising is None or shape.counts.sizes()[ids].sum() > _MOST_COUNTS:
         return None
-    table, ids = shape.table, shape.ids
+    table = shape.table
     by_both = table.by_both.take(ids)
 
     def scored(by_token: Any, default: int) -> Any:

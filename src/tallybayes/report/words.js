@@ -20,7 +20,9 @@ async function unpackWordTables({ options, keys, integers, floats }, alphabet) {
 }
 
 async function loadWordTables() {
-  const alphabet = new Alphabet(await inflateJson(model.alphabet));
+  const characters = await inflateJson(model.alphabet);
+  const alphabet = new Alphabet(characters);
+  model.caseFolds = characters.caseFolds;
   for (const term of model.terms.filter((each) => each.packed)) {
     term.tables = await unpackWordTables(term.packed, alphabet);
     delete term.packed;

@@ -29,7 +29,6 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 10_000, 1_000_000, 1000
 _EXCESS = 2  # Equal rows are one observation if they repeat so many times more than by chance.
 _MOSTLY_DISTINCT = 0.9
 _PROBED_ROWS = 200
-_MOST_GROUPS = 0.95
 
 
 @dataclass(frozen=True)
@@ -188,11 +187,11 @@ class GroupedSample:
 
     @property
     def large_group(self) -> float:
-        """A weight that few groups exceed, so that a count of rows can be read as groups."""
+        """The mean weight of the two largest groups. A value with over twice that is in three."""
         rows = self.sample.batch
         if rows is None or self.groups is None:
             return 1.0
-        return float(np.quantile(np.bincount(self.ids, rows.weights), _MOST_GROUPS))
+        return float(np.sort(np.bincount(self.ids, rows.weights))[-2:].mean())
 
     def one_of_each(self) -> Sample:
         """One row for each class in each group, which carries the weight of them all."""

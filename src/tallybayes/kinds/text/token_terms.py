@@ -23,13 +23,13 @@ from tallybayes.display import quoted
 from tallybayes.formulas import m_estimate
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Factor, Scoring, Skip, Summary, Terms
-from tallybayes.kinds.count_arrays import commonest
 from tallybayes.kinds.estimates import fractions
 from tallybayes.kinds.text.credits import word_shares
 from tallybayes.kinds.text.options import BIGRAMS, OPENINGS, Text
 from tallybayes.kinds.text.token_counts import TextCounts, Totals
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
+from tallybayes.kinds.word_evidence import in_turns
 from tallybayes.terms import Credits, Tokenising, Tokens, TokenTable
 
 _DIGITS = re.compile(r"#(\d+)")
@@ -197,7 +197,7 @@ class TextTerms(Terms, Tokens):
     def summary(self, limit: int | None) -> Summary:
         every = self.word_ids()
         every = every[self._scored.mask[every]]
-        ids = every[commonest(self._counts.table.sums()[every], limit)]
+        ids = in_turns(self, every)[:limit]
         counts, groups = self._counts.rows(ids).dense(self._n_classes), self._scored.groups(ids)
         size = self._sizes[groups][:, None]
         probabilities = m_estimate(counts, self._totals[groups], self.kind.alpha * size, 1 / size)
@@ -264,7 +264,7 @@ class TextTerms(Terms, Tokens):
 
     @property
     def texts(self) -> Floats | None:
-        return None if self.kind.token_weights is None else self._counts.texts
+        return self._counts.texts if self._counts.counts_texts else None
 
 
 class ScoredTokens:

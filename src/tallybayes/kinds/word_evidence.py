@@ -1,0 +1,38 @@
+"""Which words tell the classes apart. A ratio would favour those that were seen only once."""
+
+import numpy as np
+
+from tallybayes.data.columns import Array, Floats
+from tallybayes.terms import Tokens
+
+
+def texts_or_counts(shape: Tokens) -> Floats:
+    """How many texts had each token or, where that is not counted, how often it occurred."""
+    return shape.counts.sums() if shape.texts is None else shape.texts
+
+
+def words_by_evidence(shape: Tokens, ids: Array) -> list[Array]:
+    """For each class, those of some words that are commoner in it, the best attested first.
+
+    The measure is the log-likelihood ratio of a word's rows in the class and outside it.
+    """
+    counts, shares = shape.counts.take(ids), shape.totals / (shape.totals.sum() or 1)
+    words = counts.owners()
+    rows = texts_or_counts(shape)[ids][words]
+    inside, expected = counts.values / counts.sums()[words], shares[counts.ids]
+    favoured = inside > expected * (1 + 1e-9)
+    words, classes, rows = words[favoured], counts.ids[favoured], rows[favoured]
+    inside, expected = inside[favoured], expected[favoured]
+    outside = np.maximum(1 - inside, 1e-300)
+    ratios = inside * np.log(inside / expected) + outside * np.log(outside / (1 - expected))
+    order = np.lexsort((-rows * ratios, classes))
+    starts = np.searchsorted(classes[order], np.arange(1, len(shares)))
+    return np.split(ids[words[order]], starts)
+
+
+def in_turns(shape: Tokens, ids: Array) -> Array:
+    """Order some words: each class's strongest, then each one's second, and last those for none."""
+    ranks = np.full(shape.counts.n, np.inf)
+    for ranked in words_by_evidence(shape, ids):
+        ranks[ranked] = np.minimum(ranks[ranked], np.arange(len(ranked)))
+    return np.asarray(ids[np.argsort(ranks[ids], kind="stable")])

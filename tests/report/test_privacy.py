@@ -1,0 +1,130 @@
+"""By default, nothing that only a row or two had can be unpacked from the page."""
+
+import base64
+import json
+import re
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tallybayes import NaiveBayes, NaiveBayesCV, Recurring, Text, report
+from tests.report.pages import chances, enter, expected
+from tests.support import run
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+KINDS = {"name": "categorical", "note": "text", "pay": "numeric"}
+
+
+def people(n):
+    random = np.random.default_rng(0)
+    leaves = random.random(n) < 0.4
+    words = ["".join(random.choice([*"bcdfghjklm"], 9)) for _ in range(2 * n)]
+    X = {
+        "name": words[:n],
+        "note": [
+            ("angry " if y else "happy ") + f"{word} " * 3
+            for word, y in zip(words[n:], leaves, strict=True)
+        ],
+        "pay": random.choice(np.arange(20_003, 900_000, 10), n, replace=False),
+        "plan": ["gold", *random.choice(["basic", "pro"], n - 1)],
+    }
+    return pd.DataFrame(X), leaves, words
+
+
+def unpacked(model, path, **options):
+    """All the text and all the numbers that the page holds, however they are packed."""
+    report.write(model, path, **options)
+    texts, numbers = [path.read_text(encoding="utf-8")], set()
+
+    def keep(digits):
+        numbers.add(float(digits))
+
+    def unpack(found):
+        if "float64" in found:
+            numbers.update(np.frombuffer(base64.b64decode(found["float64"])).tolist())
+        if "keys" in found:
+            texts.append(zlib.decompress(base64.b64decode(found["keys"])).decode())
+        return found
+
+    data = re.search('id="model">(.*?)</script>', texts[0], re.DOTALL)[1]
+    json.loads(data, object_hook=unpack, parse_float=keep, parse_int=keep)
+    return " ".join(texts), numbers
+
+
+@pytest.mark.parametrize(
+    ("options", "weight"),
+    [
+        ({"kinds": KINDS, "pairs": [("name", "plan")]}, None),
+        ({"kinds": KINDS | {"note": Text(characters=9, bigrams=True, counts="log")}}, None),
+        ({"kinds": KINDS}, 1000),
+        ({"kinds": KINDS}, 0.001),
+    ],
+)
+def test_names_notes_and_salaries_stay_out(options, weight, tmp_path):
+    X, y, words = people(200)
+    model = NaiveBayes(**options).fit(X, y, weight)
+    text, numbers = unpacked(model, tmp_path / "page.html")
+    assert not [word for word in words if word in text]
+    assert not numbers & set(X["pay"])
+    assert all(word in text for word in ("angry", "happy", "gold"))
+    text, numbers = unpacked(model, tmp_path / "page.html", all_values=True)
+    assert all(word in text for word in words)
+    assert numbers & set(X["pay"])
+
+
+@pytest.mark.parametrize("n_regulars", [1, 100])
+def test_a_customer_with_ten_orders_stays_out(n_regulars, tmp_path):
+    X, y, words = people(200)
+    rows = np.repeat(np.arange(200), np.where(np.arange(200) < n_regulars, 10, 1))
+    X = X.iloc[rows].assign(amount=np.random.default_rng(0).random(len(rows)))
+    model = NaiveBayesCV(kinds=KINDS).fit(X, y[rows], groups=rows)
+    text, numbers = unpacked(model, tmp_path / "page.html")
+    assert not [word for word in words if word in text]
+    assert not numbers & set(X["pay"])
+    assert '"hashes"' not in text
+    assert "angry" in text
+
+
+def test_three_rows_are_enough_and_the_page_says_what_it_lacks(visit):
+    X = {"note": ["thrice twice"] * 2 + ["thrice once", "other", "other", "other"]}
+    model = NaiveBayes(kinds="text").fit(X, [*"AAABBB"])
+    page = visit(model, all_values=False)
+    enter(page, {"note": "thrice twice once"})
+    assert chances(page) == expected(model, {"note": "thrice"})
+    assert "rare words and values in note" in page.inner_text("#withheld")
+    assert not page.locator("#private").count()
+    assert "Share it only as you would share the data" in visit(model).inner_text("#private")
+
+
+def test_a_page_of_numbers_and_few_values_is_exact(visit):
+    X, y, _ = people(220)
+    X = X[["pay", "plan"]]
+    model = NaiveBayes().fit(X[:200], y[:200])
+    page = visit(model, all_values=False)
+    assert not page.locator("#withheld").count()
+    for row in [*X[200:].to_dict("records"), {"plan": "gold"}]:
+        enter(page, row)
+        assert chances(page) == expected(model, row)
+
+
+def test_only_a_page_with_all_values_knows_a_row_again(visit):
+    X, y, _ = people(30)
+    X["note"] += "Straße 12"
+    recurring = Recurring(["name", "note", "pay"])
+    model = NaiveBayes(kinds=KINDS, column_weights={"note": 0.1}, recurring=recurring).fit(X, y)
+    page, known = visit(model), X.iloc[3].to_dict()
+    for row in ({**known, "pay": 5}, {}, known, known | {"note": known["note"].upper() + "3"}):
+        enter(page, row)
+        assert chances(page) == expected(model, row)
+    assert "Seen before" in page.inner_text("#steps")
+    assert "does not recognise rows" in visit(model, all_values=False).inner_text("#withheld")
+
+
+def test_the_command_says_what_the_page_holds(tmp_path):
+    X, y, words = people(50)
+    NaiveBayes(kinds=KINDS).fit(X, y).save(tmp_path / "m.tally")
+    for flags, said in ([], "leaves out rare"), (["--all-values"], "such as names"):
+        assert said in run("report", "m.tally", "-o", "p.html", *flags, cwd=tmp_path).stderr
+        assert (words[0] in (tmp_path / "p.html").read_text(encoding="utf-8")) == bool(flags)
