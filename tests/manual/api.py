@@ -71,6 +71,8 @@ def summary(thing):
 def entry(name, thing):
     if isinstance(thing, property):
         return f"- {link(name, thing.fget)}: {summary(thing)}"
+    if not callable(thing):  # An attribute with a descriptor of its own.
+        return f"- {link(name, type(thing))}: {summary(thing)}"
     return f"- {link(name + parameters(thing), thing)}: {summary(thing)}"
 
 

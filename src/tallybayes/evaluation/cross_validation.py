@@ -89,7 +89,7 @@ def cross_validate(
         named: list[Name] = [] if rows.group is None else [rows.group]
         familiar = run.familiar(ungrouped) if groups is not None or run.groups_recur else None
         result = replace(result, grouped_by=named or by_group.columns, familiar=familiar)
-    if groups is None and times is None and (later := run.later()):
+    if groups is None and times is None and (later := run.later(notes)):
         result = replace(result, later=later, ordered_by=run.date)
     return result
 
@@ -165,16 +165,17 @@ class _Run:
         batches = self.batches([*split.columns, *self.groups.columns])
         return self._aside(FamiliarSplit(batches, split, self.groups), "Rows seen before")
 
-    def later(self) -> Evaluation | None:
+    def later(self, notes: Notes) -> Evaluation | None:
         """Test on the latest fifth. Learning from the rest, as folds do, leaves time to differ."""
         if self.date is None:
             return None
         dates = RowValues("time", self.date, None)
         try:
             split = LatestSplit(self.batches(dates.columns), dates, FOLDS - 1, Notes())
-        except InputError:  # A row that the finder passed over holds no date.
+            return self._aside(split, "Later rows")
+        except InputError as error:  # Nobody asked for this, so it must not stop the rest.
+            notes.add(f"Later rows were not tested by {quoted(self.date)}. {error.problem}")
             return None
-        return self._aside(split, "Later rows")
 
     def _aside(self, split: FoldSplit, task: str) -> Evaluation | None:
         """A further evaluation, if any rows suit it. Its notes would repeat the first one's."""

@@ -56,8 +56,8 @@ class Evaluation(Metrics, Result):
         Where the folds are of groups, and so these scores are for new ones: the scores for rows
         whose group the model has seen.
     later : Evaluation or None
-        Where a date runs through the rows and no folds were asked for: the scores for the latest
-        fifth of them, from a model of the rest.
+        Where a date runs through the rows, and neither groups nor time was given: the scores for
+        the latest fifth of them, from a model of the rest.
     grouped_by, ordered_by : list of column, and column or None
         The columns that gave the groups, and the one that gave the time, here or in `later`.
     segments : list of Segment, or None
