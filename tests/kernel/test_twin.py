@@ -222,6 +222,7 @@ def test_counting_words(r, mode):
 
 @given(rows)
 def test_scoring_tables(r):
+    assert_alike("renumber", r.ids(-2, 7), r.ids(-2, 50, 9), r.ids(0, 1))
     assert_alike("add_rows", r.scores, r.ids(-2, 7), r.rng.normal(size=(9, r.n_classes)))
     edges = np.unique(r.rng.normal(size=r.rng.choice([0, 1, 2, 9, 255, 1023])).round(2))
     assert_alike("find_bins", r.values(np.inf, -np.inf), edges, r.ids(0, 1))
@@ -271,6 +272,7 @@ def words_in_class(c, n_words):
         ("count_moments", (np.zeros((2, 3)), np.ones(1), ints(0), None)),
         ("count_cells", (np.zeros((2, 1)), np.zeros(2, "i8"), 3, 0, np.ones(1), ints(0), None)),
         ("add_rows", (np.zeros((1, 2)), ints(-3), np.zeros((2, 2)))),
+        ("renumber", (ints(2), ints(0, 1), ints(0))),
         ("find_bins", (np.ones(2), np.ones(1), ints(0))),
         ("add_words", (ONE_SCORE, BAG, *words_in_class(1, n_words=4))),
         ("add_words", (ONE_SCORE, BAG, *words_in_class(1, n_words=400))),

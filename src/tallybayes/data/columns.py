@@ -138,14 +138,14 @@ class Column(ABC):
         if self._numbered is not None and add:
             values, codes = self._numbered
             places = np.append(indices_of(values, vocabulary, add), np.int32(MISSING))
-            return places.take(codes, mode="wrap")
+            return renumbered(codes, places)
         strings, n, indices = self.keys()
         ids = np.empty(n + 1, np.int32)
         ids[n] = MISSING
         vocabulary.ids(strings, ids[:n], add)
         if not add and isinstance(strings, list):
             _match_widened_floats(strings, ids[:n], vocabulary)
-        return ids[:n] if indices is None else ids.take(indices)
+        return ids[:n] if indices is None else renumbered(indices, ids)
 
     def numbered(self) -> tuple[loops.Vocabulary, Ids]:
         """The distinct categories, and each row's id among them. They are kept for `ids`."""
@@ -497,7 +497,14 @@ def _factorise_steps(steps: Ids, n: int) -> tuple[Array, Ids]:
     if np.bincount(steps[:EARLY_ROWS], minlength=n).all():
         return np.arange(n), steps
     used = np.bincount(steps) > 0
-    return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1).take(steps)
+    return np.flatnonzero(used), renumbered(steps, np.cumsum(used, dtype=np.int32) - 1)
+
+
+def renumbered(codes: Ids, ids: Ids) -> Ids:
+    """Give `ids[codes]`. NumPy would first widen the codes, and take several times as long."""
+    found = np.empty(len(codes), np.int32)
+    loops.renumber(np.ascontiguousarray(codes, np.int32), ids, found)
+    return found
 
 
 def first_rows(codes: Array, n_codes: int) -> Array:

@@ -294,6 +294,11 @@ def add_rows(scores: Buffer, ids: Buffer, table: Buffer, /) -> None:
     scores += table[ids]
 
 
+def renumber(codes: Buffer, ids: Buffer, out: Buffer, /) -> None:
+    """Write the id at each code. A negative one counts from the end."""
+    out[:] = ids[codes]
+
+
 def find_bins(values: Buffer, edges: Buffer, out: Buffer, /) -> None:
     """Write how many edges are at most each value, or MISSING for NaN."""
     bounds = edges.tolist()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats, Ids
+from tallybayes.data.columns import Floats, Ids, renumbered
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, indices_in, labels_of, union
 from tallybayes.display import quoted
@@ -76,7 +76,7 @@ class Tally:
         labels, codes = labels_of(batch)
         self.relabel(union(self.classes, labels))
         self.prepare(parts)
-        classes = indices_in(self.classes, labels).take(codes)
+        classes = renumbered(codes, indices_in(self.classes, labels))
         self.class_counts += np.bincount(classes, batch.weights, len(self.classes))
         for part in self.parts.values():
             part.count(batch, classes)

@@ -32,6 +32,27 @@ INLINE Py_ssize_t group_size(Py_ssize_t first, Py_ssize_t n_rows)
     return n_rows - first < GROUP ? n_rows - first : GROUP;
 }
 
+PyObject *renumber(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    if (!PyArg_ParseTuple(args, "OOO", &o[0], &o[1], &o[2]))
+        return NULL;
+    Buffers buffers = {0};
+    Array codes = borrow(&buffers, o[0], 'i', 0);
+    Array ids = borrow(&buffers, o[1], 'i', 0);
+    Array out = borrow(&buffers, o[2], 'i', WRITABLE);
+    if (require(&buffers, out.rows == codes.rows &&
+                              all_in_range(codes.data, codes.rows, -ids.rows, ids.rows))) {
+        const int32_t *from = codes.data, *table = ids.data;
+        int32_t *to = out.data;
+        Py_BEGIN_ALLOW_THREADS
+        for (Py_ssize_t i = 0; i < codes.rows; i++)
+            to[i] = table[from[i] + (from[i] < 0) * ids.rows];
+        Py_END_ALLOW_THREADS
+    }
+    return finish_call(&buffers, OK, NULL);
+}
+
 PyObject *count_values(PyObject *module, PyObject *args)
 {
     PyObject *o[4];

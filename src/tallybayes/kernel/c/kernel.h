@@ -272,6 +272,7 @@ void pair_score(PairCells *self, const Py_ssize_t at[2], double weight, double *
 
 /* counting.c, bags.c, scoring.c, row.c --------------------------------------------------- */
 
+PyObject *renumber(PyObject *, PyObject *);
 PyObject *count_values(PyObject *, PyObject *);
 PyObject *count_cells(PyObject *, PyObject *);
 PyObject *count_moments(PyObject *, PyObject *);

@@ -15,6 +15,7 @@ static PyMethodDef functions[] = {
     {"find_entries", find_entries, METH_VARARGS, NULL},
     {"add_words", add_words, METH_VARARGS, NULL},
     {"add_rows", add_rows, METH_VARARGS, NULL},
+    {"renumber", renumber, METH_VARARGS, NULL},
     {"find_bins", find_bins, METH_VARARGS, NULL},
     {"add_gaussian", add_gaussian, METH_VARARGS, NULL},
     {"softmax", softmax, METH_O, NULL},

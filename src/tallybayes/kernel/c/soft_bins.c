@@ -154,8 +154,10 @@ VECTORISED static void draw(SoftBins *self)
     double *restrict positions = self->positions, total = self->total;
     for (int i = 0; i < n; i++)
         positions[i] = (positions[i] / total + (i + 0.5) / (double)n) / 2;
-    for (int i = 0; self->probit && i < n; i++)
-        positions[i] = probit(PROBIT_MARGIN + (1 - 2 * PROBIT_MARGIN) * positions[i]) / PROBIT_SCALE;
+    for (int i = 0; self->probit && i < n; i++) {
+        double rank = PROBIT_MARGIN + (1 - 2 * PROBIT_MARGIN) * positions[i];
+        positions[i] = probit(rank) / PROBIT_SCALE;
+    }
     for (int i = 0; i < n; i++)
         positions[i] /= scale;
     memset(self->scored, 0, (size_t)n * sizeof(bool));
