@@ -18,7 +18,7 @@ from tallybayes.training.chance import Cells, repeats_exceed_chance
 
 LEAST_GROUPS = 10  # Fewer distinct rows are a list of cases, however varied they look.
 LEAST_SHARE = 0.05  # Of the rows, that must repeat others for it to matter.
-_LEAST_PAIRS, _ENOUGH_PAIRS = 5, 1000
+_LEAST_PAIRS, _ENOUGH_PAIRS = 10, 1000
 _STARTS, _MOST_STEPS = 3, 30
 # Kappas. A column that reaches the first is evidence of groups, and one that reaches the last is
 # constant within them.
