@@ -456,6 +456,8 @@ def _keys_of(values: Array) -> list[Any]:
         wide = values.astype(np.float64)
         if ((np.abs(wide) < EXACT_INTEGERS) & (wide == np.rint(wide))).all():
             return list(map(str, values.astype(np.int64).tolist()))
+    if values.dtype == np.float64:
+        return [key_of(x) if x.is_integer() else repr(x) for x in values.tolist()]
     return [key_of(cell) for cell in ArrayColumn(values).cells()]
 
 

@@ -207,14 +207,6 @@ class LeaveOneOut(ABC):
         """The views of this column that are worth trying."""
         return []
 
-    def blend(self) -> Margins | None:
-        """A second estimate of the term, if tuning is to choose what share of it to blend in."""
-        return None
-
-    def blended(self, share: float) -> Any:
-        """The kind that blends in that share."""
-        return self.kind
-
 
 class ByFolds(LeaveOneOut):
     """Really subtracts a fold of the rows at a time, which any kind's counts can do."""

@@ -45,8 +45,6 @@ class Shard:
         The `row_shares` of its row.
     row_shares : ndarray of shape (n_rows,)
         Each row's share of the weight of all the held rows.
-    row_fractions : ndarray of shape (n_rows,)
-        The fraction of each row's weight that is left out.
     """
 
     def __init__(self, held: HeldOut, run: slice, scores: Array | None) -> None:
@@ -74,7 +72,6 @@ class Shard:
         in_order = self._rows[: widths[0]]
         self.row_shares = held.weights[in_order] / held.weights.sum()
         self.shares = self.row_shares[self.owners]
-        self.row_fractions = held.amounts[in_order] / held.batch.row_weights()[in_order]
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -26,7 +26,7 @@ _MOSTLY, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.99
 # By how much the labels must agree more within groups than between groups of similar values.
 # One column alone has no others to confirm it, so it needs more, and evidence beyond chance.
 _LABEL_GAIN, _LONE_LABEL_GAIN, _LONE_Z = 0.3, 0.6, 5.0
-_EXCESS = 5  # Over chance. It is high because so many sets of columns could have been tried.
+_EXCESS = 20  # Over chance. It is high because so many sets of columns could have been tried.
 
 
 class _Partition:

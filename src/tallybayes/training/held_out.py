@@ -199,10 +199,6 @@ class HeldOutTerms:
         column = self.columns[key]
         return column.margins(settings.scoring(key, column.kind, self.tally.class_counts))
 
-    def blend(self, key: Key) -> Margins | None:
-        """A column's second estimate, if its share is to be chosen."""
-        return self.columns[key].blend() if key in self._free else None
-
     def pair_margins(self, pair: Pair, settings: Settings) -> Margins:
         scoring = settings.scoring(pair.key, pair, self.tally.class_counts)
         term = definition_of(pair).leave_one_out(self.tally.parts[pair.key], scoring, self.held)

@@ -11,18 +11,13 @@ from tallybayes.data.columns import Array, Floats
 from tallybayes.kinds.leave_one_out import HeldOut, Margins, TermWeights
 from tallybayes.threads import map_in_threads
 from tallybayes.training.competitors import Competitors, Design, Shard
-from tallybayes.training.weights import Penalty, fit_weights, optimism, z_scores
+from tallybayes.training.weights import Penalty, fit_weights, z_scores
 
 Item = TypeVar("Item")
 
 FIXED = 1e12  # A penalty that holds a weight at its centre.
 _BIAS_PENALTY = 2.0
 _MOST_BIASES = 100
-# Tempering is for wide tables whose weights mostly fail its check. Applied in full to every one
-# of the 28 small UCI sets, it cost 0.4 points of accuracy and gained nothing in log-loss.
-_AMPLE = 5  # Rows for each weight, with which there is no check.
-_TRUSTED = 0.6  # A temperature that passes.
-_LEAST_SCALE = 0.4
 
 
 @dataclass
@@ -94,28 +89,6 @@ class Regression:
         """How surely each further term would lower the loss of the latest fit."""
         scores = z_scores(self.competitors, self._fit, list(terms.values())).tolist()
         return dict(zip(terms, scores, strict=True))
-
-    def temper(self) -> None:
-        """Scale the weights down if they mostly fit chance, as many do when rows are few.
-
-        Each row was left out of the counts, but not out of the fitting of the weights. It moves
-        a weight through its own term and, if the column is noise, as much again through the
-        other rows' terms. So its optimism is taken away twice, and a temperature fitted.
-        """
-        if len(self.held) >= _AMPLE * len(self.weights):
-            return
-        n, design, penalty = len(self.bias), self._design(), self._penalty()
-        rises = optimism(self.competitors, design, penalty, self._fit)
-        for i, matrix in enumerate(design):
-            honest = self._fit.weights[:-n] @ matrix[:-n] + 2 * rises[i]
-            design[i] = np.vstack([honest, matrix[-n:]], dtype=np.float32)
-        penalty = Penalty(np.append(1, np.zeros(n)), np.append(1, penalty.strengths[-n:]))
-        fit = fit_weights(self.competitors, design, penalty, np.append(1, self.bias), n_signed=n)
-        scale = max(float(fit.weights[0]) / _TRUSTED, _LEAST_SCALE)
-        if scale < 1:
-            for weight in self.weights:
-                weight.value *= scale
-            self.bias = scale * self.bias + (1 - scale) * fit.weights[1:]
 
     def frozen(self) -> "Regression":
         """A regression that starts from this one's scores, and can only add terms to them."""

@@ -1,4 +1,4 @@
-"""Choosing m, p and missing, which all columns share. Each trial gets its own best temperature."""
+"""Choosing m and missing, which all columns share. Each trial gets its own best temperature."""
 
 import dataclasses
 from collections.abc import Callable, Collection
@@ -29,9 +29,6 @@ _LARGER_M = _Gain(1e-4, 0.5)
 _SMALLER_M = _Gain(1e-4, 1.0)
 # Below 1, m makes a value seen once nearly decisive.
 _M_BELOW_ONE = _Gain(0.02, 1.0)
-# Under p="pooled", a value seen once can have a factor of about n / m. So that is tried only on
-# small tables, where it was sometimes much better; on the large ones it gained nothing.
-_POOLED, _MOST_POOLED_ROWS = _Gain(0.03, 1.0), 1000
 _MISSING_AS_VALUE = _Gain(0.0, 2.0)
 
 # The steps of m, in observations.
@@ -68,7 +65,6 @@ class SmoothingSearch:
     ) -> None:
         self._competitors, self._terms_under = competitors, terms_under
         self._texts, self._unit = competitors.design(texts), held.unit
-        self._n_rows = held.totals.sum() / held.unit
         strengths = np.array([_TEMPERATURE_PENALTY] + [TEXT_PENALTY] * len(texts))
         self._penalty = Penalty(np.ones(len(strengths)), strengths)
 
@@ -86,11 +82,6 @@ class SmoothingSearch:
     def improve(self, start: SmoothingTrial, free: Collection[str]) -> SmoothingTrial:
         """Change each of the `free` settings for as long as that lowers the loss enough."""
         best = self._walk_m(start) if "m" in free else start
-        if "p" in free and self._n_rows <= _MOST_POOLED_ROWS:
-            pooled = self._changed(start, p="pooled")
-            pooled = self._walk_m(pooled) if "m" in free else pooled
-            if self._beats(pooled, best, _POOLED):
-                best = pooled
         if "missing" in free:
             skipping = self._changed(best, missing="ignore")
             if not self._beats(best, skipping, _MISSING_AS_VALUE):

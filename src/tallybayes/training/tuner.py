@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,13 +25,6 @@ _COLUMN_PENALTY = 5.0  # For straying from the temperature.
 _DATE_PENALTY = 10.0  # For straying from zero.
 _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs clear evidence.
-
-
-@dataclass(frozen=True)
-class _Blend:
-    """Names a column's second estimate, such as a numeric column's normal curves."""
-
-    key: Key
 
 
 class Tuner:
@@ -96,7 +88,6 @@ class Tuner:
     def _fit_dates(self) -> Regression:
         """Settle the other terms, and then add those of dates, which a later row will lack."""
         if self._with_dates is None:
-            self._regression.temper()
             self._with_dates = self._regression
             if self._left_out.dates:
                 regression = self._with_dates = self._regression.frozen()
@@ -121,27 +112,22 @@ class Tuner:
     def _column_weights(
         self, terms: dict[Key, Margins], alike: dict[Key, list[Key]], temperature: float
     ) -> list[Weight]:
-        """Start each of the ranked `alike` at the temperature, which a blend halves with it."""
+        """Start each of the ranked `alike` at the temperature."""
         weights = []
 
-        def add(term: Margins, parts: dict[Any, float], centre: float) -> None:
-            weights.append(Weight(term, parts, centre, _COLUMN_PENALTY, centre))
+        def add(term: Margins, parts: dict[Any, float]) -> None:
+            weights.append(Weight(term, parts, temperature, _COLUMN_PENALTY, temperature))
 
         leading, rest = list(alike)[:_MOST_COLUMNS], list(alike)[_MOST_COLUMNS:]
-        keys = [key for first in leading for key in alike[first]]
-        blends = {key: blend for key in keys if (blend := self._left_out.blend(key))}
-        for first, same in identical(blends, self.held.jobs).items():
-            add(blends[first], shared_among([_Blend(key) for key in same]), temperature / 2)
         for first in leading:
-            blended = any(key in blends for key in alike[first])
-            add(terms[first], shared_among(alike[first]), temperature / (2 if blended else 1))
+            add(terms[first], shared_among(alike[first]))
         if rest:
             summed = np.zeros((len(self.held), self.held.n_classes))
             parts: dict[Any, float] = {}
             for first in rest:
                 summed += terms[first].dense()
                 parts |= shared_among(alike[first])
-            add(Margins.of(summed, self.held.classes), parts, temperature)
+            add(Margins.of(summed, self.held.classes), parts)
         return weights
 
     @property
@@ -182,10 +168,7 @@ class Tuner:
         kinds, weights = dict(self._settings.kinds), {}
         for name in self._settings.scored:
             key = Key.of(name)
-            column, blend = left_out.columns[key], values.get(_Blend(key), 0.0)
-            weight = values[key] + blend
-            weights[name] = rounded(weight)
-            kinds[name] = column.blended(round(blend / weight, 3)) if blend else column.kind
+            weights[name], kinds[name] = rounded(values[key]), left_out.columns[key].kind
         for view in left_out.views:
             option = {str(view.view): rounded(values[view])}
             kinds[view.column] = dataclasses.replace(kinds[view.column], **option)

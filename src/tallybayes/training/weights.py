@@ -10,7 +10,6 @@ speed.
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +27,6 @@ _MARGIN_RANGE = -60, 600  # Below it a class is hopeless, and above it the odds 
 _STRENGTH_RANGE = 1e-9, 1e9  # Of a penalty for each row, however light or heavy the rows are.
 _JITTER = 1e-5  # Single precision must not leave collinear terms with negative curvature.
 _MOST_RELEASES = 10
-_MOST_LEVERAGE = 0.9
 _USUAL_MARGIN, _NO_MARGIN = 3, 1e-6
 
 
@@ -135,36 +133,6 @@ def z_scores(competitors: Competitors, fit: Fit, terms: Sequence[Margins]) -> Fl
     slopes, information = sums * competitors.total_weight
     scores: Floats = -slopes / np.sqrt(np.maximum(information, 0) + 1)
     return scores
-
-
-def optimism(competitors: Competitors, design: Design, penalty: Penalty, fit: Fit) -> list[Floats]:
-    """How much each shard's margins would rise, had the weights been fitted without their row.
-
-    This is one Newton step from the fit, as in approximate leave-one-out for regression.
-    """
-    used = fit.weights != 0
-    design = [matrix[used] for matrix in design]
-    strengths = penalty.per_row(competitors).strengths[used]
-    _, hessian = _derivatives(competitors, design, fit, strengths)
-    inverse = _single(np.linalg.inv(hessian))
-    return competitors.map(partial(_rises, inverse), design, fit.shards)
-
-
-def _rises(inverse_hessian: Array, shard: Shard, matrix: Array, fit: ShardFit) -> Floats:
-    row_steps = inverse_hessian @ shard.sum_by_row(matrix * _single(fit.probabilities))
-    layers = [
-        np.einsum("ij,ij->j", matrix[:, start:stop], row_steps[:, : stop - start])
-        for start, stop in shard.layers
-    ]
-    left_out = shard.row_shares * shard.row_fractions
-    rises = left_out[shard.owners] * np.concatenate(layers)
-
-    # The row's own curvature leaves with it, which lengthens the step.
-    means = shard.sum_by_row(fit.probabilities * rises)
-    squares = shard.sum_by_row(fit.probabilities * np.square(rises))
-    leverages = (squares - means * means) / np.maximum(means, np.finfo(float).tiny ** 0.5)
-    lengthened: Floats = rises / (1 - leverages.clip(0, _MOST_LEVERAGE))[shard.owners]
-    return lengthened
 
 
 def unit_of(margins: Array) -> float:

@@ -29,6 +29,7 @@ _LEAST_LOG = -600  # Its exponential is still above zero.
 _LEAST_CYCLES = 1.1
 _WIDTHS = (0.0, 0.005, 0.015, 0.03, 0.06, 0.1, 0.15)
 _AMPLE_ROWS_A_COLUMN = 30
+_TIMES_A_CODE, _TIMES_A_DECIMAL = 2, 8
 
 
 class NumericTerms(Terms):
@@ -241,16 +242,12 @@ class NumericLeaveOneOut(LeaveOneOut):
                 options[name] = bool(recurs and np.ptp(cycle.positions(values)) > 0)
         elif self._unit == "number":
             n_values = len(np.unique(values))
-            recur = float(self.held.weights.sum()) >= 2 * n_values
+            # A decimal such as the diagnosis 428.1 may be a code, but is more often a measurement.
+            times = _TIMES_A_DECIMAL if (values % 1).any() else _TIMES_A_CODE
+            recur = float(self.held.weights.sum()) >= times * n_values
             already_codes = n_values <= len(self._counts) and not self.kind.smoothing
             options["codes"] = n_values > 2 and recur and not already_codes
         return dataclasses.replace(self.kind, **options).views_of(self._name)
-
-    def blend(self) -> Margins | None:
-        return self._normal() if len(self._counts) > 2 and self.kind.edges is None else None
-
-    def blended(self, share: float) -> Numeric:
-        return dataclasses.replace(self.kind, gaussian=share)
 
     def _normal(self) -> Margins:
         """The term that `Numeric.gaussian` blends in."""
