@@ -13,7 +13,7 @@ from tallybayes.terms import Intervals
 
 _DAY = 86400  # A spreadsheet counts dates, times and durations in days.
 _YEAR_1970 = 25569
-_LEAST_DIFFERENCE = 1e-13  # Relative. A spreadsheet takes numbers that are much closer for equal.
+_LEAST_DIFFERENCE = 1e-12  # Relative: 4 ms in a date, which some programs keep only to 1 ms.
 _FORMATS = {"date": "yyyy-mm-dd hh:mm", "time": "hh:mm:ss", "duration": "[h]:mm:ss"}
 
 
