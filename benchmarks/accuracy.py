@@ -8,7 +8,6 @@ import json
 import lzma
 import os
 import subprocess
-import sys
 import tempfile
 import warnings
 from functools import cache, partial
@@ -23,11 +22,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks.data import locate, locate_all
+from benchmarks.environments import programs_of
 from benchmarks.timing import best_times, chosen, one_thread, report, speedup
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, read_table
 
 KHIOPS = "khiops==11.0.1.1"
-_KHIOPS_HOME = Path(__file__).parents[1] / ".venv-khiops"
 TABLE_SPLITS, SMALL_SPLITS = range(3), range(20)
 
 
@@ -143,12 +142,7 @@ def logistic():
 
 
 def _khiops_run(path, split):
-    """Khiops pins its dependencies, so it gets an environment of its own."""
-    programs, stamp = _KHIOPS_HOME / "bin", _KHIOPS_HOME / KHIOPS
-    if not stamp.exists():
-        subprocess.run([sys.executable, "-m", "venv", _KHIOPS_HOME], check=True)
-        subprocess.run([programs / "python", "-m", "pip", "install", "--quiet", KHIOPS], check=True)
-        stamp.touch()
+    programs = programs_of("khiops", KHIOPS)
     # With more than one process, those that wait spin, and their CPU time would count.
     settings = {"KHIOPS_PROC_NUMBER": "1", "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
     with tempfile.TemporaryDirectory() as folder:

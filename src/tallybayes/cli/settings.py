@@ -56,6 +56,12 @@ _FLAGS = [
         help="Use this pair of columns instead of choosing. Repeat for more pairs.",
     ),
     click.option(
+        "--bins",
+        type=click.IntRange(min=2),
+        metavar="N",
+        help="Give each number at most N hard bins with round edges, as a scorecard needs.",
+    ),
+    click.option(
         "--max-samples",
         type=click.IntRange(min=10),
         metavar="N",
@@ -82,6 +88,7 @@ class Choices:
     missing: str | None
     pairs: str | None
     pair: tuple[tuple[str, str], ...]
+    bins: int | None
     max_samples: int | None
     seed: int | None
 
@@ -118,11 +125,16 @@ class Choices:
             "priors": self.priors and _priors(self.priors),
             "missing": self.missing,
             "pairs": self._pairs(tables),
+            "bins": self.bins,
             "max_samples": self.max_samples,
             "random_state": None if self.plain else self.seed,
         }
-        if self.plain and (self.max_samples or (given["pairs"] and not self.pair)):
-            flag = "--max-samples" if self.max_samples else "--pairs"
+        tuning = {
+            "--max-samples": self.max_samples,
+            "--bins": self.bins,
+            "--pairs": given["pairs"] and not self.pair,
+        }
+        if self.plain and (flag := next(filter(tuning.get, tuning), None)):
             raise InputError(f"--plain tunes nothing, so {flag} clashes.", "Drop one.")
         given = {name: value for name, value in given.items() if value is not None}
         return PlainParameters(**given) if self.plain else TunedParameters(**given)

@@ -24,6 +24,9 @@ class NaiveBayesCV(BaseNaiveBayes):
     pairs : "auto", int, or list of (column, column) or Pair
         Choose terms for pairs of columns; choose at most this many (0 for none); or use these.
         Their weights are always fitted.
+    bins : int, optional
+        Give each number at most this many hard bins with round edges, and no views, as a
+        `scorecard` needs. ``Numeric(bins=4)`` or ``Numeric(edges=...)`` overrides it for a column.
     max_samples : int
         Tune on at most this many distinct rows. Every row is counted.
     random_state : int
@@ -60,6 +63,7 @@ class NaiveBayesCV(BaseNaiveBayes):
         kinds: Any = None,
         missing: str = "auto",
         pairs: Any = "auto",
+        bins: int | None = None,
         max_samples: int = 50_000,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -70,6 +74,7 @@ class NaiveBayesCV(BaseNaiveBayes):
         self.kinds = kinds
         self.missing = missing
         self.pairs = pairs
+        self.bins = bins
         self.max_samples = max_samples
         self.random_state = random_state
         self.n_jobs = n_jobs

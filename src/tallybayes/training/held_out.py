@@ -155,9 +155,8 @@ class HeldOutTerms:
         self.held = held.first(min(limits, default=len(held)))
         for column in self.columns.values():
             column.held = self.held
-        self.columns |= self.each(
-            self.others + self.dates, lambda key: self._column(key, parts[key], self.held)
-        )
+        rest = [key for key in self.others + self.dates if key not in self.columns]
+        self.columns |= self.each(rest, lambda key: self._column(key, parts[key], self.held))
 
     def each(self, keys: Iterable[Key], work: Callable[[Key], Result]) -> dict[Key, Result]:
         """Do some work for each column or view, in threads."""

@@ -14,6 +14,7 @@ from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
+from tallybayes.kinds.few_bins import MOST_BINS
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model, Plan
 from tallybayes.model.model import ModelHolder
@@ -82,6 +83,7 @@ class TunedParameters:
     pairs: Any = "auto"
     max_samples: Any = 50_000
     random_state: Any = 0
+    bins: Any = None
 
     def __post_init__(self) -> None:
         check_number("max_samples", self.max_samples, 10, whole=True)
@@ -95,6 +97,11 @@ class TunedParameters:
                 f"pairs is {quoted(self.pairs)}.",
                 "Give 'auto', the most to choose (0 for none), or a list like [('age', 'sex')].",
             )
+        if self.bins is not None:
+            check_number("bins", self.bins, 2, whole=True)
+            if self.bins > MOST_BINS:
+                raise InputError(f"bins is {self.bins}.", f"Ask for at most {MOST_BINS}.")
+            object.__setattr__(self, "bins", int(self.bins))
         object.__setattr__(self, "max_samples", int(self.max_samples))
         object.__setattr__(self, "random_state", seed_of(self.random_state))
 
@@ -140,6 +147,7 @@ class TunedParameters:
             "pairs": pairs,
             "max_samples": self.max_samples,
             "random_state": self.random_state,
+            **({"bins": self.bins} if self.bins else {}),
         }
 
 
@@ -205,7 +213,8 @@ def recorded_parameters(model: Model) -> dict[str, Any]:
         elif index in record.get("named_kinds", ()):
             kinds[name] = kind.name
     parameters = {n: settings[n] for n in ("priors", *_TUNABLE) if n not in record.get("auto", ())}
-    parameters |= {n: record[n] for n in ("pairs", "max_samples", "random_state") if n in record}
+    recorded = ("pairs", "max_samples", "random_state", "bins")
+    parameters |= {n: record[n] for n in recorded if n in record}
     if parameters.get("pairs") == "given":
         parameters["pairs"] = [replace(pair, weight=1.0) for pair in model.settings.pairs]
     return {**parameters, "kinds": kinds or None}

@@ -11,6 +11,7 @@ from tallybayes import progress
 from tallybayes.data.batches import Batch
 from tallybayes.display import counted, quoted
 from tallybayes.kinds.base import Key
+from tallybayes.kinds.few_bins import FewBins
 from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model import Model, Plan
@@ -55,6 +56,8 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
     }
     if rows is None:
         return _recorded(plan, grouped, tally, parameters, [], 0, notes)
+    few_bins = FewBins(settings.kinds, rows, parameters.bins)
+    settings = settings.deciding(few_bins.kinds)
     waiting = set(map(Key.of, choosers))
     tally.count(rows, {key: part for key, part in settings.parts.items() if key not in waiting})
     settings = settings.without_extrapolating([*tally.dates, *grouped.group_numbers])
@@ -65,7 +68,7 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
     else:
         classes = classes_of(rows, tally)
         with progress.step("Tuning") as step, ONE_BLAS_THREAD:
-            chosen = {}
+            chosen = few_bins.held_out(settings.kinds, held)
             for name, choose in choosers.items():
                 step.update(f"Choosing how to count {quoted(name)}")
                 chosen[name] = choose(name, rows, classes, held, fit_terms)
@@ -75,7 +78,8 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
             step.update("Choosing pairs")
             tuner.choose_pairs(rows, classes, parameters.most_pairs)
             settings, n_held = _results(tuner, sample, parameters), len(tuner.held)
-    if columns := recurring_columns(grouped, settings):
+    # A scorecard could not hold this term.
+    if not parameters.bins and (columns := recurring_columns(grouped, settings)):
         settings = dataclasses.replace(settings, recurring=Recurring(columns))
     plan = dataclasses.replace(plan, settings=settings)
     return _recorded(plan, grouped, tally, parameters, caveats, n_held, notes)

@@ -117,7 +117,9 @@ class Numeric(Kind):
         return [_VIEWS[view](column, view, weight) for view, weight in self._view_weights.items()]
 
     def for_rows(self, n_rows: float, unit: float) -> Kind:
-        return self if unit == 1 else replace(self, smoothing=round(n_rows**-0.5, 3))
+        if unit == 1 or not self.is_soft:
+            return self
+        return replace(self, smoothing=round(n_rows**-0.5, 3))
 
     @property
     def direction(self) -> int:

@@ -1,0 +1,172 @@
+"""A few bins that a person can read: round edges, no bin tiny, and the classes told apart."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+
+from tallybayes.data.batches import Batch
+from tallybayes.data.bins import bins_of, pooled, quantile_bins
+from tallybayes.data.columns import Array, Floats, Ids
+from tallybayes.data.frames import Name
+from tallybayes.kernel import MISSING, loops
+from tallybayes.kinds.base import Kind, Scoring
+from tallybayes.kinds.estimates import LeaveOneOutFrequencies
+from tallybayes.kinds.leave_one_out import HeldOut, LeaveOneOut, Margins
+from tallybayes.kinds.monotone import monotone_probabilities
+from tallybayes.kinds.numeric.bin_sharing import bin_positions, default_smoothing, sharing
+from tallybayes.kinds.numeric.options import Numeric
+from tallybayes.kinds.quantities import numbers_in
+
+_CANDIDATES = 40  # Fine bins, which are then joined.
+_LEAST_SHARE = 0.05  # Of a column's values in each bin, as is usual for scorecards.
+# Of log-likelihood. On eleven tables, 0.3 with counts smoothed as for soft bins had a log-loss
+# 0.3% below that of six quantile bins. With a cost of 1 it was 0.3% above, and unsmoothed 1.7%.
+_BIN_COST = 0.3
+_FOLDS = 5
+_CLOCK_STEPS = (86400, 6 * 3600, 3600, 900, 300, 60, 15)  # In seconds.
+
+
+class EdgeSearch:
+    """Joins one column's fine bins into at most `most`, or as many as the kind's own `bins`.
+
+    Attributes
+    ----------
+    kind : Numeric
+        The given kind, with the edges that all the rows choose.
+    bins : ndarray of shape (n_rows,)
+        Each row's fine bin, or MISSING.
+    """
+
+    def __init__(self, kind: Numeric, name: Name, rows: Batch, classes: Ids, most: int) -> None:
+        self._n_bins, self._direction = kind.bins or most, kind.direction
+        self._classes, self._weights = classes, rows.row_weights()
+        values, unit = numbers_in(rows, name, None)
+        edges = _candidates(values, self._weights, unit, max(_CANDIDATES, 2 * self._n_bins))
+        self.bins, self._n_fine = bins_of(values, edges), len(edges) + 1
+        chosen = edges[self.cuts(slice(None)) - 1].tolist()
+        self.kind = replace(kind, edges=chosen, bins=None, strategy="soft", smoothing=None)
+
+    def counts(self, rows: Array | slice) -> Floats:
+        """Some rows' counts, shaped (fine bins, classes)."""
+        counts = np.zeros((self._n_fine, self._classes.max() + 1))
+        loops.count_values(counts, self.bins[rows], self._classes[rows], self._weights[rows])
+        return counts
+
+    def cuts(self, rows: Array | slice) -> Array:
+        """The fine bins at which some rows would start a new bin."""
+        # Weights may be on any scale, and the evidence is that of the rows.
+        counts = self.counts(rows) / self._weights.mean()
+        filled = np.flatnonzero(counts.any(axis=1))
+        if len(filled) < 2:
+            return filled[:0]
+        return np.asarray(filled[_best_cuts(counts[filled], self._n_bins, self._direction)])
+
+
+class CrossFittedBins(LeaveOneOut):
+    """Scores each row by edges that were chosen without its fold.
+
+    Edges fit chance a little. Scored by its own edges, a column of noise would earn a weight.
+    """
+
+    def __init__(self, kind: Kind, search: EdgeSearch, held: HeldOut) -> None:
+        super().__init__(kind, held)
+        self._search = search
+        self._by_fold: list[LeaveOneOutFrequencies] = []
+
+    def _frequencies(self, fold: int, class_counts: Floats) -> LeaveOneOutFrequencies:
+        search, fine = self._search, self._search.bins[self.held.indices]
+        cuts = search.cuts(np.arange(len(search.bins)) % _FOLDS != fold)
+        counts = np.add.reduceat(search.counts(slice(None)), [0, *cuts])
+        bins = np.where(fine == MISSING, MISSING, np.searchsorted(cuts, fine, "right"))
+        return LeaveOneOutFrequencies(counts, bins, class_counts, self.held)
+
+    def margins(self, scoring: Scoring) -> Margins:
+        if not self._by_fold:
+            self._by_fold = [self._frequencies(f, scoring.class_counts) for f in range(_FOLDS)]
+        tables, rows = zip(*(each.margins(scoring) for each in self._by_fold), strict=True)
+        starts, folds = np.cumsum([0, *map(len, tables)]), self.held.indices % _FOLDS
+        return Margins(np.vstack(tables), (np.choose(folds, rows) + starts[folds]).astype(np.int32))
+
+
+def _candidates(values: Floats, weights: Floats, unit: str | None, n_bins: int) -> Floats:
+    """Quantiles, each moved to the roundest number within half a bin's rows of it."""
+    finite = np.isfinite(values)
+    distinct, totals = pooled(values[finite], weights[finite])
+    _, bins = quantile_bins(distinct, distinct, totals, n_bins)
+    below = np.cumsum(totals)[:-1] / totals.sum()  # The share under each gap between values.
+    quantiles, slack = below[np.diff(bins) > 0], 0.49 / n_bins
+    lows = distinct[np.searchsorted(below, quantiles - slack)]
+    highs = distinct[np.searchsorted(below, quantiles + slack, "right")]
+    edges = np.array([roundest(a, b, unit) for a, b in zip(lows, highs, strict=True)])
+    # Two edges with no value between them would make an empty bin.
+    return edges[np.unique(np.searchsorted(distinct, edges), return_index=True)[1]]
+
+
+def roundest(low: float, high: float, unit: str | None) -> float:
+    """The roundest number above `low` and at most `high`.
+
+    >>> roundest(23.0, 27.0, "number"), roundest(0.29, 0.33, "number")
+    (25.0, 0.3)
+    """
+    return next((x for x in _rounded_down(float(high), low, unit) if low < x <= high), high)
+
+
+def _rounded_down(x: float, low: float, unit: str | None) -> Iterator[float]:
+    """x rounded down, more and more finely."""
+    if unit == "date":
+        for period in "YM":
+            start = np.datetime64(math.floor(x), "s").astype(f"datetime64[{period}]")
+            yield float(start.astype("datetime64[s]").astype(np.int64))
+    if unit != "number":
+        yield from (x // step * step for step in _CLOCK_STEPS)
+    yield 0.0
+    # In decimal, so that an edge is the very float that a person gets by typing it.
+    exact = Decimal(repr(x))
+    first = Decimal(repr(float(max(abs(x), abs(low))))).adjusted()
+    for power in range(first, first - 15, -1):
+        for step in (Decimal(5).scaleb(power), Decimal(1).scaleb(power)):
+            yield float(math.floor(exact / step) * step)
+
+
+def _best_cuts(counts: Floats, n_bins: int, direction: int) -> Array:
+    """Join fine bins into at most `n_bins`, and give where each but the first starts.
+
+    Dynamic programming finds the bins under which the classes are likeliest.
+    """
+    gains = _gains(counts, n_bins, direction)
+    best, starts = [gains[0]], []  # For each number of bins, and each place where they stop.
+    for _ in range(min(n_bins, len(counts)) - 1):
+        options = best[-1][:, None] + gains
+        best.append(options.max(axis=0))
+        starts.append(options.argmax(axis=0))
+    n_cuts, cuts = int(np.argmax([each[-1] for each in best])), [len(counts)]
+    for start_of in reversed(starts[:n_cuts]):
+        cuts.append(start_of[cuts[-1]])
+    return np.array(cuts[:0:-1], np.intp)
+
+
+def _gains(counts: Floats, n_bins: int, direction: int) -> Floats:
+    """The log-likelihood, less its cost, of each run of fine bins [start, stop) as one bin."""
+    sizes = counts.sum(axis=1)
+    n, total = len(sizes), sizes.sum()
+    is_monotone = direction and counts.shape[1] == 2
+    if is_monotone:
+        counts = monotone_probabilities(counts, np.ones(2), direction)
+    else:
+        counts = sharing(bin_positions(sizes), default_smoothing(sizes)) @ counts
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    sums = np.vstack([np.zeros(shares.shape[1]), np.cumsum(shares * sizes[:, None], axis=0)])
+    least_rows = min(_LEAST_SHARE, 0.5 / n_bins) * total
+    gains = np.full((n + 1, n + 1), -np.inf)
+    for start in range(n):
+        if is_monotone and start and shares[start, 0] == shares[start - 1, 0]:
+            continue  # A cut among bins that were pooled could leave their rates out of order.
+        runs = sums[start + 1 :] - sums[start]
+        rows = runs.sum(axis=1)
+        logs = np.log(runs / rows[:, None], out=np.zeros_like(runs), where=runs > 0)
+        likelihoods = (runs * logs).sum(axis=1) - _BIN_COST
+        gains[start, start + 1 :] = np.where(rows >= least_rows, likelihoods, -np.inf)
+    return gains
