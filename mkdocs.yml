@@ -41,6 +41,7 @@ nav:
       - evaluation.md
       - decisions.md
       - optimality.md
+      - scorecard.md
       - deploying.md
   - Mail:
       - mail.md

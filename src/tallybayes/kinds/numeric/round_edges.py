@@ -151,22 +151,25 @@ def _best_cuts(counts: Floats, n_bins: int, direction: int) -> Array:
 def _gains(counts: Floats, n_bins: int, direction: int) -> Floats:
     """The log-likelihood, less its cost, of each run of fine bins [start, stop) as one bin."""
     sizes = counts.sum(axis=1)
-    n, total = len(sizes), sizes.sum()
     is_monotone = direction and counts.shape[1] == 2
     if is_monotone:
         counts = monotone_probabilities(counts, np.ones(2), direction)
     else:
         counts = sharing(bin_positions(sizes), default_smoothing(sizes)) @ counts
     shares = counts / counts.sum(axis=1, keepdims=True)
-    sums = np.vstack([np.zeros(shares.shape[1]), np.cumsum(shares * sizes[:, None], axis=0)])
-    least_rows = min(_LEAST_SHARE, 0.5 / n_bins) * total
-    gains = np.full((n + 1, n + 1), -np.inf)
-    for start in range(n):
-        if is_monotone and start and shares[start, 0] == shares[start - 1, 0]:
-            continue  # A cut among bins that were pooled could leave their rates out of order.
-        runs = sums[start + 1 :] - sums[start]
-        rows = runs.sum(axis=1)
-        logs = np.log(runs / rows[:, None], out=np.zeros_like(runs), where=runs > 0)
-        likelihoods = (runs * logs).sum(axis=1) - _BIN_COST
-        gains[start, start + 1 :] = np.where(rows >= least_rows, likelihoods, -np.inf)
-    return gains
+    rows = _run_sums(sizes)
+    likelihoods = sum(_x_log_x(_run_sums(sizes * each)) for each in shares.T) - _x_log_x(rows)
+    allowed = rows >= min(_LEAST_SHARE, 0.5 / n_bins) * sizes.sum()
+    if is_monotone:  # A cut among bins that were pooled could leave their rates out of order.
+        allowed[1:-1][np.isclose(shares[1:, 0], shares[:-1, 0])] = False
+    return np.where(allowed, likelihoods - _BIN_COST, -np.inf)
+
+
+def _run_sums(values: Floats) -> Floats:
+    """The sum of values[start:stop], for every start and stop."""
+    before = np.append(0, np.cumsum(values))
+    return np.maximum(before - before[:, None], 0)
+
+
+def _x_log_x(x: Floats) -> Floats:
+    return np.asarray(x * np.log(np.where(x > 0, x, 1)))
