@@ -380,6 +380,19 @@ def test_repeated_rows_neither_raise_drift_nor_hide_it(fresh):
     assert drift(model, fresh.assign(tenure=fresh["tenure"] // 3)).drifted == ["tenure"]
 
 
+def test_a_tuned_model_counts_a_customers_orders_as_one_customer():
+    def orders(seed):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.normal(size=(200, 6))).add_prefix("x")
+        y, rows = X.sum(axis=1) + random.normal(size=200) > 3, np.repeat(np.arange(200), 10)
+        return X.iloc[rows].assign(amount=random.normal(size=2000)), y.iloc[rows]
+
+    model = NaiveBayesCV().fit(*orders(0))
+    assert sum(bool(drift(model, orders(seed)[0]).drifted) for seed in range(1, 21)) <= 2
+    X, _ = orders(1)
+    assert drift(model, X.assign(amount=X["amount"] + 0.6)).drifted == ["amount"]
+
+
 @pytest.mark.parametrize("period", ["{}-0{}", "{}Q{}", "0{1}/{0}"])
 def test_periods_move_on_but_other_values_do_not(period):
     old, later = ([period.format(year, i % 4 + 1) for i in range(400)] for year in (2023, 2024))

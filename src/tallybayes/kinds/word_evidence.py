@@ -5,6 +5,8 @@ import numpy as np
 from tallybayes.data.columns import Array, Floats
 from tallybayes.terms import Tokens
 
+_LEADING, _LEADING_SYMBOLS = 50, 2
+
 
 def texts_or_counts(shape: Tokens) -> Floats:
     """How many texts had each token or, where that is not counted, how often it occurred."""
@@ -27,7 +29,15 @@ def words_by_evidence(shape: Tokens, ids: Array) -> list[Array]:
     ratios = inside * np.log(inside / expected) + outside * np.log(outside / (1 - expected))
     order = np.lexsort((-rows * ratios, classes))
     starts = np.searchsorted(classes[order], np.arange(1, len(shares)))
-    return np.split(ids[words[order]], starts)
+    return [_words_first(shape, ranked) for ranked in np.split(ids[words[order]], starts)]
+
+
+def _words_first(shape: Tokens, ranked: Array) -> Array:
+    """Symbols and lengths of number are so common that they would fill a short list."""
+    is_symbol = [not word[:1].isalnum() for word in shape.words_of(ranked[:_LEADING])]
+    later = np.flatnonzero(is_symbol)[_LEADING_SYMBOLS:]
+    leading = np.delete(ranked[:_LEADING], later)
+    return np.concatenate([leading, ranked[later], ranked[_LEADING:]])
 
 
 def in_turns(shape: Tokens, ids: Array) -> Array:

@@ -19,6 +19,7 @@ from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.calibration import Counts
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.thresholds import Threshold
+from tallybayes.inspection.odds import percent
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model
 from tallybayes.notes import Notes
@@ -109,7 +110,18 @@ class Quality:
         calibration = self.evaluation.calibration
         if calibration.calibrated is None:
             return []
-        tenths = calibration.deciding.tenths
+        tenths: list[Counts] = []
+        for each in calibration.deciding.tenths:
+            # Several tenths may all be written "<0.1%".
+            if tenths and percent(tenths[-1].low) == percent(each.high):
+                last = tenths.pop()
+                sums = (
+                    last.rows + each.rows,
+                    last.expected + each.expected,
+                    last.observed + each.observed,
+                )
+                each = Counts(last.low, each.high, *sums, off=last.off or each.off)
+            tenths.append(each)
         longest = max(max(each.expected, each.observed) / each.rows for each in tenths) or 1
         return [
             Tenth(each, each.expected / each.rows / longest, each.observed / each.rows / longest)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Floats, mix
 from tallybayes.data.frames import Frame, Name, frames_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
@@ -179,16 +179,22 @@ class _Reference:
         keys = [key for key in scorer.parts if set(key.columns) <= set(names)]
         self._comparisons = {key: each for key in keys if (each := _comparison(scorer, key))}
         self._grouped, self._size = ((), 1.0) if is_weighted else rows_in_a_group(scorer)
-        self._new_size: float | None = None
+        self._repeats: dict[Name, Repeats] = {}
+
+    def _measure_repeats(self, batch: Batch) -> None:
+        """A column repeats as far as the new rows of one group agree in it."""
+        columns = {name: batch.columns[name] for name in self._names}
+        shared = {name: columns[name] for name in self._grouped if name in columns}
+        groups = Batch(shared, batch.numbers).hashes()
+        most = group_size(np.unique(groups, return_counts=True)[1])
+        for name, column in columns.items():
+            size = group_size(np.unique(mix(groups) + column.hashes(), return_counts=True)[1])
+            agreement = (size - 1) / (most - 1) if most > 1 else 1
+            self._repeats[name] = Repeats(1 + agreement * (self._size - 1), min(size, self._size))
 
     def add(self, batch: Batch) -> None:
-        if self._new_size is None and self._grouped:
-            shared = Batch(
-                {n: batch.columns[n] for n in self._names if n in self._grouped}, batch.numbers
-            )
-            self._new_size = min(
-                self._size, group_size(np.unique(shared.hashes(), return_counts=True)[1])
-            )
+        if self._grouped and not self._repeats:
+            self._measure_repeats(batch)
         for comparison in self._comparisons.values():
             comparison.add(batch)
 
@@ -196,12 +202,10 @@ class _Reference:
         """Each column's terms, its own first. A pair goes to the column that has changed more."""
         changes: dict[Name, dict[Key, Change]] = {name: {} for name in self._names}
         for key, comparison in self._comparisons.items():
-            is_grouped = set(key.columns) & set(self._grouped)
-            repeats = Repeats(self._size, self._new_size or 1) if is_grouped else Repeats()
             name = key.column
             if key.is_pair:
                 name = max(key.columns, key=lambda n: _excess(changes[n][Key.of(n)]))
-            changes[name][key] = comparison.change(repeats)
+            changes[name][key] = comparison.change(self._repeats.get(name, Repeats()))
         return changes
 
     def columns(self, rate_level: float) -> list[ColumnDrift]:
