@@ -74,12 +74,26 @@ def alarms(setting, n, runs, factor=1.0, seed=0):
     return raised / runs
 
 
+def alarms_by_weak_columns(runs, factor, training_rows):
+    """As `alarms`, where only six correlated numbers show the class, with an AUC of 0.9."""
+    random, raised = np.random.default_rng(0), 0
+
+    def draw(n, rate):
+        y = random.random(n) < rate
+        return random.normal(size=(n, 6)) + random.normal(0, 0.5, (n, 1)) + 1.17 * y[:, None], y
+
+    for _ in range(runs):
+        model = NaiveBayes().fit(*draw(training_rows, 0.05))
+        raised += bool(drift(model, draw(round(_CASES / 0.05), 0.05 * factor)[0]).drifted)
+    return raised / runs
+
+
 def with_expected_cases(setting):
     """The rows in which a hundred independent cases are expected."""
     return round(_CASES / setting.rate) * setting.copies
 
 
-def main(runs=400):
+def main(runs=200):
     for name, setting in SETTINGS.items():
         for n in _SIZES:
             share = alarms(setting, n, runs if n < max(_SIZES) else runs // 4)
@@ -87,6 +101,10 @@ def main(runs=400):
         for change, factor in ("doubled", 2), ("halved", 0.5):
             share = alarms(setting, with_expected_cases(setting), runs, factor)
             report(f"caught, {name}, rate {change}", 100 * share, unit="%")
+    for n in 2000, 20_000:
+        for change, factor in ("unchanged", 1), ("doubled", 2), ("halved", 0.5):
+            share = alarms_by_weak_columns(runs, factor, n)
+            report(f"weak columns, {n:,} rows learnt, rate {change}", 100 * share, unit="%")
 
 
 if __name__ == "__main__":

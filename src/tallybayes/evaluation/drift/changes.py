@@ -18,11 +18,16 @@ _FREQUENT_SHARE = 0.05  # In a small training set, this is frequent too.
 
 @dataclass(frozen=True)
 class Rates:
-    """The share of each class that one term predicts, `then` in training and `now`."""
+    """The share of each class that one term predicts, `then` in training and `now`.
+
+    A table also has the rates in each of its `cells`, and their `variances` over the rows.
+    """
 
     then: Floats
     now: Floats
     p_values: Floats
+    cells: Floats | None = None
+    variances: Floats | float = 0.0
 
 
 @dataclass(frozen=True)

@@ -38,12 +38,12 @@ class TableComparison:
         self._training = self._counts.sum(axis=1)
         self._new = np.zeros(len(self._training))
 
-    def _cells(self, batch: Batch) -> Array:
+    def cells(self, batch: Batch) -> Array:
         indices = [_indices_on(axis, batch) for axis in self._shape.axes]
         return np.asarray(np.ravel_multi_index(indices, self._shape.counts.shape[:-1], mode="wrap"))
 
     def add(self, batch: Batch) -> None:
-        self._new += np.bincount(self._cells(batch), minlength=len(self._new))
+        self._new += np.bincount(self.cells(batch), minlength=len(self._new))
 
     def change(self, repeats: Repeats) -> Change:
         return Change(Shift(), [], self._rates(repeats))
@@ -61,7 +61,7 @@ class TableComparison:
         sizes, pooled = rows.sum(axis=1), rows.sum(axis=0) / rows.sum()
         means = rows @ rates / sizes[:, None]
         variances = pooled @ (rates - pooled @ rates) ** 2
-        return Rates(means[0], means[1], rate_p_values(means, sizes, variances))
+        return Rates(means[0], means[1], rate_p_values(means, sizes, variances), rates, variances)
 
     def _seen_once(self, repeats: Repeats) -> Array:
         """Groups vary in size, so a value of one class is allowed nearly two of them."""
@@ -144,7 +144,7 @@ class TimeComparison(TableComparison):
         super().__init__(replace(shape, counts=counts))
         self._axis = axis
 
-    def _cells(self, batch: Batch) -> Array:
+    def cells(self, batch: Batch) -> Array:
         if isinstance(self._axis, Intervals):
             dates, _ = numbers_in(batch, self._axis.column, "date")
             return np.where(np.isnan(dates), 0, 1 + (dates < _training_range(self._axis.points)[0]))
