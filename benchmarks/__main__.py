@@ -8,6 +8,7 @@ from benchmarks.timing import one_thread
 
 NAMES = (
     "practical",
+    "arrival",
     "accuracy",
     "text",
     "suspects",
