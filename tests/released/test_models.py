@@ -1,5 +1,6 @@
 """Models that a release saved or pickled do what they did, and so do plain ones made today."""
 
+import datetime as dt
 import pickle
 
 import numpy as np
@@ -91,3 +92,13 @@ def test_a_pickled_product_predicts_what_it_did(format):
 def test_an_unfitted_product_learns_the_same_numbers(format):
     product = pickled(format, "unfitted")["product"].fit(*PRODUCT.rows(TRAINING))
     assert_matches(product.predict_proba(PRODUCT.test_rows()), EXPECTED[format]["product"])
+
+
+@pytest.mark.parametrize("opened", [saved, pickled])
+@each_recorded(["tuned-table"])
+def test_a_released_tuned_model_takes_a_later_date_as_unseen(format, name, opened):
+    model = opened(format, name)
+    days = dt.date(1900, 1, 1), dt.date(2100, 1, 1)
+    earlier, later = (model.contributions([{"joined": day}])["joined"] for day in days)
+    assert np.ptp(earlier) > 0
+    assert not later.any()

@@ -183,7 +183,16 @@ class TestFit:
         assert model.best_params_["column_weights"]
         assert_same(model, estimator.fit(table, "y"))
 
-    def test_copies_identifiers_and_leaks_are_found_as_on_one_machine(self, spark):
+    def test_named_groups_and_recurring_rows_are_as_on_one_machine(self, spark):
+        rng = np.random.default_rng(0)
+        rows = np.repeat(np.arange(100), 4)
+        columns = {"customer": rows, "income": rng.random(100)[rows], "x": rng.random(400)}
+        table = pa.table(columns | {"y": (rng.random(100) < 0.5)[rows]})
+        model = fit(NaiveBayesCV(), spread(spark, table, 3), "y", groups="customer")
+        assert model.best_params_["recurring"].columns == ("income",)
+        assert_same(model, NaiveBayesCV().fit(table, "y", groups="customer"))
+
+    def test_groups_identifiers_and_leaks_are_found_as_on_one_machine(self, spark):
         rng = np.random.default_rng(0)
         y = rng.random(300) < 0.4
         columns = {
@@ -199,7 +208,7 @@ class TestFit:
         ) as notes:
             model = fit(NaiveBayesCV(), spread(spark, table, 3), "y")
         assert any("read from 'closed'" in str(note.message) for note in notes)
-        assert "300 distinct rows, each left out with its copies" in str(model.tables())
+        assert "600 rows make 300 groups" in str(model.tables())
         assert_same(model, NaiveBayesCV().fit(table, "y"))
 
     def test_views_times_of_day_and_short_strings_are_tuned_and_scored_as_on_one_machine(

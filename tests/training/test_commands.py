@@ -67,7 +67,8 @@ def test_flags_are_held_fixed_and_the_rest_is_tuned(folder):
 def test_two_rows_train_a_modest_model_with_a_note(tmp_path):
     result = run("train", "-", "-t", "y", "-o", tmp_path / "m.tally", input="x,y\nu,a\nv,b\n")
     assert "cautious defaults" in result.stderr
-    assert load(tmp_path / "m.tally").predict_proba_one({"x": "u"})["a"] == pytest.approx(2 / 3)
+    chance = load(tmp_path / "m.tally").predict_proba_one({"x": "u"})["a"]
+    assert chance == pytest.approx((1 + 4 / 2) / (1 + 4))
 
 
 def same_scores(printed, expected):

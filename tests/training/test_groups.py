@@ -78,6 +78,7 @@ def test_customers_whose_labels_only_tend_to_agree(strangers):
     X, y = orders(*customers(300, 0), 10)
     flips = np.random.default_rng(2).random(6000) < 0.15
     model = NaiveBayesCV().fit(X, y ^ flips[:3000])
+    assert "300 groups" in str(model.tables())
     assert log_loss(model, strangers[0], strangers[1] ^ flips[3000:]) < np.log(2)
     # The best that can be done for a known customer is the entropy of 15%, which is 0.42.
     assert log_loss(model, X, y ^ flips[3000:]) < 0.5
@@ -119,7 +120,8 @@ def test_named_groups_are_left_out_together(how, tmp_path):
         model = NaiveBayesCV().fit(rows.drop(columns="patient"), "y", groups=rows.patient.tolist())
     assert model.kinds_.get("patient", "ignore") == "ignore"
     assert "1,000 rows make 100 groups" in str(model.tables())
-    assert log_loss(model, later, later.y) < 0.66  # The best possible is 0.58.
+    one_each = NaiveBayesCV().fit(rows[::10].drop(columns="patient"), "y")
+    assert log_loss(model, later, later.y) < log_loss(one_each, later, later.y) + 0.02
 
 
 def test_a_few_large_groups_still_tune_on_all_their_rows():

@@ -98,7 +98,7 @@ class Kind:
         return []
 
     def for_rows(self, n_rows: float, unit: float) -> "Kind":
-        """This kind, smoothing as it would for `n_rows` rows if each weighed 1 and not `unit`."""
+        """This kind with options that suit a few rows, each of which weighs about `unit`."""
         return self
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
@@ -298,7 +298,7 @@ class GaussianLeaveOneOut(LeaveOneOut):
         self._logs[present] = np.maximum(logs - logs.max(axis=1, keepdims=True), -_WORST_MARGIN)
 
     def margins(self, scoring: Scoring) -> Margins:
-        logs = self._logs
+        logs: Array = self._logs
         if scoring.missing_is_value and self._presence.has_missing:
             logs = logs + self._presence.margins(scoring).dense()
         return Margins.of(logs, self.held.classes)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.data.columns import Array, Floats
+from tallybayes.data.columns import Array, Floats, first_rows
 
 
 class Cells(NamedTuple):
@@ -27,13 +27,29 @@ def repeats_exceed_chance(
 ) -> bool:
     """Whether some distinct rows, seen `weights` times, repeat `factor` times more than by chance.
 
-    `labels` are hashes too. Each row stands for `expansion` distinct rows, if they are a sample.
+    `labels` are hashes too, or zeros if related rows may differ in their labels. Each row
+    stands for `expansion` distinct rows, if they are a sample.
     """
     # The share of each row's weight that is repeats. A weight below 1 is no count of rows either.
     repeats = float(np.minimum(np.abs(1 - 1 / weights), 1).mean())
-    estimates = _equal_by_chance(columns, labels, weights, weights * expansion)
+    estimates = _equal_by_chance(_without_copies(columns), labels, weights, weights * expansion)
     shares = (np.minimum(expected / weights, expansion).mean() for expected in estimates)
     return repeats > 0 and all(repeats > factor * share for share in shares)
+
+
+def _without_copies(columns: Sequence[Cells]) -> list[Cells]:
+    """Keep one of the columns that sort the rows alike, such as a code and its name.
+
+    Two that each tell most rows apart both stay, since that is what a customer's details do.
+    """
+    kept: dict[bytes | int, Cells] = {}
+    for j, column in enumerate(columns):
+        distinct, codes = np.unique(column.hashes, return_inverse=True)
+        is_varied = 2 * len(distinct) > len(codes)
+        kept.setdefault(
+            j if is_varied else first_rows(codes, len(distinct))[codes].tobytes(), column
+        )
+    return list(kept.values())
 
 
 def _equal_by_chance(

@@ -49,15 +49,14 @@ class _Partition:
 class GroupSearch:
     """Searches some distinct `rows`, in random order, which are the share `rate` of all there are.
 
-    `texts` are the columns that hold prose.
+    `columns` holds a salted hash of each cell, and `texts` are the columns that hold prose.
     """
 
     def __init__(
-        self, rows: Batch, columns: Mapping[Name, Cells], texts: list[Name], rate: float
+        self, rows: Batch, columns: Mapping[Name, Array], texts: list[Name], rate: float
     ) -> None:
         self._rows, self._texts = rows, texts
-        self._names, self._cells = list(columns), list(columns.values())
-        self._hashes = np.array([cells.hashes for cells in self._cells])
+        self._names, self._hashes = list(columns), np.array(list(columns.values()))
         self._classes = labels_of(rows)[1]
         self._labels = mix(self._classes.astype(np.uint64))
         self._shares = (np.bincount(self._classes) / len(rows))[self._classes]
@@ -125,12 +124,10 @@ class GroupSearch:
         pairs = _Partition(self._every, keys)
         if not self._are_many_groups(pairs) or self._label_gain(pairs, chosen[0]) < _LABEL_GAIN:
             return False
-        _, rows, sizes = np.unique(keys + self._labels, return_index=True, return_counts=True)
-        cells = [Cells(self._hashes[j, rows], self._cells[j].recur) for j in chosen]
-        weights = sizes.astype(np.float64)
-        return repeats_exceed_chance(
-            cells, self._labels[rows], weights, np.ones(len(rows)), _EXCESS
-        )
+        _, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
+        cells = [Cells(self._hashes[j, rows], self._names[j] not in self._texts) for j in chosen]
+        weights, ones = sizes.astype(np.float64), np.ones(len(rows))
+        return repeats_exceed_chance(cells, np.zeros(len(rows), np.uint64), weights, ones, _EXCESS)
 
     def _names_groups(self, j: int) -> bool:
         """Whether one column alone tells the groups, as a customer number does."""
@@ -146,7 +143,8 @@ class GroupSearch:
         column = self._rows.columns[self._names[start]]
         if kappa < _LABEL_GAIN or column.type not in ("number", "date", "time", "duration"):
             return kappa
-        rows = np.setdiff1d(self._every, pairs.second)
-        rows = rows[np.argsort(column.numbers()[0][rows], kind="stable")]
-        between, error = self._label_kappa(rows[:-1], rows[1:])
+        values = column.numbers()[0]
+        order = np.argsort(values, kind="stable")
+        next_up = np.searchsorted(values[order], values[pairs.first], side="right")
+        between, error = self._label_kappa(pairs.first, order[next_up % len(order)])
         return kappa - max(between - error, 0)

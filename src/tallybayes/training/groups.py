@@ -76,17 +76,18 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     weights = rows.row_weights()
     totals = np.array([sample.totals[key_of(label)] for label in labels])
 
-    def cells_of(name: Name) -> Cells:
-        hashes = _salted(_hashes(rows, name, near_copies), name)
-        return Cells(hashes, name not in texts and _values_recur(rows, name))
-
-    cells = {name: cells_of(name) for name in sorted(rows.columns, key=ascii)}
-    if found := GroupSearch(rows, cells, texts, weights.sum() / totals.sum()).columns():
+    hashes = {n: _salted(_hashes(rows, n, near_copies), n) for n in sorted(rows.columns, key=ascii)}
+    if found := GroupSearch(rows, hashes, texts, weights.sum() / totals.sum()).columns():
         columns = tuple(name for name in rows.columns if name in found)
         return Groups(columns, {name: near_copies[name] for name in texts if name in found})
+    if (weights == 1).all():
+        return None
+    cells = [
+        Cells(hashes[name], name not in texts and _values_recur(rows, name)) for name in hashes
+    ]
     expansion = (totals / np.bincount(classes, weights))[classes]
     label_hashes = mix(classes.astype(np.uint64))
-    if repeats_exceed_chance(list(cells.values()), label_hashes, weights, expansion, _EXCESS):
+    if repeats_exceed_chance(cells, label_hashes, weights, expansion, _EXCESS):
         return Groups(tuple(rows.columns), of_equal_rows=True)
     return None
 

@@ -8,6 +8,8 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Key
 from tallybayes.model.settings import Settings
@@ -41,4 +43,11 @@ def modest_settings(
             kinds[name] = kind.for_rows(weights.sum() / unit, unit)
     column_weights = {name: rounded((len(sizes) * size) ** -0.5) for name, size in sizes.items()}
     column_weights |= dict.fromkeys(dates, 0.0)
-    return dataclasses.replace(settings, kinds=kinds, column_weights=column_weights)
+    # The classes' shares are unsure too, so each gets one more row, by Laplace's rule.
+    extra = np.log1p(unit / tally.class_counts) if settings.priors == "rows" else np.zeros(0)
+    biases = dict(
+        zip(tally.classes, np.round(extra - extra.min(initial=np.inf), 4).tolist(), strict=False)
+    )
+    return dataclasses.replace(
+        settings, kinds=kinds, column_weights=column_weights, class_bias=biases
+    )

@@ -22,6 +22,7 @@ from tallybayes.training.smoothing_search import TEXT_PENALTY, SmoothingSearch, 
 from tallybayes.training.weights import unit_of
 
 _COLUMN_PENALTY = 5.0  # For straying from the temperature.
+_ROWS_A_COLUMN = 5
 _DATE_PENALTY = 10.0  # For straying from zero.
 _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs clear evidence.
@@ -114,9 +115,11 @@ class Tuner:
     ) -> list[Weight]:
         """Start each of the ranked `alike` at the temperature."""
         weights = []
+        # With few rows for each column, the weights that stray would mostly be fitting chance.
+        penalty = _COLUMN_PENALTY * max(1, _ROWS_A_COLUMN * len(alike) / len(self.held))
 
         def add(term: Margins, parts: dict[Any, float]) -> None:
-            weights.append(Weight(term, parts, temperature, _COLUMN_PENALTY, temperature))
+            weights.append(Weight(term, parts, temperature, penalty, temperature))
 
         leading, rest = list(alike)[:_MOST_COLUMNS], list(alike)[_MOST_COLUMNS:]
         for first in leading:

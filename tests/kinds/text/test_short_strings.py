@@ -57,7 +57,8 @@ def test_codes_that_tell_only_where_they_repeat_stay_categorical():
     common, rare = rng.integers(40, size=300), rng.permutation(9000)[:300] + 1000
     X = {"code": [f"P{code}" for code in (*common, *rare)], "x": rng.normal(size=600)}
     y = np.append(common % 2, rng.integers(2, size=300))
-    assert NaiveBayesCV().fit(X, y).kinds_["code"] == "categorical"
+    with pytest.warns(TallybayesWarning, match="agree in 'code'"):
+        assert NaiveBayesCV().fit(X, y).kinds_["code"] == "categorical"
 
 
 def test_the_plain_model_still_ignores_them():

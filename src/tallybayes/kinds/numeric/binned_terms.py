@@ -243,7 +243,7 @@ class NumericLeaveOneOut(LeaveOneOut):
         elif self._unit == "number":
             n_values = len(np.unique(values))
             # A decimal such as the diagnosis 428.1 may be a code, but is more often a measurement.
-            times = _TIMES_A_DECIMAL if (values % 1).any() else _TIMES_A_CODE
+            times = _TIMES_A_DECIMAL if (values != np.floor(values)).any() else _TIMES_A_CODE
             recur = float(self.held.weights.sum()) >= times * n_values
             already_codes = n_values <= len(self._counts) and not self.kind.smoothing
             options["codes"] = n_values > 2 and recur and not already_codes

@@ -122,7 +122,8 @@ class Text(Kind):
         return self.min_count > 1 or self.drop_top > 0
 
     def for_rows(self, n_rows: float, unit: float) -> Kind:
-        return dataclasses.replace(self, alpha=self.alpha * unit)
+        # Repeats of a common word would otherwise rule the score.
+        return dataclasses.replace(self, alpha=self.alpha * unit, counts="binary")
 
     @property
     def counting(self) -> Kind:
