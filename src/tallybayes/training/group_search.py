@@ -26,6 +26,7 @@ _MOSTLY, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.99
 # By how much the labels must agree more within groups than between groups of similar values.
 # One column alone has no others to confirm it, so it needs more, and evidence beyond chance.
 _LABEL_GAIN, _LONE_LABEL_GAIN, _LONE_Z = 0.3, 0.6, 5.0
+_QUANTITIES = "number", "date", "time", "duration"
 _EXCESS = 20  # Over chance. It is high because so many sets of columns could have been tried.
 
 
@@ -122,7 +123,7 @@ class GroupSearch:
     def _are_groups(self, chosen: list[int]) -> bool:
         keys = self._hashes[chosen].sum(axis=0)
         pairs = _Partition(self._every, keys)
-        if not self._are_many_groups(pairs) or self._label_gain(pairs, chosen[0]) < _LABEL_GAIN:
+        if not self._are_many_groups(pairs) or self._label_gain(pairs, chosen) < _LABEL_GAIN:
             return False
         _, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
         cells = [Cells(self._hashes[j, rows], self._names[j] not in self._texts) for j in chosen]
@@ -135,16 +136,22 @@ class GroupSearch:
         kappa, error = self._label_kappa(pairs.first, pairs.second)
         if self._names[j] in self._texts:  # Prose does not repeat by chance.
             return kappa >= _LABEL_GAIN
-        return kappa > _LONE_Z * error and self._label_gain(pairs, j) >= _LONE_LABEL_GAIN
+        return kappa > _LONE_Z * error and self._label_gain(pairs, [j]) >= _LONE_LABEL_GAIN
 
-    def _label_gain(self, pairs: _Partition, start: int) -> float:
+    def _label_gain(self, pairs: _Partition, chosen: list[int]) -> float:
         """Equal quantities may have equal labels only because similar ones do."""
-        kappa = self._label_kappa(pairs.first, pairs.second)[0]
-        column = self._rows.columns[self._names[start]]
-        if kappa < _LABEL_GAIN or column.type not in ("number", "date", "time", "duration"):
-            return kappa
-        values = column.numbers()[0]
-        order = np.argsort(values, kind="stable")
-        next_up = np.searchsorted(values[order], values[pairs.first], side="right")
-        between, error = self._label_kappa(pairs.first, order[next_up % len(order)])
-        return kappa - max(between - error, 0)
+        kappa, between = self._label_kappa(pairs.first, pairs.second)[0], 0.0
+        for j in chosen:
+            column = self._rows.columns[self._names[j]]
+            if kappa - between >= _LABEL_GAIN and column.type in _QUANTITIES:
+                between = max(between, self._kappa_of_similar(pairs.first, column.numbers()[0]))
+        return kappa - between
+
+    def _kappa_of_similar(self, rows: Array, values: Floats) -> float:
+        """How far, at the least, some rows' labels agree with those of the next higher value."""
+        order = np.flatnonzero(~np.isnan(values))
+        order = order[np.argsort(values[order], kind="stable")]
+        next_up = np.searchsorted(values[order], values[rows], side="right")
+        has_next = next_up < len(order)
+        kappa, error = self._label_kappa(rows[has_next], order[next_up[has_next]])
+        return kappa - error

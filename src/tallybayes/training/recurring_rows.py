@@ -21,7 +21,7 @@ from tallybayes.training.sample import Sample
 _MOST_GROUPS = 200_000  # Each takes memory, which must not grow with the rows without end.
 _CONSTANT = 0.95  # The share of rows that have the cell of their group's first row.
 _TOLD_APART = 0.995  # The share of the groups that the columns must tell from every other.
-_MOST_COLUMNS = 16
+_SPARE_COMBINATIONS, _MOST_COLUMNS = 50, 16
 _PROBED_ROWS = 300
 _MOST_ROWS, _MOST_SCORES = 5000, 500_000
 _IMAGINED_ROWS = 1, 4
@@ -52,21 +52,25 @@ def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name,
     named = settings.reading("category", "text")
     ranks = {name: (len(np.unique(cells[name])), name in named) for name in cells}
     ranked = sorted((n for n in cells if ranks[n][0] > 1), key=ranks.__getitem__, reverse=True)
-    n = _columns_to_tell_apart([cells[name] for name in ranked[:_MOST_COLUMNS]])
+    columns = [cells[name] for name in ranked[:_MOST_COLUMNS]]
+    n = _columns_to_reach(_TOLD_APART * grouped.n_groups, columns)
     if n == 1 and (ranked[0] in named or len(ranked) == 1):
         return (ranked[0],)
+    if n is None or n == len(columns):
+        return ()
     # Columns that only just tell these groups apart would take some strangers for one of them.
-    return tuple(ranked[: n + 1]) if 0 < n < len(ranked) else ()
+    n_spare = _columns_to_reach(_SPARE_COMBINATIONS, columns[n:])
+    return tuple(ranked[: len(columns) if n_spare is None else n + n_spare])
 
 
-def _columns_to_tell_apart(columns: Sequence[Array]) -> int:
-    """How many of the columns it takes, or 0 if they cannot."""
+def _columns_to_reach(n_combinations: float, columns: Sequence[Array]) -> int | None:
+    """How many of the columns it takes to have so many different combinations, if they can."""
     keys = np.zeros(1, np.uint64)
     for n, hashes in enumerate(columns, 1):
         keys = mix(mix(keys) + hashes)
-        if len(np.unique(keys)) >= _TOLD_APART * len(keys):
+        if len(np.unique(keys)) >= n_combinations:
             return n
-    return 0
+    return None
 
 
 def weighed_recurring(model: Model, sample: Sample) -> Recurring:

@@ -119,7 +119,7 @@ class Numeric(Kind):
     def for_rows(self, n_rows: float, unit: float) -> Kind:
         if unit == 1 or not self.is_soft:
             return self
-        return replace(self, smoothing=round(n_rows**-0.5, 3))
+        return replace(self, smoothing=round(float(n_rows) ** -0.5, 3))
 
     @property
     def direction(self) -> int:
