@@ -30,6 +30,7 @@ _COMMANDS = {
     "sql": "sql",
     "onnx": "onnx",
     "scorecard": "scorecard",
+    "serve": "serve",
     "mail": "mail",
 }
 

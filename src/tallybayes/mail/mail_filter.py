@@ -207,7 +207,7 @@ class MailFilter:
     def filter(self, message: bytes) -> bytes:
         """Give the message back with one `X-Tallybayes` header, ours, and no other change."""
         _, verdict, probability = self.judge(message)
-        return with_field(message, HEADER, f"{verdict}; probability={probability:.6f}")
+        return with_field(message, HEADER, header_value(verdict, probability))
 
     def explain(self, message: bytes) -> MailExplanation:
         """Give a message's verdict, and the part that each known token had in it."""
@@ -284,6 +284,10 @@ class MailFilter:
         db = f" --db {shlex.quote(self.db)}" if self.db != default_path() else ""
         label = "ham" if n_spam else "spam"
         Notes(self.show_note).add(f"{problem} Run: tallybayes mail learn{db} --as {label} FOLDER")
+
+
+def header_value(verdict: str, probability: float) -> str:
+    return f"{verdict}; probability={probability:.6f}"
 
 
 def tokens(message: bytes) -> list[str]:

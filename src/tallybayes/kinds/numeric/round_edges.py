@@ -168,7 +168,7 @@ def _gains(counts: Floats, n_bins: int, direction: int) -> Floats:
 def _run_sums(values: Floats) -> Floats:
     """The sum of values[start:stop], for every start and stop."""
     before = np.append(0, np.cumsum(values))
-    return np.maximum(before - before[:, None], 0)
+    return np.asarray(np.maximum(before - before[:, None], 0))
 
 
 def _x_log_x(x: Floats) -> Floats:

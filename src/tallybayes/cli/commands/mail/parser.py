@@ -1,6 +1,6 @@
 """The table of mail commands, and the argument parser that is built from it."""
 
-from tallybayes.cli.commands.mail import arguments, imap, store_commands, verdict_commands
+from tallybayes.cli.commands.mail import arguments, imap, serve, store_commands, verdict_commands
 from tallybayes.cli.messages import UsageError
 
 TYPE_CHECKING = False
@@ -39,6 +39,11 @@ COMMANDS = {
         imap.filter_account,
         imap.imap_arguments,
         "Learn from an IMAP account, then move new spam from its inbox to Junk.",
+    ),
+    "serve": (
+        serve.serve,
+        serve.serve_arguments,
+        "Answer Exim, spamc and spamass-milter, as SpamAssassin's spamd does.",
     ),
     "classify": (
         verdict_commands.classify,

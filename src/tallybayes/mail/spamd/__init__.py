@@ -1,0 +1,1 @@
+"""The filter behind the protocol of SpamAssassin's spamd, which mail servers speak."""

@@ -1,0 +1,1 @@
+"""A model file, served over HTTP."""
