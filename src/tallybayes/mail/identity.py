@@ -21,12 +21,14 @@ def digests(message: Message) -> Digests:
     body = memoryview(message.data)[message.body_start :]
     format_1 = _hash(message.fields, body)
     original = unwrapped(message)
-    fields = [field for field in original.fields if not is_verdict(field[0])]
+    fields = original.fields
+    if any(map(is_verdict, dict(fields))):
+        fields = [field for field in fields if not is_verdict(field[0])]
     original_body = memoryview(original.data)[original.body_start :][:_BODY_PREFIX]
     found = [format_1]
-    if original is not message or fields != message.fields or len(body) > _BODY_PREFIX:
+    if fields is not message.fields or len(body) > _BODY_PREFIX:
         found.insert(0, _hash(fields, original_body))
-    if (untagged := without_subject_tag(fields)) != fields:
+    if (untagged := without_subject_tag(fields)) is not fields:
         found.insert(0, _hash(untagged, original_body))
     return tuple(found)
 

@@ -24,12 +24,15 @@ from tallybayes.mail.labels import FOLDER, LABELS, NOT_FILED, VERDICT, Claim, Fi
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import ID_SIZE, Ids
 
-COMMIT_SIZE = 1 << 23  # Bytes of token ids worth one transaction: about 2,000 messages.
+# Bytes of token ids worth one transaction: about 5,000 messages. Each large one rewrites every row
+# of counts, which is the largest cost of learning.
+COMMIT_SIZE = 1 << 24
 
 _BUCKETS, _ENTRY_SIZE = 2**16, 11
 _MANY_IDS = 30_000  # From here on, reading every row costs less than picking them.
 _BUCKETS_AT_ONCE = 1 << 13  # Rewriting rows takes memory for several copies of them.
-_FLUSH_SIZE = 1 << 24  # Bytes of token ids that may wait to be counted.
+_ROWS_AT_ONCE = 256
+_FLUSH_SIZE = 2 * COMMIT_SIZE  # Bytes of token ids that may wait to be counted.
 
 # A message as the store holds it: a digest, a label and token ids.
 Record = tuple[bytes, str, bytes]
@@ -227,13 +230,19 @@ class Changes:
             table = loops.count_ids(table, ids, spam, ham, buckets[0], buckets[-1])
         starts = memoryview(loops.index_table(table)).cast("q")
         entries = bytearray(table)  # sqlite3 binds this at once, but looks for an adapter of bytes.
-        rows, emptied = [], []
+        values: list[int | bytearray] = []
+        emptied = []
         for bucket in buckets:
             if row := entries[starts[bucket] * _ENTRY_SIZE : starts[bucket + 1] * _ENTRY_SIZE]:
-                rows.append((bucket, row))
+                values += bucket, row
             else:
                 emptied.append((bucket,))
-        self.db.executemany("REPLACE INTO counts VALUES (?, ?)", rows)
+        # Much of a statement's cost is in starting it, so each takes many rows.
+        for start in range(0, len(values), 2 * _ROWS_AT_ONCE):
+            some = values[start : start + 2 * _ROWS_AT_ONCE]
+            self.db.execute(
+                "REPLACE INTO counts VALUES (?, ?)" + ", (?, ?)" * (len(some) // 2 - 1), some
+            )
         self.db.executemany("DELETE FROM counts WHERE bucket = ?", emptied)
 
 

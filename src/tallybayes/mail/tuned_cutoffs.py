@@ -23,7 +23,8 @@ from tallybayes.notes import Notes
 
 _BATCH_SIZE = 1 << 20  # Bytes of token ids.
 _RETUNING_GROWTH = 0.05  # The change in either class at which tuning again is worth its time.
-_DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.1, 20
+# Of 1,500 ham, 0.7% scored over one half. With 100 spam among them 6% did, and with 1,100, 14%.
+_DOUBTFUL_SHARE, _DOUBTFUL_COUNT = 0.04, 20
 
 
 @dataclass(frozen=True)
