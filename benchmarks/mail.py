@@ -18,14 +18,12 @@ import sys
 import tarfile
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.data import locate_all
 from benchmarks.timing import TALLYBAYES, best_times, chosen, duration, process_usage, report
-from tallybayes.errors import TallybayesWarning
 from tallybayes.mail import MailFilter
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, verdict
 from tallybayes.mail.headers import normalised
@@ -47,6 +45,7 @@ class Message:
 class Ours:
     def __init__(self, folder: str) -> None:
         self.filter = MailFilter(Path(folder, "mail.db"))
+        self.filter.show_note = lambda note: None  # Some stores are small on purpose.
 
     def learn(self, paths: list[Path], label: str) -> None:
         self.filter.learn(paths, label)
@@ -248,8 +247,7 @@ def order(messages: list[Message], folder: Path) -> None:
     messages, counts = sorted(messages, key=arrival), []
     for kind in Ours, Bogofilter:
         judged = []
-        with trained(kind, []) as program, warnings.catch_warnings():
-            warnings.simplefilter("ignore", TallybayesWarning)
+        with trained(kind, []) as program:
             for message in messages:
                 judged += program.classify([message.path])
                 program.learn([message.path], message.label)

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from tallybayes.errors import InputError
-from tallybayes.mail import MailFilter, tokens
+from tallybayes.mail import MailFilter
 from tests.mail.accounts import learnt_as
-from tests.mail.made_up import HAM, SPAM, STRANGE, english, mail, maildir, many, mbox
+from tests.mail.made_up import HAM, SPAM, STRANGE, digest, english, mail, maildir, many, mbox
 from tests.mail.test_store import SAVED, backup, contents
 
 DAY = 86_400
@@ -151,14 +151,13 @@ def test_a_sender_s_copy_of_our_verdict_is_not_taken_for_it(trained, junk):
 )
 def test_a_copy_with_a_tagged_subject_is_the_same_message(empty, tag):
     tagged = HAM.replace(b"Subject:", b"Subject: " + tag.encode())
-    assert tokens(tagged) == tokens(HAM)
     empty.learn(tagged, "spam")
     assert empty.learn(HAM, "ham") == (0, 1, 0)
 
 
 @pytest.mark.parametrize("start", ["[Spambayes]", "[spam-l]", "Spam:", "Re: [SPAM]"])
-def test_a_subject_about_spam_keeps_its_words(start):
-    assert tokens(b"Subject: %s hello" % start.encode()) != tokens(b"Subject: hello")
+def test_a_subject_about_spam_is_not_a_tag(start):
+    assert digest(b"Subject: %s hello" % start.encode()) != digest(b"Subject: hello")
 
 
 def test_expiry_forgets_old_inferences_exactly_and_keeps_corrections(empty, tmp_path, monkeypatch):

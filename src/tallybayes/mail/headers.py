@@ -46,14 +46,6 @@ _VERDICT_FAMILIES = tuple(
     x-purgate""".split()
 )
 
-# What filters put before a subject: [SPAM], ***SPAM*** (7.1), {Spam?}, [Possible Spam], SPAM:.
-# Digests of format 3 are made without it, so this is fixed too.
-_VERDICT_WORDS = rb"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)"
-_SUBJECT_TAG = (
-    rb"(?i)(?:\s{0,9}(?:[\[{(*]{1,9} ?%s[\d .:=/?+-]{0,20}(?:\([\d./]{1,12}\) ?)?[\]})*]{1,9}"
-    rb"(?: ?\(\d{1,3}\.[\d./]{1,9}\))?:?|(?-i:SPAM):)){1,3}" % _VERDICT_WORDS
-)
-
 # Thunderbird and Evolution keep their flags as hexadecimal bits. Mutt, Alpine, KMail and Dovecot
 # keep letters, of which D is for deleted.
 _FLAG_FIELDS = rb"(?i)\n(x-mozilla-status2?|x-evolution|x-status|status):[ \t]*(\S*)"
@@ -144,22 +136,6 @@ def _kept(name: bytes) -> bytes | None:
 def is_verdict(name: bytes) -> bool:
     """Say whether a field that `read_fields` gave holds another filter's opinion."""
     return name.startswith(_VERDICT_FAMILIES)
-
-
-def without_subject_tag(fields: list[Field]) -> list[Field]:
-    """Take another filter's verdict off the subject.
-
-    >>> without_subject_tag([(b"subject", b" ***SPAM*** [spam-news] Hello")])
-    [(b'subject', b' [spam-news] Hello')]
-    """
-    for index, (name, value) in enumerate(fields):
-        if name == b"subject":
-            start = value[:60].lower()
-            # Looking for the words first spares most deliveries the compiling of the pattern.
-            if (b"spam" in start or b"junk" in start) and (tag := re.match(_SUBJECT_TAG, value)):
-                return [*fields[:index], (name, value[tag.end() :]), *fields[index + 1 :]]
-            break
-    return fields
 
 
 def with_field(message: bytes, name: str, value: str) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tallybayes.mail.decoding import TextDecoder, from_transfer
-from tallybayes.mail.headers import MAX_HEADER, Field, Message, read_fields, without_subject_tag
+from tallybayes.mail.headers import MAX_HEADER, Field, Message, read_fields
 
 MAX_PART_TEXT = 512 * 1024
 MAX_TEXT = 1024 * 1024
@@ -40,7 +40,7 @@ class Content:
         self.urls: list[bytes] = []
         self.tags: set[bytes] = set()
         original = unwrapped(message)
-        self.fields, self._message = without_subject_tag(original.fields), original.data
+        self.fields, self._message = original.fields, original.data
         self._bytes_left, self._parts_left = MAX_TEXT, MAX_PARTS
         self._read_body(self.fields, original.body_start, len(original.data), depth=0)
 
