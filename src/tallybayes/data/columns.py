@@ -30,6 +30,7 @@ Strings = Any  # As the kernel takes them: see `kernel.twin.Strings`.
 BATCH_ROWS = 2**18
 EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
+_LONGEST_DATE = 64
 _QUANTITIES = ("number", "date", "time", "duration")
 
 
@@ -181,7 +182,9 @@ class Column(ABC):
 
     def _has_a_quantity(self) -> bool:
         """Tell whether any string is a time of day or a date."""
-        strings = (cell for cell in self.cells() if isinstance(cell, str))
+        strings = (
+            cell for cell in self.cells() if isinstance(cell, str) and len(cell) < _LONGEST_DATE
+        )
         return any(type_as_written(s) != "string" for s in strings if ":" in s or "-" in s)
 
     def key_hashes(self) -> NDArray[np.uint64]:

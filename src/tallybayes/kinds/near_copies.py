@@ -16,13 +16,14 @@ from tallybayes.kinds.text.tokens import tokenise, weighed
 
 # A text is compared with so many of the next longer ones that have each of its rarest words.
 _RAREST, _COMPARED = 4, 5
+_MOST_TEXTS = 50  # A word in more texts than this is not rare.
 _LEAST_SHARE = 0.8  # Of the shorter text's words, weighed by their inverse document frequency.
 # A shorter text than this must be quoted whole. Short ones that differ in a word are the lines of
 # one template, such as a payee's on a bank statement, and later rows will be more of the same.
 _FEW_WORDS = 15
 # Among n texts, some two share words of summed idf 2 ln n by chance.
 _LEAST_LOGS = 3
-_ENOUGH_WORDS = 25  # Long texts are compared on a sample of the vocabulary that leaves so many.
+_ENOUGH_WORDS = 16  # Long texts are compared on a sample of the vocabulary that leaves so many.
 
 
 class NearCopies(NamedTuple):
@@ -54,12 +55,10 @@ def _words(texts: Batch, name: Name) -> tuple[Bags, int]:
     They are from one in so many words of the vocabulary, which is given too.
     """
     vocabulary = Vocabulary()
-    words = weighed(
-        tokenise(Text(digits=True), texts, name, vocabulary, True), len(vocabulary), "raw"
-    )
-    step = max(1, int(np.median(words.sizes())) // _ENOUGH_WORDS)
+    tokens = tokenise(Text(digits=True), texts, name, vocabulary, add=True)
+    step = max(1, int(np.median(tokens.sizes())) // (2 * _ENOUGH_WORDS))  # Half are repeats.
     kept = mix(np.arange(len(vocabulary), dtype=np.uint64)) % np.uint64(step) == 0
-    words = words.where(kept[words.ids])
+    words = weighed(tokens.where(kept[tokens.ids]), len(vocabulary), "raw")
     ids = np.sort(words.owners().astype(np.int64) << 32 | words.ids).astype(np.int32)
     return Bags(words.starts, ids, np.log(len(texts) / np.bincount(ids)[ids])), step
 
@@ -78,7 +77,7 @@ def _close_pairs(words: Bags, step: int) -> tuple[Array, Array]:
 
 def _candidates(words: Bags, sizes: Floats) -> tuple[Array, Array]:
     n_texts = np.bincount(words.ids)
-    words = words.where(n_texts[words.ids] > 1)
+    words = words.where(((n_texts > 1) & (n_texts <= _MOST_TEXTS))[words.ids])
     owners, ids = words.owners().astype(np.int64), words.ids.astype(np.int64)
     by_size = np.argsort(sizes, kind="stable")
     # Each word's texts, the shortest first, as sorted numbers.
@@ -89,7 +88,8 @@ def _candidates(words: Bags, sizes: Floats) -> tuple[Array, Array]:
     places = np.searchsorted(postings[: len(ids)], entries[rarest])
     word, rank = np.divmod(postings[places[:, None] + np.arange(1, _COMPARED + 1)], words.n)
     pairs = (owners[rarest, None] * words.n + by_size[rank])[word == ids[rarest, None]]
-    return np.divmod(np.unique(pairs), words.n)
+    pairs.sort()
+    return np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], words.n)
 
 
 def _connected(n: int, first: Array, second: Array) -> Array:

@@ -166,7 +166,10 @@ def choose_counting(
     for candidate in _candidates(name, sample):
         equal = (EQUAL_WEIGHTS,) * candidate.n_families
         kind = dataclasses.replace(
-            candidate, alpha=candidate.alpha * held.unit, unit=held.unit, token_weights=equal
+            candidate,
+            alpha=_rounded(candidate.alpha * held.unit),
+            unit=held.unit,
+            token_weights=equal,
         )
         counts = TextCounts(name, kind, held.n_classes)
         counts.count(sample, classes)
