@@ -204,7 +204,12 @@ def judge(
     n_groups = 0 if dispersion is None else dispersion.n_groups
     # One of two classes is the other's mirror image.
     share = _FALSE_ALARMS / 2 / (2 if len(classes) == 2 else len(classes) + 1)
-    test = _Test(_critical(share, n_groups), _critical(share / 10, n_groups), _critical(share, 0))
+    test = _Test(
+        overall=_critical(share, n_groups),
+        tenth=_critical(share / 10, n_groups),
+        normal=_critical(share, 0),
+        one_class=int(np.count_nonzero(scorecard.support)) < 2,
+    )
 
     curves = [
         test.curve(label, scorecard.curve_at(c), units[c + 1])
@@ -235,6 +240,7 @@ class _Test:
     overall: float
     tenth: float
     normal: float
+    one_class: bool  # Whether all the rows are of it.
 
     def curve(
         self, label: Label, curve: Curve, unit: float, cases: float | None = None
@@ -244,8 +250,8 @@ class _Test:
         levels = np.array([rows, rows * (curve.lows + curve.highs) / 2, curve.positives])
         if cases is None:
             cases = min(levels[1].sum(), rows.sum() - levels[1].sum())
-        # Rows that hold no case cannot show whether cases come in groups.
-        fewest = _MATERIAL_CASES if curve.auc() is not None else _ENOUGH_CASES
+        # Rows that hold no case cannot show whether cases come in groups, or with more weight.
+        fewest = _ENOUGH_CASES if self.one_class or curve.auc() is None else _MATERIAL_CASES
         least_gap = max(_MATERIAL_SHARE * cases, fewest * unit)
 
         def counts(start: int, stop: int, critical: float) -> Counts:
