@@ -52,7 +52,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/test-group: pyproject.toml | .venv/installed
-	$(BIN)/pip install --quiet --group test --editable ".[imap,onnx,plot,serve,spark,sql]"
+	$(BIN)/pip install --quiet --group test --editable ".[encoder,imap,onnx,plot,serve,spark,sql]"
 	touch $@
 
 .venv/%-group: pyproject.toml | .venv/installed

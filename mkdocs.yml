@@ -28,6 +28,7 @@ nav:
   - Home: index.md
   - Start here:
       - Tutorial: tutorial.md
+      - Routing tickets: routing.md
       - How it works: how-it-works.md
   - Training:
       - tables.md

@@ -11,6 +11,7 @@ NAMES = (
     "arrival",
     "accuracy",
     "text",
+    "encoder",
     "suspects",
     "verdicts",
     "drift",

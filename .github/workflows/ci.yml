@@ -44,7 +44,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install "pip>=25.1"
-      - run: python -m pip install --group test --editable ".[imap,onnx,plot,serve,sql]"
+      - run: python -m pip install --group test --editable ".[encoder,imap,onnx,plot,serve,sql]"
       - run: tallybayes --version | grep "compiled kernel"
       - run: tallybayes demo
       # These need no servers, browser or Unix programs.

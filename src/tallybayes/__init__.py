@@ -20,6 +20,7 @@ _HOMES = {
     "TallybayesWarning": "errors",
     "Text": "kinds.text.options",
     "UnseenValueWarning": "errors",
+    "Vector": "kinds.vector.options",
     "drift": "evaluation.drift",
     "evaluate": "evaluation.assessment",
     "load": "estimators.stored",
@@ -39,6 +40,7 @@ __all__ = [
     "TallybayesWarning",
     "Text",
     "UnseenValueWarning",
+    "Vector",
     "drift",
     "evaluate",
     "load",
@@ -62,6 +64,7 @@ if TYPE_CHECKING:
     from tallybayes.kinds.pairs.options import Pair
     from tallybayes.kinds.recurring import Recurring
     from tallybayes.kinds.text.options import Text
+    from tallybayes.kinds.vector.options import Vector
 else:
 
     def __getattr__(name):

@@ -4,6 +4,7 @@ Work that may have something to say is given a `Notes` to add to. Whoever makes 
 what becomes of them: a public function warns, a command prints, and a server sends them back.
 """
 
+import contextlib
 import os
 import sys
 import warnings
@@ -59,7 +60,8 @@ class Notes:
 
 def warn(note: Note) -> None:
     """Give a note as a warning that points at the line that called into the package."""
-    package = os.path.dirname(__file__) + os.sep
+    # A function under a context manager's decorator is called from contextlib.
+    package = os.path.dirname(__file__) + os.sep, contextlib.__file__
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

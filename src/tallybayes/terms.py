@@ -250,6 +250,37 @@ class Normal:
         return logs
 
 
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A term for a vector x: (x − centre) @ slopes + intercepts. A missing one adds nothing.
+
+    Attributes
+    ----------
+    centre : ndarray of shape (width,)
+        The mean of the training vectors.
+    slopes : ndarray of shape (width, n_classes)
+    intercepts, counts : ndarray of shape (n_classes,)
+    means : ndarray of shape (n_classes, width)
+    scatter : ndarray of shape (width, width)
+        The sum over the training rows of (x − mean)(x − mean)ᵀ, each with its own class's mean.
+    """
+
+    column: Name
+    centre: Floats
+    slopes: Floats
+    intercepts: Floats
+    counts: Floats
+    means: Floats
+    scatter: Floats
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        return (self.column,)
+
+    def logs_at(self, vectors: Floats) -> Floats:
+        return (vectors - self.centre) @ self.slopes + self.intercepts
+
+
 class Tokenising(NamedTuple):
     """How texts are split and counted: the options of the kernel's `encode` and `encode_views`.
 
@@ -324,6 +355,8 @@ class Credits:
         For each entry, its shares of its row's tokens.
     vocabulary : Vocabulary or None
         Has words that were never learnt too. None if the ids are the term's own.
+    embedding_logs : ndarray of shape (n_entries, n_classes) or None
+        Each entry's share of the term of its row's embedding.
     """
 
     rows: Array
@@ -331,6 +364,7 @@ class Credits:
     words: Ids
     tokens: Bags
     vocabulary: Vocabulary | None = None
+    embedding_logs: Floats | None = None
 
 
 class Tokens(ABC):
@@ -406,6 +440,15 @@ class Tokens(ABC):
         """The term for an amount of 1 of each token, shaped (tokens, n_classes)."""
         return self.bag_logs(Bags(np.arange(len(ids) + 1, dtype=np.int64), ids.astype(np.int32)))
 
+    @property
+    def embedding(self) -> Linear | None:
+        """The term of the text's embedding, if an encoder adds that to those of its tokens."""
+        return None
+
+    def credited_logs(self, credits: Credits, entries: Array) -> Floats:
+        logs = self.bag_logs(credits.tokens.take(entries))
+        return logs if credits.embedding_logs is None else logs + credits.embedding_logs[entries]
+
     def credited_words(self, credits: Credits, entries: Array) -> list[str]:
         if credits.vocabulary is None:
             return self.words_of(credits.words[entries])
@@ -425,7 +468,7 @@ class Tokens(ABC):
             yield ids, self.logs_of(ids), self.counts.take(ids).dense(n_classes)
 
 
-Shape = Lookup | Combinations | Normal | Tokens
+Shape = Lookup | Combinations | Normal | Linear | Tokens
 
 
 def intervals_of(shape: Shape) -> Intervals | None:

@@ -12,6 +12,8 @@ import pytest
 from tallybayes import NaiveBayes, NaiveBayesCV, Text
 from tallybayes.inspection.odds import factor
 from tallybayes.report import word_tables
+from tests.encoder.toy import tickets, write_encoder
+from tests.kinds.test_vector import draw
 from tests.report.pages import chances, enter, expected
 from tests.support import shared_data
 
@@ -113,3 +115,16 @@ def test_too_many_words_are_left_out(visit, mixed, monkeypatch):
     row = X.drop(columns=["id", "note"]).iloc[0].to_dict()
     enter(page, row)
     assert chances(page) == expected(model, row)
+
+
+def test_embeddings_are_shown_but_cannot_be_typed(visit, tmp_path):
+    texts, y = tickets(60)
+    encoder = write_encoder(tmp_path / "toy")
+    X = {"text": texts, "photo": draw(60)[0], "size": ["S", "L", "L", "S"] * 15}
+    model = NaiveBayes(kinds={"text": Text(encoder=encoder)}).fit(X, y)
+    page = visit(model)
+    assert "use tallybayes explain" in page.inner_text("#try")
+    assert not page.locator("textarea").count()
+    assert "like b" in page.inner_text("#cards")
+    enter(page, {"size": "S"})
+    assert chances(page) == expected(model, {"size": "S"})

@@ -22,8 +22,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, Text, load
 from tallybayes.errors import InputError
 from tallybayes.spark import fit, predict, tree
+from tests.encoder.toy import tickets, write_encoder
 from tests.export.agreement import AWKWARD, Agreement, each_its_own_share, mixed
 from tests.export.engines import Engine
+from tests.kinds.test_vector import draw
 from tests.spark import cluster
 from tests.spark.manual import examples
 from tests.support import WEATHER, program
@@ -125,6 +127,15 @@ class TestFit:
         assert not hasattr(estimator, "classes_")
         assert_same(model, estimator.fit(table, "y"))
         assert model.kind_reasons_ == estimator.kind_reasons_
+
+    def test_vectors_and_an_encoder_give_one_machine_s_model(self, spark, tmp_path):
+        texts, y = tickets(90)
+        table = pa.table({"text": texts, "v": draw(90)[0].tolist(), "y": y})
+        estimator, frame = NaiveBayesCV(encoder=write_encoder(tmp_path)), spread(spark, table)
+        model = fit(estimator, frame, "y")
+        expected = estimator.fit(table, "y").predict_proba(table)[:, 0]
+        found = predict(model, frame).toArrow()["p_b"].to_pylist()
+        assert sorted(found) == pytest.approx(sorted(expected))
 
     def test_the_result_is_an_ordinary_estimator(self, spark, tmp_path):
         table = pa.table({"x": [1.0, 3, 5, 7], "y": list("AABB")})

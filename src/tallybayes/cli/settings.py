@@ -26,8 +26,9 @@ _FLAGS = [
         "--kind",
         multiple=True,
         metavar="COLUMN=KIND",
-        help="Set a column's kind: categorical, numeric, gaussian, text or ignore. Options go in "
-        "brackets: 'body=text(ngrams=2)'. Repeat for more columns, or give KIND alone for all.",
+        help="Set a column's kind: categorical, numeric, gaussian, text, vector or ignore. Options "
+        "go in brackets: 'body=text(ngrams=2)'. Repeat for more columns, or give KIND alone for "
+        "all.",
     ),
     click.option(
         "--m", type=float, metavar="M", help="Imagined rows in the m-estimate; 0 for no smoothing."
@@ -62,6 +63,12 @@ _FLAGS = [
         help="Give each number at most N hard bins with round edges, as a scorecard needs.",
     ),
     click.option(
+        "--encoder",
+        metavar="NAME",
+        help="Also score each text's embedding by this model, from Hugging Face or a folder. Try "
+        "Xenova/all-MiniLM-L6-v2.",
+    ),
+    click.option(
         "--max-samples",
         type=click.IntRange(min=10),
         metavar="N",
@@ -89,6 +96,7 @@ class Choices:
     pairs: str | None
     pair: tuple[tuple[str, str], ...]
     bins: int | None
+    encoder: str | None
     max_samples: int | None
     seed: int | None
 
@@ -126,6 +134,7 @@ class Choices:
             "missing": self.missing,
             "pairs": self._pairs(tables),
             "bins": self.bins,
+            "encoder": self.encoder,
             "max_samples": self.max_samples,
             "random_state": None if self.plain else self.seed,
         }
@@ -136,6 +145,11 @@ class Choices:
         }
         if self.plain and (flag := next(filter(tuning.get, tuning), None)):
             raise InputError(f"--plain tunes nothing, so {flag} clashes.", "Drop one.")
+        if self.plain and self.encoder is not None:
+            raise InputError(
+                "--plain tunes nothing, so --encoder clashes.",
+                "Drop one, or give --kind 'COLUMN=text(encoder=NAME)'.",
+            )
         given = {name: value for name, value in given.items() if value is not None}
         return PlainParameters(**given) if self.plain else TunedParameters(**given)
 

@@ -69,6 +69,13 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, layouts + views) and not pa.types.is_map(kind)
 
 
+def is_number_list(kind: pa.DataType) -> bool:
+    types = pa.types
+    return is_list(kind) and (
+        types.is_floating(kind.value_type) or types.is_integer(kind.value_type)
+    )
+
+
 def without_views(array: pa.Array) -> pa.Array:
     """Replace string views, which polars writes and most of Arrow's functions refuse."""
     if isinstance(array.type, pa.ListViewType | pa.LargeListViewType):

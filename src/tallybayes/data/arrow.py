@@ -121,6 +121,8 @@ class ArrowColumn(Column):
             return "empty"
         if self._is_coded:
             return "category"
+        if arrays.is_number_list(self._array.type):
+            return "vector"
         if self._is_strings:
             return self._written_type or "string"
         return super().type if self._plain is None else self._plain.type
@@ -185,6 +187,16 @@ class ArrowColumn(Column):
     def values(self) -> Any:
         """The cells as one Arrow array."""
         return self._array
+
+    def number_lists(self) -> tuple[Array, Array, Floats]:
+        if not arrays.is_number_list(self._array.type):
+            return super().number_lists()
+        import pyarrow.compute as pc
+
+        rows = np.flatnonzero(self.present())
+        lengths, _ = ArrowColumn(pc.list_value_length(self._array)).numbers()
+        values, _ = ArrowColumn(self._array.flatten()).numbers()
+        return rows, lengths[rows].astype(np.intp), values
 
     def joined(self, others: Sequence[Self]) -> Column:
         parts = [column._array for column in (self, *others)]

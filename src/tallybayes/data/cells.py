@@ -52,7 +52,17 @@ def type_of(cell: Any) -> str:
     is_list = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim)
     if is_list and all(word is None or isinstance(word, str | bytes) for word in cell):
         return "words"
-    return "object"
+    return "vector" if is_number_list(cell) else "object"
+
+
+def is_number_list(cell: Any) -> bool:
+    """Recognise a list, tuple or one-dimensional array of numbers, some of which may be None."""
+    if isinstance(cell, np.ndarray) and cell.dtype != object:
+        return cell.ndim == 1 and cell.dtype.kind in "iuf"
+    return isinstance(cell, list | tuple | np.ndarray) and all(
+        each is not bool and issubclass(each, numbers.Real | type(None))
+        for each in set(map(type, cell))
+    )
 
 
 def iso_date(text: str) -> dt.datetime | None:

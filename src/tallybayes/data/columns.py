@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tallybayes.data.cells import (
     float32_key,
     is_missing,
+    is_number_list,
     key_of,
     number_of,
     offset_of,
@@ -31,6 +32,7 @@ BATCH_ROWS = 2**18
 EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
 _LONGEST_DATE = 64
+_VECTORS_AT_ONCE = 1024
 _QUANTITIES = ("number", "date", "time", "duration")
 
 
@@ -61,8 +63,8 @@ class Column(ABC):
     def type(self) -> str:
         """What the cells are.
 
-        One of empty, number, date, time, duration, boolean, category, string, words, counts and
-        object. Strings that are all times of day, or all ISO dates, are of that type.
+        One of empty, number, date, time, duration, boolean, category, string, words, vector,
+        counts and object. Strings that are all times of day, or all ISO dates, are of that type.
         """
         cells = [cell for cell in self.cells() if not is_missing(cell)]
         found = set(map(type_of, cells))
@@ -134,6 +136,19 @@ class Column(ABC):
         bounds = np.cumsum([0, *map(len, lists)], dtype=np.int64)
         return [word for words in lists for word in words], bounds
 
+    def number_lists(self) -> tuple[Array, Array, Floats]:
+        """The rows that are not missing, the length of each one's list, and all their numbers."""
+        rows, cells = np.flatnonzero(self.present()), self.cells()
+        lists = [np.zeros(0)]
+        for row in rows.tolist():
+            try:
+                if not is_number_list(cells[row]):
+                    raise CellError(row, cells[row])
+                lists.append(np.asarray(cells[row], np.float64))
+            except OverflowError:
+                raise CellError(row, cells[row]) from None
+        return rows, np.array(list(map(len, lists[1:])), np.intp), np.concatenate(lists)
+
     def ids(self, vocabulary: loops.Vocabulary, add: bool) -> Ids:
         """Number the cells as categories."""
         if self._numbered is not None and add:
@@ -162,6 +177,10 @@ class Column(ABC):
     def hashes(self) -> NDArray[np.uint64]:
         """A hash of each cell, whatever its storage and the other cells; 0 if it is missing."""
         column_type = self.type
+        if column_type == "vector":
+            starts = range(0, len(self), _VECTORS_AT_ONCE)
+            parts = [self.take(slice(start, start + _VECTORS_AT_ONCE)) for start in starts]
+            return np.concatenate([part._vector_hashes() for part in parts])
         if column_type in _QUANTITIES:
             values = self.numbers()[0]
             hashes = np.where(np.isnan(values), np.uint64(0), ~(values + 0.0).view(np.uint64))
@@ -178,6 +197,15 @@ class Column(ABC):
             for quantity in _QUANTITIES:
                 if len(rows := np.flatnonzero(types == quantity)):
                     hashes[rows] = self.take(rows).hashes()
+        return hashes
+
+    def _vector_hashes(self) -> NDArray[np.uint64]:
+        rows, lengths, values = self.number_lists()
+        bounds = np.append(0, np.cumsum(lengths))
+        positions = np.arange(len(values)) - np.repeat(bounds[:-1], lengths)
+        entries = mix(mix(~(values + 0.0).view(np.uint64)) + positions.astype(np.uint64))
+        hashes = np.zeros(len(self), np.uint64)
+        hashes[rows] = np.diff(np.append(np.uint64(0), np.cumsum(entries))[bounds])
         return hashes
 
     def _has_a_quantity(self) -> bool:

@@ -133,6 +133,8 @@ def column_of(values: Any) -> Column:
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported.", "Give the real and imaginary parts apart.")
+    if array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind in "iuf":  # A vector a row.
+        return ObjectColumn(list(array))
     masked = isinstance(values, np.ma.MaskedArray)
     if array.dtype.kind == "U" and not masked:  # Among strings, NumPy turns NaN into "nan".
         return ObjectColumn([None if cell == "nan" else cell for cell in array.tolist()])

@@ -28,7 +28,7 @@ from tallybayes.inspection import explanation, tables
 from tallybayes.inspection.contributions import Contributions, contributions
 from tallybayes.inspection.importance import importances
 from tallybayes.kinds.base import Kind
-from tallybayes.model import Model, file, single_rows
+from tallybayes.model import Model, decisions, file, single_rows
 from tallybayes.model.decisions import Policy
 from tallybayes.model.model import Score
 from tallybayes.model.remarks import Remarks
@@ -36,6 +36,11 @@ from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count
 from tallybayes.training import LocalSource, Source, train, updates
+from tallybayes.training.descriptions import (
+    add_descriptions,
+    checked_descriptions,
+    train_on_descriptions,
+)
 from tallybayes.training.parameters import Trainable, examples_for, only_kind
 from tallybayes.training.unlabelled import add_guesses
 from tallybayes.validation import check_number
@@ -100,6 +105,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         *,
         groups: Any = None,
         unlabelled: Any = None,
+        descriptions: Any = None,
     ) -> Self:
         """Learn from labelled rows, forgetting any learnt before.
 
@@ -119,10 +125,17 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         unlabelled : optional
             More rows like X, whose texts are counted under guessed classes. This helps where
             labels are few and classes are topics. The guesses cannot be unlearnt.
+        descriptions : dict of class to str, optional
+            Some classes in words. Each counts as one more row of its class, which need have no
+            other.
         """
         _warn_of_column_vector(y)
         notes = Notes(warn)
         parameters = self._parameters()
+        described = {} if descriptions is None else checked_descriptions(descriptions)
+        if described and (rowless := train_on_descriptions(X, described, parameters, notes)):
+            self._model = rowless
+            return self
         examples = examples_for(parameters, X, y, sample_weight, notes)
         examples.group_by(groups)
         source: Source = LocalSource(examples, thread_count(self.n_jobs))
@@ -131,6 +144,8 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         model = train(source, parameters, notes)
         if unlabelled is not None:
             add_guesses(model, source, unlabelled, notes)
+        if described:
+            add_descriptions(model, described, notes)
         self._model = model
         vars(self).pop("feature_names_in_", None)
         return self
@@ -259,6 +274,15 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         found = model.probabilities_one(row, warn)
         return dict.fromkeys(model.all_classes, 0.0) | found if model.declared else found
 
+    def familiarity(self, X: Any) -> Floats:
+        """Give the share of held-out training rows that were less typical than each row.
+
+        Shaped (n_rows,). Of new rows like those, 5% fall below 0.05, and one on another subject is
+        near 0. The model must be tuned, with a text or vector column.
+        """
+        with self._named_in_errors():
+            return decisions.familiarity(self._fitted, self._model.batches(X, Notes(warn)))
+
     def decide(
         self,
         X: Any,
@@ -266,6 +290,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         min_probability: float | None = None,
         *,
         threshold: Any = None,
+        min_familiarity: float | None = None,
     ) -> Array:
         """Give each row's class by costs or thresholds, shaped (n_rows,).
 
@@ -280,11 +305,21 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
             Give None where the chosen class is less likely than this.
         threshold : dict of class to float, optional
             Choose that class from that probability up, and never below it.
+        min_familiarity : float, optional
+            Give None where a row's `familiarity` is below this. With `min_probability` the
+            default is 0.01, if the model can measure it, and otherwise 0.
         """
         policy = Policy.parse(self._fitted.all_classes, costs, min_probability, threshold)
-        chosen, decided = policy.choose(self.predict_proba(X))
+        least = decisions.least_familiarity(self._model, policy, min_familiarity)
+        remarks, jobs = Remarks(Notes(warn)), thread_count(self.n_jobs)
+        with self._named_in_errors():
+            probabilities, found = decisions.measured(self._model, X, least, remarks, jobs)
+        remarks.report()
+        chosen, decided = policy.choose(self._for_all_classes(probabilities, 0))
+        if found is not None:
+            decided &= found >= least
         labels: Array = self.classes_[chosen]
-        if min_probability is not None or not decided.all():
+        if min_probability is not None or min_familiarity is not None or not decided.all():
             labels = labels.astype(object)
             labels[~decided] = None
         return labels
@@ -296,6 +331,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         threshold: Any = None,
         costs: Any = None,
         min_probability: float | None = None,
+        min_familiarity: float | None = None,
         top: int | None = None,
         reasons: int | None = None,
         reasons_for: Label = None,
@@ -304,7 +340,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
 
         Parameters
         ----------
-        X, threshold, costs, min_probability
+        X, threshold, costs, min_probability, min_familiarity
             As for `decide`, which gives the column ``prediction``.
         top : int, optional
             Give only this many likeliest classes, as ``class_1``, ``probability_1`` and so on.
@@ -317,7 +353,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         from tallybayes.export.predictions import PredictionColumns
 
         policy = Policy.parse(self._fitted.classes, costs, min_probability, threshold)
-        predictions = PredictionColumns(self._model, policy, Notes(warn), top, reasons, reasons_for)
+        predictions = PredictionColumns(
+            self._model, policy, Notes(warn), top, reasons, reasons_for, min_familiarity
+        )
         with self._named_in_errors():
             return predictions.table(X, thread_count(self.n_jobs))
 

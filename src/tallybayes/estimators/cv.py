@@ -31,6 +31,9 @@ class NaiveBayesCV(BaseNaiveBayes):
         Tune on at most this many distinct rows. Every row is counted.
     random_state : int
         Seeds the choice of those rows.
+    encoder : str or path, optional
+        A pretrained model, on Hugging Face or in a local folder, whose embedding of each text is
+        scored beside its words. It needs the extra ``encoder``, and is downloaded on first use.
     n_jobs : int, optional
         Threads for counting, tuning and predicting; -1 for one per core.
 
@@ -66,6 +69,7 @@ class NaiveBayesCV(BaseNaiveBayes):
         bins: int | None = None,
         max_samples: int = 50_000,
         random_state: Any = 0,
+        encoder: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.m = m
@@ -77,7 +81,12 @@ class NaiveBayesCV(BaseNaiveBayes):
         self.bins = bins
         self.max_samples = max_samples
         self.random_state = random_state
+        self.encoder = encoder
         self.n_jobs = n_jobs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An earlier release's pickle lacks the parameters that have been added since.
+        super().__setstate__(vars(NaiveBayesCV()) | state)
 
     def _parameters(self) -> TunedParameters:
         return TunedParameters(**self._training_arguments())

@@ -11,6 +11,7 @@ from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, labels_of, union
 from tallybayes.data.replay import rereadable
 from tallybayes.display import counted, quoted
+from tallybayes.encoder.cache import ENCODED
 from tallybayes.errors import InputError
 from tallybayes.evaluation.date_finder import DateFinder
 from tallybayes.evaluation.result import Evaluation
@@ -36,6 +37,7 @@ from tallybayes.validation import check_number
 FOLDS = 5
 
 
+@ENCODED.keeping_all()
 def cross_validate(
     parameters: Parameters,
     examples: Examples,

@@ -1,5 +1,6 @@
 """Predictions as a table to work through: the decision, the probabilities and the reasons."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,20 +8,26 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes.data.arrays import from_numpy, strings
+from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Floats
 from tallybayes.data.frames import frames_of
 from tallybayes.data.labels import Label
+from tallybayes.encoder.cache import ENCODED
 from tallybayes.export.names import output_names
 from tallybayes.inspection.reasons import reasons
 from tallybayes.io.table_writers import label_array
 from tallybayes.model import Model
-from tallybayes.model.decisions import Policy, index_of
+from tallybayes.model.decisions import Policy, familiarity, index_of, least_familiarity, measured
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes
 from tallybayes.validation import check_number
 
 _DEFAULT_REASONS = 3  # When their class is given, but not their number.
 _CELLS_AT_ONCE = 2**19  # Rows × classes. As text, a cell takes about a hundred bytes on its way.
+_CHECKED_ROWS = 200  # Of each batch, where familiarity is measured only for a note.
+_UNFAMILIAR = 0.05  # So many rows like the training rows have a familiarity below this.
+# A note needs this much larger a share, and so many standard errors, and so many rows.
+_LEAST_EXCESS, _LEAST_ERRORS, _LEAST_UNFAMILIAR = 0.1, 4, 5
 
 
 class PredictionColumns:
@@ -32,6 +39,8 @@ class PredictionColumns:
         How many rows to give `columns` at once, so that many classes do not fill memory.
     remarks : Remarks
         What scoring has had to pass over so far.
+    n_unfamiliar : int
+        How many rows so far are below `min_familiarity`.
     """
 
     def __init__(
@@ -42,6 +51,7 @@ class PredictionColumns:
         top: int | None = None,
         n_reasons: int | None = None,
         reasons_for: Label = None,
+        min_familiarity: float | None = None,
     ) -> None:
         n_classes = len(model.classes)
         if top is not None:
@@ -55,6 +65,8 @@ class PredictionColumns:
         self._labels = label_array(model.classes)
         self.most_rows = max(1, _CELLS_AT_ONCE // (n_classes + n_reasons))
         self.remarks = Remarks(notes)
+        self.min_familiarity = least_familiarity(model, policy, min_familiarity)
+        self.n_unfamiliar = self._n_checked = self._n_low = 0
 
     def names(self, kept: Sequence[str] = ()) -> list[str]:
         """Name some columns of the input, and then those that `columns` gives."""
@@ -66,9 +78,18 @@ class PredictionColumns:
             top_names += [f"class_{i + 1}", f"probability_{i + 1}"]
         return output_names(kept, [], top_names + reason_names)
 
+    @ENCODED.keeping_all()
     def columns(self, X: Any, jobs: int = 1) -> list[pa.Array]:
-        probabilities = self._model.score(X, self.remarks, jobs=jobs)
+        probabilities, found = measured(self._model, X, self.min_familiarity, self.remarks, jobs)
         chosen, decided = self._policy.choose(probabilities)
+        if found is not None:
+            decided &= found >= self.min_familiarity
+        elif self._model.plan.familiarity and len(chosen) >= _LEAST_UNFAMILIAR:
+            found = familiarity(self._model, map(_spread, self._model.batches(X, Notes())))
+        if found is not None:
+            self._n_checked += len(found)
+            self._n_low += int((found < _UNFAMILIAR).sum())
+            self.n_unfamiliar += int((found < self.min_familiarity).sum())
         columns = [self._labels.take(from_numpy(chosen, None if decided.all() else decided))]
         if self._top is None:
             columns += map(from_numpy, probabilities.T)
@@ -93,5 +114,29 @@ class PredictionColumns:
         batches = [pa.RecordBatch.from_arrays(self.columns(f, jobs), self.names()) for f in frames]
         if not batches:
             batches = [pa.RecordBatch.from_arrays(self.columns([]), self.names())]
-        self.remarks.report()
+        self.report()
         return pa.Table.from_batches(batches)
+
+    def report(self) -> None:
+        """Note what scoring has passed over, and whether far too many rows were unfamiliar."""
+        self.remarks.report()
+        held_out = self._model.plan.familiarity
+        if not held_out or self._n_low < _LEAST_UNFAMILIAR:
+            return
+        share = self._n_low / self._n_checked
+        variance = _UNFAMILIAR * (1 - _UNFAMILIAR) * (1 / self._n_checked + 1 / len(held_out))
+        if share - _UNFAMILIAR > max(_LEAST_EXCESS, _LEAST_ERRORS * math.sqrt(variance)):
+            finding = (
+                f"About {share:.0%} of these rows are unfamiliar, where {_UNFAMILIAR:.0%} would be "
+                "usual: they are unlike the training rows, so their predictions are less reliable. "
+                "To set them aside, give"
+            )
+            self.remarks.notes.add(
+                f"{finding} min_familiarity={_UNFAMILIAR}.",
+                flags=f"{finding} --min-familiarity {_UNFAMILIAR}.",
+            )
+
+
+def _spread(batch: Batch) -> Batch:
+    """Some rows from all over a batch."""
+    return batch.take(np.random.default_rng(0).permutation(len(batch))[:_CHECKED_ROWS])

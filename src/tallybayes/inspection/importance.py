@@ -4,8 +4,8 @@ The distance is total variation, so it stays finite where a zero count or a narr
 makes a log factor enormous, and it reads as percentage points.
 
 A pair counts for the movement that it adds to its two columns, and they get half each. A text
-column is judged by each class's average text, and a Gaussian column by its curves. A sparse matrix
-gets a share for each of its words.
+column is judged by each class's average text, a vector by each class's mean, and a Gaussian column
+by its curves. A sparse matrix gets a share for each of its words.
 """
 
 import math
@@ -19,7 +19,7 @@ from tallybayes.inspection.profiles import training_terms
 from tallybayes.kinds.base import Key
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Combinations, Intervals, Lookup, Shape, Tokens, is_joint
+from tallybayes.terms import Combinations, Intervals, Linear, Lookup, Shape, Tokens, is_joint
 
 # A constant column moves the probabilities by rounding alone, which is less than this.
 _ROUNDING = 1e-12
@@ -76,6 +76,8 @@ def _moved_by_term(scorer: Scorer, shape: Shape) -> float:
     class_counts = scorer.tally.class_counts
     if isinstance(shape, Tokens):
         total = float(class_counts @ _distances(scorer.start, _average_texts(shape, class_counts)))
+    elif isinstance(shape, Linear):
+        total = float(shape.counts @ _distances(scorer.start, shape.logs_at(shape.means)))
     else:
         terms = training_terms(shape)
         total = math.fsum(rows @ _distances(scorer.start, logs) for logs, rows in terms)
@@ -111,6 +113,8 @@ def _average_texts(shape: Tokens, class_counts: Floats) -> Floats:
     totals = np.zeros((len(class_counts), len(class_counts)))
     for _, logs, counts in shape.blocks():
         totals += counts.T @ logs
+    if (embedding := shape.embedding) is not None:
+        totals += embedding.counts[:, None] * embedding.logs_at(embedding.means)
     return totals / class_counts[:, None]
 
 

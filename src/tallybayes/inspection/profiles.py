@@ -9,11 +9,21 @@ import numpy as np
 
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.vocabulary import keys_of
+from tallybayes.display import printable
 from tallybayes.inspection.odds import evidence
 from tallybayes.inspection.value_labels import MISSING_LABEL, axis_labels
 from tallybayes.kinds.word_evidence import texts_or_counts, words_by_evidence
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Categories, Lookup, Normal, Shape, Tokens, intervals_of, unsupported
+from tallybayes.terms import (
+    Categories,
+    Linear,
+    Lookup,
+    Normal,
+    Shape,
+    Tokens,
+    intervals_of,
+    unsupported,
+)
 
 _FEW_ROWS = 30
 _LEAST_LOG = -30  # What a zero count is ranked as.
@@ -61,6 +71,13 @@ def _chosen(logs: Floats, rows: Floats, n_commonest: int, n_strongest: int) -> A
     strengths = support * np.ptp(np.maximum(logs[rest], _LEAST_LOG), axis=1)
     strongest = rest[np.argsort(-strengths, kind="stable")[:n_strongest]]
     return np.append(order[:n_commonest], strongest)
+
+
+def average_vectors(scorer: Scorer, shape: Linear) -> Levels:
+    """The term of each class's mean vector, which stands for its rows, commonest first."""
+    seen = np.argsort(-shape.counts, kind="stable")[: np.count_nonzero(shape.counts)]
+    names = [f"like {printable(scorer.tally.classes[c])}" for c in seen]
+    return Levels(names, shape.logs_at(shape.means[seen]), shape.counts[seen], len(seen))
 
 
 def normal_points(shape: Normal) -> tuple[Floats, Floats]:

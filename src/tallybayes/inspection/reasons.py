@@ -17,7 +17,16 @@ from tallybayes.kinds.quantities import numbers_in
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
 from tallybayes.notes import Notes
-from tallybayes.terms import Categories, Combinations, Credits, Intervals, Lookup, Shape, Tokens
+from tallybayes.terms import (
+    Categories,
+    Combinations,
+    Credits,
+    Intervals,
+    Linear,
+    Lookup,
+    Shape,
+    Tokens,
+)
 
 _NEGLIGIBLE = 0.005  # Anything weaker would be written ×1.00.
 _CANDIDATES = 2**21  # Rows × columns weighed at once.
@@ -116,7 +125,7 @@ def _word_strengths(shape: Tokens, credits: Credits, ours: Array, competitors: A
     strengths, size = np.empty(len(credits.rows)), max(1, _WORD_LOGS // len(shape.totals))
     for start in range(0, len(strengths), size):
         entries = np.arange(start, min(start + size, len(strengths)))
-        logs = shape.bag_logs(credits.tokens.take(entries))
+        logs = shape.credited_logs(credits, entries)
         rows, each = credits.rows[entries], entries - start
         strengths[entries] = logs[each, ours[rows]] - logs[each, competitors[rows]]
     return strengths
@@ -135,6 +144,8 @@ def _strongest(parts: list[_Candidates], k: int) -> tuple[_Candidates, Array]:
 def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
     """What a term reads in some rows, such as "age = 40" or "sent is a Friday"."""
     match shape:
+        case Linear():
+            return [f"{shape.column} as a whole"] * len(rows)
         case Lookup(axes=[Intervals(cycle=Cycle() as cycle) as axis]):
             seconds = numbers_in(batch, axis.column, axis.unit)[0][rows]
             phrases = [cycle.phrase.format(label) for label in cycle.labels]

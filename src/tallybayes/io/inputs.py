@@ -35,6 +35,8 @@ def _expect(kind: Kind | None, counts: Counts | None = None) -> Expect:
             return Expect("category", counts.categories if counts is not None else None)
         case "text":
             return Expect("text")
+        case "vector":
+            return Expect("vector")
         case "quantity":
             unit: Any = counts.unit if counts is not None else None
             return Expect(unit or "quantity")

@@ -115,7 +115,7 @@ class Expect:
         "auto" takes the type from the file. "number" gives float64, "date" timestamps and
         "duration" durations, both in microseconds; "time" gives times of day as they were
         written; "quantity" is whichever of those four fits best. "category" gives each value's
-        key as a string, and "text" strings or lists of words.
+        key as a string, and "text" strings or lists of words. "vector" gives lists of numbers.
     known : Vocabulary, optional
         For a category, the keys that values written in other ways are matched to.
     position : (int, int), optional
@@ -124,7 +124,9 @@ class Expect:
         Whether a value matches a known key in another letter case, spacing or Unicode form too.
     """
 
-    type: Literal["auto", "number", "date", "time", "duration", "quantity", "category", "text"]
+    type: Literal[
+        "auto", "number", "date", "time", "duration", "quantity", "category", "text", "vector"
+    ]
     known: loops.Vocabulary | None = None
     position: tuple[int, int] | None = None
     any_spelling: bool = True

@@ -81,17 +81,26 @@ class View:
 class Kind:
     """How a column is counted and scored.
 
-    `reads` says what its cells are read as: "category", "quantity" or "text". It is "nothing"
-    for an ignored column, and "undecided" for one that has had no value yet.
+    `reads` says what its cells are read as: "category", "quantity", "text" or "vector". It is
+    "nothing" for an ignored column, and "undecided" for one that has had no value yet.
     """
 
     name: ClassVar[str]
-    reads: ClassVar[Literal["category", "quantity", "text", "nothing", "undecided"]]
+    reads: ClassVar[Literal["category", "quantity", "text", "vector", "nothing", "undecided"]]
 
     @property
     def counting(self) -> "Kind":
         """This kind without the options that only affect scoring."""
         return type(self)()
+
+    @property
+    def untuned(self) -> "Kind | str":
+        """What a user gives `NaiveBayesCV` to have this kind, with its options chosen."""
+        return self.name
+
+    def with_encoder(self, encoder: Any) -> "Kind":
+        """This kind with a pretrained encoder, if it can use one and has none."""
+        return self
 
     def views_of(self, column: Name) -> list[View]:
         """The further terms that these options give a column."""
@@ -99,6 +108,10 @@ class Kind:
 
     def for_rows(self, n_rows: float, unit: float) -> "Kind":
         """This kind with options that suit a few rows, each of which weighs about `unit`."""
+        return self
+
+    def for_length(self, length: float) -> "Kind":
+        """This kind, untuned, in a column of weight 1/√`length`, the mean values in its cells."""
         return self
 
     @property
@@ -345,6 +358,13 @@ class Terms(ABC):
     @abstractmethod
     def describe(self) -> Shape:
         """Give this term as plain data."""
+
+    def typicality(self, batch: Batch, classes: Ids | None = None) -> Floats:
+        """How like the learnt rows each is, on a scale of this term's own; NaN if it cannot say.
+
+        With their `classes`, the rows have been learnt, and each is left out whole in turn.
+        """
+        return np.full(len(batch), np.nan)
 
     def notes(self) -> list[str]:
         """Warnings for a newly trained model, where its options defeat their purpose."""

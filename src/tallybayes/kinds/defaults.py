@@ -21,6 +21,7 @@ from tallybayes.kinds.numeric.options import Numeric
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.short_strings import SENTENCE_WORDS, tells_as_text
 from tallybayes.kinds.unused import Ignore, Undecided
+from tallybayes.kinds.vector.options import Vector, holds_vectors
 from tallybayes.notes import Notes
 
 HOLDS_NUMBERS = "it holds numbers"
@@ -43,6 +44,7 @@ _BY_TYPE: dict[str, tuple[Kind, str]] = {
     "category": (Categorical(), "it is declared as categories"),
     "object": (Categorical(), "it holds objects, or values of mixed types"),
     "words": (Text(), "it holds lists of words"),
+    "vector": (Vector(), "it holds lists of numbers"),
     "counts": (Text(), "it is a sparse matrix of word counts"),
 }
 
@@ -56,6 +58,8 @@ def default_kind(sample: Batch, name: Name, notes: Notes) -> tuple[Kind, str]:
     """Give a column's kind and the reason for it, from distinct rows with their total weights."""
     column = sample.columns[name]
     its_type = column.type
+    if its_type in ("vector", "object"):
+        its_type = "vector" if holds_vectors(column) else "object"
     if its_type in ("string", "object"):
         _note_quantities(column, name, notes)
     if its_type == "string":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tallybayes.data.batches import Batch
@@ -36,11 +37,16 @@ from tallybayes.kinds.recurring import (
     RecurringLeaveOneOut,
     RecurringTerms,
 )
+from tallybayes.kinds.text import embeddings
 from tallybayes.kinds.text import family_search as text
+from tallybayes.kinds.text.embeddings import EncodedCounts, EncodedTerms
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.token_terms import TextTerms
 from tallybayes.kinds.unused import Ignore, Undecided
+from tallybayes.kinds.vector.counts import VectorCounts
+from tallybayes.kinds.vector.options import Vector
+from tallybayes.kinds.vector.terms import VectorLeaveOneOut, VectorTerms
 
 Part = Kind | View | Pair | Recurring  # The options of one term.
 Parts = Mapping[Key, Part]
@@ -79,6 +85,7 @@ DEFINITIONS = [
     Definition(Numeric, NumericCounts, NumericTerms, numeric.leave_one_out),
     Definition(Gaussian, GaussianCounts, GaussianTerms, GaussianLeaveOneOut),
     Definition(Text, TextCounts, TextTerms, text.leave_one_out, text.choose_counting),
+    Definition(Vector, VectorCounts, VectorTerms, VectorLeaveOneOut),
     Definition(CycleView, CycleCounts, CycleTerms, CycleLeaveOneOut),
     Definition(CodesView, CodesCounts, CodesTerms, categorical.leave_one_out),
     Definition(Pair, PairCounts, PairTerms, PairLeaveOneOut),
@@ -87,6 +94,9 @@ DEFINITIONS = [
 
 
 def definition_of(kind: Part) -> Definition:
+    if isinstance(kind, Text) and kind.encoder:
+        choose = partial(embeddings.choose_counting, kind)
+        return Definition(Text, EncodedCounts, EncodedTerms, embeddings.leave_one_out, choose)
     for definition in DEFINITIONS:
         if isinstance(kind, definition.options):
             return definition

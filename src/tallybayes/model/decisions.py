@@ -1,22 +1,29 @@
 """Choosing a class by costs or thresholds, and declining to choose."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import Label
 from tallybayes.display import listing, quoted
+from tallybayes.encoder.cache import ENCODED
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
+from tallybayes.model.familiarity import Familiarity
+from tallybayes.model.model import Model
+from tallybayes.model.remarks import Remarks
+from tallybayes.model.scorer import Scorer
 from tallybayes.validation import check_number
 
 # Expected costs this close, relative to their size, differ only by the rounding of their sums.
 TIED_COSTS = 1e-12
+_IMPLIED_FAMILIARITY = 0.01
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,49 @@ class Policy:
         thresholds[list(self.thresholds)] = list(self.thresholds.values())
         reached = probabilities >= thresholds
         return np.where(reached.any(axis=1, keepdims=True), reached, np.isinf(thresholds))
+
+
+def measured(
+    model: Model, X: Any, min_familiarity: float, remarks: Remarks, jobs: int
+) -> tuple[Floats, Floats | None]:
+    """The rows' probabilities and, if there is a least, their familiarity. X is read only once."""
+    if not min_familiarity:
+        return model.score(X, remarks, jobs=jobs), None
+    measure, by_start = _familiarity_in(model), {-1: np.zeros(0)}
+
+    def score(scorer: Scorer, batch: Batch, scores: Floats) -> Remarks:
+        with ENCODED.keeping_all():
+            by_start[batch.numbers[0]] = measure.of(scorer, batch)
+            return scorer.probabilities(batch, scores)
+
+    probabilities = model.score(X, remarks, score, jobs)
+    return probabilities, np.concatenate([by_start[start] for start in sorted(by_start)])
+
+
+def familiarity(model: Model, batches: Iterable[Batch]) -> Floats:
+    measure = _familiarity_in(model)
+    return np.concatenate([np.zeros(0), *(measure.of(model.scorer, batch) for batch in batches)])
+
+
+def least_familiarity(model: Model, policy: Policy, given: Any) -> float:
+    """Check `min_familiarity`. Whoever holds back the doubtful wants the unfamiliar held too."""
+    if given is None:
+        return _IMPLIED_FAMILIARITY if policy.min_probability and model.plan.familiarity else 0.0
+    _check_probability("min_familiarity", given)
+    if given:
+        _familiarity_in(model)
+    return float(given)
+
+
+def _familiarity_in(model: Model) -> Familiarity:
+    if model.plan.familiarity is None:
+        raise InputError(
+            "This model cannot measure familiarity, which needs a text or vector column that it "
+            "uses, and tuning by this release on at least 20 different rows.",
+            "Fit NaiveBayesCV to such rows, or call retune.",
+            "Train on such rows, without --plain.",
+        )
+    return model.plan.familiarity
 
 
 def index_of(label: Label, classes: Sequence[Label]) -> int:

@@ -10,6 +10,8 @@ The payload's JSON document has these keys:
   file learnt
 - `conventions`: how the training files were written
 - `clocks`: the zone of each column whose dates had one. Without this key, dates are read in UTC.
+- `descriptions`: the text that has been counted as an imagined row of each described class
+- `familiarity`: how typical some held-out rows were, in each text or vector column
 - `classes`, `class_counts`: the sorted labels, and the weight of each
 - `declared`: the classes that `partial_fit` was told to expect
 - `parts`: the counts of each column that is used, in order, then those of each pair, and then
@@ -36,7 +38,7 @@ import math
 import os
 import struct
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,7 @@ from tallybayes.kinds.base import Kind
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import kinds_by_name
+from tallybayes.model.familiarity import Familiarity
 from tallybayes.model.model import Model
 from tallybayes.model.plan import Plan
 from tallybayes.model.settings import Settings
@@ -102,6 +105,8 @@ def dumps(model: Model) -> bytes:
         "target": model.target,
         "tuning": model.tuning,
         "files": model.files,
+        "descriptions": model.descriptions,
+        "familiarity": model.plan.familiarity and model.plan.familiarity.state(),
         "conventions": asdict(model.conventions),
         "clocks": {name: asdict(clock) for name, clock in model.layout.clocks.items()},
         "parameters": model.settings.parameters(),
@@ -206,8 +211,16 @@ def _build(content: dict[str, Any]) -> Model:
     else:
         dated = [name for name in settings.reading("quantity") if tally.of(name).unit == "date"]
         clocks = dict.fromkeys(dated, Clock(always_utc=True))
+    if content.get("familiarity"):
+        plan = replace(plan, familiarity=Familiarity.restored(content["familiarity"]))
+    declared, described = content.get("declared", []), dict(content.get("descriptions", {}))
     return Model(
-        plan.with_clocks(clocks), tally, files, conventions, declared=content.get("declared", [])
+        plan.with_clocks(clocks),
+        tally,
+        files,
+        conventions,
+        declared=declared,
+        descriptions=described,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from tallybayes.data.labels import union
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
+from tallybayes.model.descriptions import tally_of
 from tallybayes.model.model import Model
 from tallybayes.model.plan import Plan
 from tallybayes.model.spellings import spelt_alike
@@ -38,6 +39,10 @@ def merge(
             tally = spelt_alike(tally, merged.tally, notes, plan.textbook_columns)
         merged.add(Model(plan, tally))
         merged.declared = union(merged.declared, model.declared)
+        # A description is what is known beforehand, so it counts once however many shards had it.
+        if shared := dict(merged.descriptions.items() & model.descriptions.items()):
+            merged.subtract(Model(plan, tally_of(shared, plan.settings)))
+        merged.descriptions |= model.descriptions
         merged.files += model.files
         merged.conventions = merged.conventions.merged(model.conventions)
     if merged is None:

@@ -18,6 +18,7 @@ from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Key
 from tallybayes.model import single_rows
+from tallybayes.model.descriptions import head_start, tally_of
 from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
@@ -40,6 +41,7 @@ class Model:
     `conventions` says how those files were written. `doubtful` lists the columns that were taken
     for categories on the evidence of very few rows, and may yet prove to be text. `declared`
     lists the classes that the user has said to expect, whether or not they have had a row.
+    `descriptions` are those of the classes that the tally has counted one for.
     """
 
     plan: Plan
@@ -48,6 +50,7 @@ class Model:
     conventions: FileConventions = field(default_factory=FileConventions)
     doubtful: list[Name] = field(default_factory=list)
     declared: list[Label] = field(default_factory=list)
+    descriptions: dict[Label, str] = field(default_factory=dict)
     _scorer: Scorer | None = field(default=None, init=False, repr=False)
     _shortcut: single_rows.Shortcut | None = field(default=None, init=False, repr=False)
 
@@ -111,6 +114,11 @@ class Model:
         self.tally = self.tally.minus(other.tally)
         self._forget_tables()
 
+    def describe(self, descriptions: Mapping[Label, str]) -> None:
+        """Count each description as an imagined row. A label that is new becomes a class."""
+        self.add(Model(self.plan, tally_of(descriptions, self.settings)))
+        self.descriptions |= descriptions
+
     def add_row(self, row: dict[Any, Any], label: Label, show: Show) -> bool:
         """Count a plain row of a known class in place, or give False if it needs a batch."""
         shortcut = self._shortcut
@@ -164,7 +172,8 @@ class Model:
         if scorer is None:
             if not self.tally.classes:
                 raise InputError("The model holds no rows.", "Let it learn some first.")
-            scorer = self._scorer = Scorer(self.tally, self.settings)
+            bias = head_start(self.descriptions, self.tally, self.settings)
+            scorer = self._scorer = Scorer(self.tally, self.settings, bias)
         return scorer
 
     def batches(

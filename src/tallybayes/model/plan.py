@@ -8,6 +8,7 @@ from tallybayes.data.batches import Layout
 from tallybayes.data.clocks import Clock
 from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Kind
+from tallybayes.model.familiarity import Familiarity
 from tallybayes.model.settings import Settings
 
 GIVEN = "it was given"  # The reason for a kind that the user chose.
@@ -18,7 +19,8 @@ class Plan:
     """Which columns to read, and how to count and score them. Training's steps each make one.
 
     `reasons` says why each column has its kind, and `target` names the label column, if it had a
-    name. `tuning` records how the settings were chosen, as JSON values, if they were.
+    name. `tuning` records how the settings were chosen, as JSON values, if they were. `familiarity`
+    holds how typical the rows were then.
     """
 
     layout: Layout
@@ -39,6 +41,8 @@ class Plan:
 
     def with_clocks(self, clocks: Mapping[Name, Clock]) -> "Plan":
         return replace(self, layout=replace(self.layout, clocks=clocks))
+
+    familiarity: Familiarity | None = None
 
     def deciding(self, kinds: Mapping[Name, Kind], reasons: Mapping[Name, str]) -> "Plan":
         settings = self.settings.deciding(kinds)

@@ -20,9 +20,13 @@ from tallybayes.terms import Lookup, Shape, Tokens
 
 
 class Scorer:
-    """Log tables read from a tally under some settings, each built when first needed."""
+    """Log tables read from a tally under some settings, each built when first needed.
 
-    def __init__(self, tally: Tally, settings: Settings) -> None:
+    `head_start` is added to the bias of each class, for those that are known by their descriptions.
+    """
+
+    def __init__(self, tally: Tally, settings: Settings, head_start: Floats | None = None) -> None:
+        self._head_start = head_start
         self.tally = tally
         self.settings = settings
         self._terms: dict[Key, Terms] = {}
@@ -99,7 +103,8 @@ class Scorer:
 
     @property
     def bias(self) -> Floats:
-        return np.array([b or 0.0 for b in by_class(self.settings.class_bias, self.tally.classes)])
+        given = np.array([b or 0.0 for b in by_class(self.settings.class_bias, self.tally.classes)])
+        return given if self._head_start is None else given + self._head_start
 
     @cached_property
     def start(self) -> Floats:
@@ -107,7 +112,8 @@ class Scorer:
         counts = self.prior_counts.tolist()
         total = math.fsum(counts)
         logs = np.array([math.log(n / total) if n / total else -math.inf for n in counts])
-        return logs + self.bias if self.settings.class_bias else logs
+        has_bias = self.settings.class_bias or self._head_start is not None
+        return logs + self.bias if has_bias else logs
 
     def joint(self, batch: Batch, scores: Floats) -> Remarks:
         """Fill scores (rows × classes) with log P(class) + Σ log P(value | class).

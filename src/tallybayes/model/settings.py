@@ -146,12 +146,12 @@ class Settings:
     @property
     def learnt(self) -> list[Name]:
         """The columns that learning reads: all that are not ignored, decided or not."""
-        return self.reading("category", "quantity", "text", "undecided")
+        return self.reading("category", "quantity", "text", "vector", "undecided")
 
     @property
     def scored(self) -> list[Name]:
         """The columns that have a term."""
-        return self.reading("category", "quantity", "text")
+        return self.reading("category", "quantity", "text", "vector")
 
     @property
     def needed(self) -> list[Name]:

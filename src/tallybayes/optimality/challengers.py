@@ -57,7 +57,8 @@ def choose(rows: AuditRows) -> str:
         return LOOKUP
     # Boosting needs many rows, and grows trees for each class.
     few_classes = len(rows.model.classes) <= _MOST_BOOSTING_CLASSES
-    suits_boosting = len(rows) >= _FEWEST_BOOSTING_ROWS and few_classes and not rows.texts
+    is_table = not (rows.texts or rows.vectors)
+    suits_boosting = len(rows) >= _FEWEST_BOOSTING_ROWS and few_classes and is_table
     # Where combinations half repeat, a forest's deep trees can single them out, as parity needs.
     return BOOSTING if suits_boosting and _repeated_share(rows, 2) < 0.5 else FOREST
 

@@ -228,6 +228,8 @@ def _caveats(rows: AuditRows) -> list[str]:
         caveats.append(f"The model does not read {listing(unused)}, so neither did the audit.")
     if rows.texts:
         caveats.append(f"Dependence is not measured for the text in {listing(rows.texts)}.")
+    if rows.vectors:
+        caveats.append(f"Dependence is not measured for the vectors in {listing(rows.vectors)}.")
     if len(rows.coded) > dependence.MOST_COLUMNS:
         caveats.append(
             f"Dependence is measured among the {dependence.MOST_COLUMNS} columns that are most "

@@ -6,6 +6,7 @@ import numpy as np
 
 from tallybayes.data.columns import Array
 from tallybayes.data.frames import Name
+from tallybayes.kinds.number_lists import vectors_in
 from tallybayes.optimality.rows import AuditRows, CodedColumn
 from tallybayes.terms import Tokens
 
@@ -35,6 +36,7 @@ def for_forest(rows: AuditRows) -> Any:
         values = np.unique(codes)
         one_hot = not column.ordered and 2 < len(values) < _ONE_HOT_VALUES
         blocks.append(codes == values if one_hot else codes)
+    blocks += [_vectors(rows, name) for name in rows.vectors]
     if not rows.texts:
         return np.hstack(blocks, dtype=np.float32)
     words = [_word_counts(rows, name, _FOREST_WORDS) for name in rows.texts]
@@ -46,6 +48,7 @@ def for_linear_model(rows: AuditRows, indices: Array) -> Any:
     from scipy import sparse
 
     blocks = [_linear_block(column, indices) for column in rows.coded.values()]
+    blocks += [sparse.csr_matrix(_vectors(rows, name)[indices]) for name in rows.vectors]
     if rows.texts:
         from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -67,6 +70,16 @@ def _linear_block(column: CodedColumn, indices: Array) -> Any:
     ranks = (np.cumsum(counts[1:]) - counts[1:] / 2) / counts[1:].sum()
     scores = np.append(0, ndtri(ranks.clip(_RANK_LIMIT, 1 - _RANK_LIMIT)) / 2)[codes]
     return sparse.csr_matrix(np.column_stack([scores, np.abs(scores), codes == 0]))
+
+
+def _vectors(rows: AuditRows, name: Name) -> Array:
+    """Centred, and scaled to a typical length of 2. A missing one is at the centre."""
+    present, vectors = vectors_in(rows.batch, name, 0)
+    block = np.zeros((len(rows), vectors.shape[1] or 1), np.float32)
+    if len(present):
+        offsets = vectors - vectors.mean(axis=0)
+        block[present] = 2 * offsets / (np.sqrt(np.square(offsets).sum(axis=1).mean()) or 1)
+    return block
 
 
 def _word_counts(rows: AuditRows, name: Name, most: int) -> Any:

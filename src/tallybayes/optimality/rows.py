@@ -131,11 +131,14 @@ class AuditRows:
     def texts(self) -> list[Name]:
         return [name for name in self.columns if self.reads(name) == "text"]
 
+    @property
+    def vectors(self) -> list[Name]:
+        return self.model.settings.reading("vector")
+
     @cached_property
     def coded(self) -> dict[Name, CodedColumn]:
-        """The columns other than text."""
-        texts = self.texts
-        return {name: self._code(name) for name in self.columns if name not in texts}
+        """The columns other than texts and vectors."""
+        return {n: self._code(n) for n in self.model.settings.reading("category", "quantity")}
 
     def _code(self, name: Name) -> CodedColumn:
         if self.reads(name) == "category":

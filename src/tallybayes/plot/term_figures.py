@@ -23,6 +23,7 @@ from tallybayes.plot import canvas
 from tallybayes.terms import (
     Combinations,
     Intervals,
+    Linear,
     Lookup,
     Normal,
     Shape,
@@ -98,6 +99,9 @@ def _ruler(scorer: Scorer, shape: Shape, c: int) -> dict[str, float]:
     match shape:
         case Tokens():
             return _word_ruler(shape, start, c)
+        case Linear():
+            levels = profiles.average_vectors(scorer, shape)
+            return dict(zip(levels.values, evidence(levels.logs, start, c).tolist(), strict=True))
         case Lookup(axes=[Intervals(cycle=Cycle()) as axis]):
             seen = np.flatnonzero(shape.value_counts.any(axis=1))
             values, logs = [axis.labels()[i] for i in seen], shape.value_logs[seen]

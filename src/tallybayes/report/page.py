@@ -141,6 +141,7 @@ def _contents(model: Model, focus: int, all_values: bool) -> dict[str, Any]:
         "columns": [(names[name], ranking.share(name), ranking.note(name)) for name in used],
         "ignored": [(names[name], printable(why)) for name, why in ignored.items()],
         "left_out": [names[name] for name in data.left_out],
+        "embedded": [names[name] for name in data.embedded],
         "is_matrix": model.layout.form == "counts",
         "most_megabytes": MOST_BYTES // 1_000_000,
         "shifted": _is_shifted(model.scorer.start, counts),

@@ -28,6 +28,7 @@ from tallybayes.terms import (
     Categories,
     Combinations,
     Intervals,
+    Linear,
     Lookup,
     Normal,
     Shape,
@@ -52,7 +53,8 @@ _DAY = 86400
 class PageData:
     """The page's fields, one for each column that can be entered, and the terms that read them.
 
-    `left_out` lists the text columns whose words could not be put in the page.
+    `left_out` lists the text columns whose words could not be put in the page. `embedded`
+    lists the vectors and the texts with an encoder, which cannot be typed into it.
     """
 
     def __init__(self, scorer: Scorer, ranking: ColumnRanking, privacy: Privacy) -> None:
@@ -62,6 +64,7 @@ class PageData:
         self._tokens: dict[Name, Array] = {}
         self._packed: dict[Name, Json] = {}
         self.left_out: list[Name] = []
+        self.embedded = [shape.columns[0] for shape in self._shapes.values() if _is_embedded(shape)]
         self._pack_texts()
         self._columns = [name for name in ranking.columns if self._has_field(name)]
         for key in ranking.recurring:
@@ -77,6 +80,8 @@ class PageData:
         for key, shape in self._shapes.items():
             if isinstance(shape, Tokens):
                 kept = self._tokens[shape.column] = self._privacy.tokens(key)
+                if shape.column in self.embedded:
+                    continue
                 if packed := word_tables.packed_tables(shape, kept, room):
                     self._packed[shape.column] = packed
                     room -= word_tables.size_of(packed)
@@ -84,7 +89,9 @@ class PageData:
                     self.left_out.append(shape.column)
 
     def _has_field(self, name: Name) -> bool:
-        return name in self._packed or not isinstance(self._scorer.describe_column(name), Tokens)
+        return name in self._packed or not isinstance(
+            self._scorer.describe_column(name), Tokens | Linear
+        )
 
     def json(self, default_class: int) -> Json:
         scorer = self._scorer
@@ -149,6 +156,8 @@ class PageData:
             case Normal():
                 curves = {"curves": _floats(shape.curves), "low": shape.low, "high": shape.high}
                 return {"shape": "normal", "blank": _floats(shape.missing_logs), **curves}
+            case Linear():
+                return {"shape": "vector"}
             case Tokens():
                 return {"shape": "tokens", "packed": self._packed.get(shape.column)}
         raise unsupported(shape, "shown in the report")
@@ -203,6 +212,8 @@ class PageData:
             case Lookup():
                 levels = profiles.levels(self._scorer, shape, _CHARTED, _CHARTED)
                 return _bars(levels, "combination")
+            case Linear():
+                return _bars(profiles.average_vectors(self._scorer, shape), "average vector")
             case Tokens():
                 strongest = strongest_words(
                     shape, self._scorer.start, _WORDS, self._tokens[shape.column]
@@ -213,6 +224,10 @@ class PageData:
                     "unit": word_unit(shape),
                 }
         raise unsupported(shape, "shown in the report")
+
+
+def _is_embedded(shape: Shape) -> bool:
+    return isinstance(shape, Linear) or (isinstance(shape, Tokens) and shape.embedding is not None)
 
 
 def _floats(numbers: Floats) -> Json:
@@ -230,7 +245,7 @@ def _reading(axis: Axis) -> Json:
 
 
 def _scores_blank(shape: Shape, name: Name) -> bool:
-    if name not in shape.columns or isinstance(shape, Tokens | Combinations):
+    if name not in shape.columns or isinstance(shape, Tokens | Linear | Combinations):
         return False
     if isinstance(shape, Lookup):
         return bool(shape.logs.take(0, shape.columns.index(name)).any())

@@ -54,6 +54,7 @@ function itemsOf(term, cells) {
   if (term.shape === "table") return [{ logs: tableLogs(term, cells) }];
   if (term.shape === "normal") return [{ logs: normalLogs(term, cells[0]) }];
   if (term.shape === "combinations") return recurringItems(term, cells);
+  if (term.shape === "vector") return []; // It has no field.
   if (term.shape === "tokens") return hasValue(cells[0]) ? wordItems(term.tables, cells[0]) : [];
   throw new Error(`Cannot score a term of shape ${term.shape}.`);
 }

@@ -18,6 +18,7 @@ _OPTIONS = {
     "threshold": {"type": "object", "additionalProperties": _PROBABILITY},
     "costs": {"type": ["object", "array"], "description": "costs[true][predicted]"},
     "min_probability": _PROBABILITY,
+    "min_familiarity": _PROBABILITY,
     "top": {"type": "integer", "minimum": 1},
     "reasons": {"type": "integer", "minimum": 0},
     "reasons_for": {"type": _SCALARS},
@@ -70,6 +71,8 @@ def _cell(model: Model, name: Name) -> Json:
     match model.settings.kinds[name].reads:
         case "text":
             return {"type": ["string", "null"]}
+        case "vector":
+            return {"type": ["array", "null"], "items": {"type": "number"}}
         case "quantity":
             return _QUANTITIES.get(model.tally.of(name).unit or "", {"type": ["number", "null"]})
         case "category":

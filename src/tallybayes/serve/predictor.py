@@ -15,7 +15,15 @@ from tallybayes.notes import Notes
 from tallybayes.serve.rows import Refusal, Row, parsed, with_columns
 from tallybayes.validation import check_number
 
-OPTIONS = ("threshold", "costs", "min_probability", "top", "reasons", "reasons_for")
+OPTIONS = (
+    "threshold",
+    "costs",
+    "min_probability",
+    "min_familiarity",
+    "top",
+    "reasons",
+    "reasons_for",
+)
 
 _MOST_REASONS = 1000
 _MOST_CELLS = 2_000_000  # Of one answer, which takes about a hundred bytes for each.
@@ -40,6 +48,7 @@ class _Options:
             top=option("top"),
             n_reasons=option("reasons"),
             reasons_for=option("reasons_for"),
+            min_familiarity=option("min_familiarity"),
         )
         self.names = self._columns(Notes()).names()
 

@@ -114,7 +114,7 @@ def _values_recur(rows: Batch, name: Name) -> bool:
     """Whether a value that one row has may well come again, as categories and codes do."""
     column = rows.columns[name]
     if column.type != "number":
-        return column.type not in ("words", "counts")
+        return column.type not in ("words", "counts", "vector")
     values = column.numbers()[0]
     if len(rows.columns) == 1 and len(np.unique(values)) < _MOSTLY_DISTINCT * len(values):
         return True  # It is rounded, which a lone column has no near misses to show.

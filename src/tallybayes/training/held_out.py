@@ -140,7 +140,7 @@ class HeldOutTerms:
     ) -> None:
         self.tally, self.settings = tally, settings
         self._free = set(map(Key.of, free))
-        self.texts = list(map(Key.of, settings.reading("text")))
+        self.texts = list(map(Key.of, settings.reading("text", "vector")))
         plain = settings.reading("category", "quantity")
         self.dates = [Key.of(name) for name in plain if not settings.kinds[name].extrapolates]
         self.others = [Key.of(name) for name in plain if settings.kinds[name].extrapolates]

@@ -39,8 +39,10 @@ def modest_settings(
             texts = Tally()
             texts.count(rows, {Key.of(name): kind})
             sizes[name] = max(1.0, texts.of(name).observed.sum() / weights.sum())
+        elif kind.reads == "vector":
+            sizes[name] = max(1, len(rows.columns[name].number_lists()[2]) / len(rows))
         if name in free_kinds:
-            kinds[name] = kind.for_rows(weights.sum() / unit, unit)
+            kinds[name] = kind.for_rows(weights.sum() / unit, unit).for_length(sizes[name])
     column_weights = {name: rounded((len(sizes) * size) ** -0.5) for name, size in sizes.items()}
     column_weights |= dict.fromkeys(dates, 0.0)
     # The classes' shares are unsure too, so each gets one more row, by Laplace's rule.

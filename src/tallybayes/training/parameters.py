@@ -83,6 +83,7 @@ class TunedParameters:
     pairs: Any = "auto"
     max_samples: Any = 50_000
     random_state: Any = 0
+    encoder: Any = None
     bins: Any = None
 
     def __post_init__(self) -> None:
@@ -121,7 +122,23 @@ class TunedParameters:
 
     def free_kinds(self, settings: Settings) -> set[Name]:
         """The columns whose options are to be chosen."""
-        return {name for name in settings.kinds if not isinstance(self.given_kind(name), Kind)}
+        given = {name: self.given_kind(name) for name in settings.kinds}
+        return {
+            n for n, kind in given.items() if not isinstance(kind, Kind) or kind == kind.untuned
+        }
+
+    def with_encoder(self, plan: Plan) -> Plan:
+        """Give the encoder, if one was asked for, to the plan's text columns."""
+        if self.encoder is None:
+            return plan
+        kinds, texts = plan.settings.kinds, plan.settings.reading("text")
+        if not texts or plan.layout.form == "counts":
+            raise InputError(
+                "An encoder reads texts, and there is no text column.",
+                "Leave it out, or declare one with kinds={column: 'text'}.",
+                "Leave out --encoder, or declare one with --kind COLUMN=text.",
+            )
+        return plan.deciding({name: kinds[name].with_encoder(self.encoder) for name in texts}, {})
 
     def plan(self, source: Source) -> Plan:
         """The plan that tuning starts from, with plain settings wherever none were given."""
@@ -147,6 +164,7 @@ class TunedParameters:
             "pairs": pairs,
             "max_samples": self.max_samples,
             "random_state": self.random_state,
+            **({} if self.encoder is None else {"encoder": str(self.encoder)}),
             **({"bins": self.bins} if self.bins else {}),
         }
 
@@ -211,9 +229,9 @@ def recorded_parameters(model: Model) -> dict[str, Any]:
         if index in record.get("fixed_kinds", ()):
             kinds[name] = kind
         elif index in record.get("named_kinds", ()):
-            kinds[name] = kind.name
+            kinds[name] = kind.untuned
     parameters = {n: settings[n] for n in ("priors", *_TUNABLE) if n not in record.get("auto", ())}
-    recorded = ("pairs", "max_samples", "random_state", "bins")
+    recorded = ("pairs", "max_samples", "random_state", "encoder", "bins")
     parameters |= {n: record[n] for n in recorded if n in record}
     if parameters.get("pairs") == "given":
         parameters["pairs"] = [replace(pair, weight=1.0) for pair in model.settings.pairs]

@@ -1,8 +1,10 @@
 """All of training. The estimators, the commands, Spark, `evaluate` and the audit call this."""
 
+from tallybayes.encoder.cache import ENCODED
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
 from tallybayes.training.advice import advise
+from tallybayes.training.familiarity import with_familiarity
 from tallybayes.training.groups import find_groups
 from tallybayes.training.inference import infer, settle
 from tallybayes.training.parameters import Parameters, TunedParameters, no_rows
@@ -10,6 +12,7 @@ from tallybayes.training.search import finish_tuning, rows_to_tune_on, tune
 from tallybayes.training.sources import Source
 
 
+@ENCODED.keeping_all()
 def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
     """Make a model of a source's rows. What the user should know of it is added to `notes`."""
     asked = parameters.plan(source)
@@ -17,10 +20,11 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
         source = source.rereadable()
         plan = infer(asked, source.head(asked), notes, tentative=True)
         grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
-        plan = settle(plan, rows_to_tune_on(grouped), notes)
+        plan = parameters.with_encoder(settle(plan, rows_to_tune_on(grouped), notes))
         plan = tune(plan, grouped, parameters, notes)
         model = count(source, plan, notes)
         finish_tuning(model, grouped, parameters, notes)
+        model.plan = with_familiarity(model, grouped)
     else:
         plan = infer(asked, source.head(asked), notes)
         model = count(source, plan, notes)

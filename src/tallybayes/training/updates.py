@@ -12,12 +12,14 @@ from tallybayes.data.cells import key_of
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
 from tallybayes.display import counted, listing, quoted
+from tallybayes.encoder.cache import ENCODED
 from tallybayes.errors import InputError
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model, Plan, single_rows
 from tallybayes.model.plan import GIVEN
 from tallybayes.notes import Notes, Show
 from tallybayes.training.advice import doubt_categories, note_doubtful, note_outgrown
+from tallybayes.training.familiarity import with_familiarity
 from tallybayes.training.groups import find_groups
 from tallybayes.training.held_out import LEAST_ROWS, hold_out
 from tallybayes.training.parameters import TunedParameters, recorded_parameters
@@ -62,6 +64,7 @@ def unlearn(model: Model, source: Source, notes: Notes) -> None:
     model.subtract(source.count(model.plan, notes))
 
 
+@ENCODED.keeping_all()
 def retune(model: Model, source: Source, notes: Notes, kinds: Any = None) -> None:
     """Retune on rows that the model has learnt. A failure leaves it as it was.
 
@@ -164,6 +167,7 @@ def _refit(model: Model, source: Source, notes: Notes) -> None:
         )
     tuning = {**plan.tuning, **parameters.record(settings)}
     model.adopt(dataclasses.replace(plan, settings=settings, tuning=tuning))
+    model.plan = with_familiarity(model, grouped)
     weigh_recurring(model, grouped.sample)
 
 

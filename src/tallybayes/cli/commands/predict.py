@@ -17,6 +17,7 @@ from tallybayes.cli.flags import (
 )
 from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output
+from tallybayes.display import counted
 from tallybayes.errors import InputError
 from tallybayes.notes import Notes
 
@@ -40,6 +41,13 @@ if TYPE_CHECKING:
 @threshold_option
 @cost_option
 @min_probability_option
+@click.option(
+    "--min-familiarity",
+    type=float,
+    metavar="F",
+    help="Leave the prediction empty if a text is less typical than all but this share of the "
+    "training texts.  [default: 0.01 with --min-probability, else 0]",
+)
 @click.option(
     "--top",
     type=click.IntRange(min=1),
@@ -70,6 +78,7 @@ def predict(
     threshold: dict[str, float] | None,
     costs: dict[str, dict[str, float]] | None,
     min_probability: float | None,
+    min_familiarity: float | None,
     top: int | None,
     n_reasons: int | None,
     reasons_for: str | None,
@@ -101,7 +110,9 @@ def predict(
     model, jobs = file.load(model_path), thread_count(jobs)
     expect = expectations(model, model.settings.needed)
     policy = Policy.parse(model.classes, costs, min_probability, threshold)
-    predictions = PredictionColumns(model, policy, Notes(print_note), top, n_reasons, reasons_for)
+    predictions = PredictionColumns(
+        model, policy, Notes(print_note), top, n_reasons, reasons_for, min_familiarity
+    )
     kept = list(dict.fromkeys(keep))
     names = predictions.names(kept)
     drift = DriftNotes(model)
@@ -118,5 +129,10 @@ def predict(
                 columns = [*piece.columns[len(expect) :], *results]
                 writer.write(tables.align(pa.RecordBatch.from_arrays(columns, names), start))
             drift.add(frame_of(batch, model.layout.names))
-    predictions.remarks.report()
+    if predictions.n_unfamiliar:
+        predictions.remarks.notes.add(
+            f"Left {counted(predictions.n_unfamiliar, 'row')} undecided as unfamiliar, at "
+            f"--min-familiarity {predictions.min_familiarity:g}."
+        )
+    predictions.report()
     drift.report(predictions.remarks.notes)

@@ -51,6 +51,12 @@ if TYPE_CHECKING:
     help="Rows with the same value here, such as one customer's, belong together. The model is "
     "tuned for new groups, and the column is not a feature.",
 )
+@click.option(
+    "--descriptions",
+    metavar="FILE",
+    type=click.Path(),
+    help="A table of label and text, which describes classes in words. Each counts as a row.",
+)
 @settings_options
 @weight_option
 @jobs_option
@@ -62,6 +68,7 @@ def train(
     like: str | None,
     unlabelled: tuple[str, ...],
     group: str | None,
+    descriptions: str | None,
     choices: Choices,
     weight: str | None,
     jobs: int,
@@ -74,12 +81,15 @@ def train(
     are tuned.
     """
     from tallybayes import training
+    from tallybayes.io.descriptions import read_descriptions, typed_like
     from tallybayes.model import file
     from tallybayes.threads import thread_count
+    from tallybayes.training.descriptions import add_descriptions
 
-    check_output(output, files + unlabelled)
-    if like and unlabelled:
-        raise InputError("--like only counts, so --unlabelled clashes.", "Drop one.")
+    check_output(output, [*files, *unlabelled, *filter(None, [descriptions])])
+    if like and (unlabelled or descriptions):
+        flag = "--unlabelled" if unlabelled else "--descriptions"
+        raise InputError(f"--like only counts, so {flag} clashes.", "Drop one.")
     if like and (given := choices.given() + ["--group"] * bool(group)):
         raise InputError(f"--like copies every setting, so {given[0]} clashes.", "Drop one.")
     jobs = thread_count(jobs)
@@ -95,6 +105,9 @@ def train(
             )
         else:
             parameters = choices.parameters(tables)
+            described = (
+                read_descriptions(descriptions, target, tables.notes) if descriptions else {}
+            )
             group = group and tables.match(group)
             examples = choices.examples(
                 tables, target, weight, {group: "categorical"} if group else {}
@@ -109,6 +122,8 @@ def train(
 
                 texts = _texts_in(unlabelled, read, jobs, model)
                 n_guesses = add_guesses(model, source, texts, tables.notes)
+            if described:
+                add_descriptions(model, typed_like(described, model.classes), tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
     hashes = (fingerprint(part, model, read.sheet, model.target) for part in tables.parts)
     model.files = list(filter(None, hashes))

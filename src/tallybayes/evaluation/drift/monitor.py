@@ -14,6 +14,7 @@ from tallybayes.evaluation.drift.normals import NormalComparison
 from tallybayes.evaluation.drift.results import ColumnDrift
 from tallybayes.evaluation.drift.stability import rate_p_values
 from tallybayes.evaluation.drift.texts import TextComparison
+from tallybayes.evaluation.drift.vectors import VectorComparison
 from tallybayes.inspection.repeats import group_size, rows_in_a_group
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
@@ -22,6 +23,7 @@ from tallybayes.terms import (
     Categories,
     Combinations,
     Intervals,
+    Linear,
     Lookup,
     Normal,
     Tokens,
@@ -204,6 +206,8 @@ def _comparison(scorer: Scorer, key: Key) -> Comparison | None:
             return None
         case Normal():
             return NormalComparison(shape)
+        case Linear():
+            return VectorComparison(shape, scorer.tally.class_counts)
         case Tokens():
             return TextComparison(shape, scorer.tally.class_counts)
     raise unsupported(shape, "checked for drift")

@@ -15,7 +15,7 @@ from tallybayes.errors import InputError
 from tallybayes.inspection.value_labels import MISSING_LABEL
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
-from tallybayes.terms import Axis, Intervals, Lookup, Normal, Tokens
+from tallybayes.terms import Axis, Intervals, Linear, Lookup, Normal, Tokens
 
 _HOW = "Fit NaiveBayesCV(bins=6, pairs=0){}, which a card holds exactly."
 _HOW_BY_FLAGS = "Train with --bins 6 --pairs 0{}, which a card holds exactly."
@@ -83,6 +83,8 @@ def card_tables(model: Model) -> dict[Key, Lookup]:
         match shape:
             case Tokens():
                 obstacle, kind = "is text", "ignore"
+            case Linear():
+                obstacle, kind = "is a vector", "ignore"
             case Normal():
                 obstacle, kind = "is Gaussian", "numeric"
             case Lookup(axes=[Intervals(soft=True)]) if key.is_own:

@@ -263,6 +263,8 @@ class JsonRecords(TableFile):
     def _column_of(self, name: str, values: list[Any], request: Request) -> pa.Array:
         """Make a column in which no decimal mark of the file's text can change a number."""
         types = set(map(type, values)) - {type(None)}
+        if types == {list} and name not in request.as_written and _are_vectors(values):
+            return arrays.word_lists(values).cast(pa.list_(pa.float64()))
         if JsonNumber not in types or name in request.as_written:
             return _as_written(values)
         may_parse = types == {JsonNumber} and not self._wants_text(name, request)
@@ -280,6 +282,12 @@ def _json_type(value: Any) -> type:
     if type(value) is JsonNumber and len(value) >= 19 and value.removeprefix("-").isdigit():
         return str
     return type(value)
+
+
+def _are_vectors(lists: list[Any]) -> bool:
+    """Whether lists hold only numbers, and not all whole ones, which are ids and so words."""
+    items = [item for cell in lists for item in cell or ()]
+    return set(map(type, items)) == {JsonNumber} and any("." in item for item in items)
 
 
 def _as_written(values: list[Any]) -> pa.Array:

@@ -29,6 +29,7 @@ from tallybayes.io.values.cell_text import (
     without_missing,
 )
 from tallybayes.io.values.column_types import booleans, infer_quantity, infer_type
+from tallybayes.io.values.vectors import holds_vectors, read_vectors
 from tallybayes.notes import Notes
 
 _TYPES = {
@@ -148,7 +149,7 @@ class TextReader(Reader):
 class TypedReader(Reader):
     """Reads a column as one type, which its first values settle if it is "auto" or "quantity".
 
-    The types are those of `infer_type`, and also "words" for lists of words and "declared" for
+    The types are those of `infer_type`, and also "words" and "vector" for lists, and "declared" for
     the categories of a typed file. Cells that do not fit are strays, and are read as missing.
     """
 
@@ -175,6 +176,9 @@ class TypedReader(Reader):
         return self._type in ("auto", "quantity")
 
     def read(self, cells: pa.Array, chunk: Chunk) -> pa.Array:
+        if self._type == "vector" or (self._type == "auto" and holds_vectors(cells)):
+            self._type = "vector"
+            return read_vectors(cells, self.name, chunk.place, self._na_values)
         declared = pa.types.is_dictionary(cells.type)
         cells = simplified(cells)
         if pa.types.is_string(cells.type):

@@ -3,7 +3,8 @@
 Each occurrence of a token goes half to the first word that it covers, and half to the last.
 """
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from tallybayes.kinds.text.options import WORDS
 from tallybayes.kinds.text.token_counts import TextCounts, added
 from tallybayes.kinds.text.tokens import texts_in, weighed
 from tallybayes.terms import Credits
+
+_MOST_SKIPPED = 24  # Characters in a run that an encoder has no tokens for.
 
 
 def word_shares(counts: TextCounts, batch: Batch, is_scored: Callable[[Array], Array]) -> Credits:
@@ -43,6 +46,56 @@ def word_shares(counts: TextCounts, batch: Batch, is_scored: Callable[[Array], A
             half = Bags.gather(half.owners(), learnt[half.ids], half.values, half.n)
             shares = added(shares, half, np.arange(shares.n, dtype=np.int32), shares.n)
     return Credits(distinct.owners(), distinct.values, distinct.ids, shares, vocabulary)
+
+
+def embedding_shares(
+    counts: TextCounts,
+    batch: Batch,
+    credits: Credits,
+    by_token: Iterable[tuple[int, list[str], Floats]],
+    whole: Floats,
+) -> Floats:
+    """Share each row's `whole` term among its words, as (the entries of `credits` × classes).
+
+    `by_token` gives a row, its encoder's tokens as written, and each one's part of the term. What
+    belongs to no word, such as the intercept, goes equally to the words that the encoder read.
+    """
+    vocabulary, texts = credits.vocabulary, texts_in(batch, counts.name)
+    assert vocabulary is not None
+    in_order, _ = _locate(texts, vocabulary, WORDS, counts.kind.symbols, digits=False)
+    entry_of_word = _entries(weighed(in_order, len(vocabulary), "raw"), in_order)
+    spellings = [_bare(key[1:]) for key in words.keys_of(vocabulary)]
+    logs = np.zeros((len(credits.rows), whole.shape[1]))
+    for row, tokens, parts in by_token:
+        own = slice(*in_order.starts[row : row + 2])
+        entries = entry_of_word[own]
+        if not len(entries):
+            continue
+        positions = _positions(tokens, [spellings[i] for i in in_order.ids[own].tolist()])
+        found = positions >= 0
+        np.add.at(logs, entries[positions[found]], parts[found])
+        read = entries[: positions.max() + 1] if found.any() else entries
+        np.add.at(logs, read, (whole[row] - parts[found].sum(axis=0)) / len(read))
+    return logs
+
+
+def _bare(text: str) -> str:
+    """Without case and accents, which an encoder may have dropped."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _positions(tokens: list[str], spellings: list[str]) -> Array:
+    """The position of the word that each of an encoder's tokens is part of, or -1."""
+    letters, done = "".join(spellings), 0
+    ends = np.cumsum(list(map(len, spellings)))
+    positions = np.full(len(tokens), -1)
+    for i, token in enumerate(tokens):
+        part = _bare(token.strip().removeprefix("##"))
+        start = letters.find(part, done, done + len(part) + _MOST_SKIPPED)
+        if part and start >= 0:
+            positions[i], done = np.searchsorted(ends, start, side="right"), start + len(part)
+    return positions
 
 
 def _locate(

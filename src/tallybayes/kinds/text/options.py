@@ -2,18 +2,22 @@
 
 import dataclasses
 import numbers
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tallybayes.display import counted, quoted
+from tallybayes.encoder import EXAMPLE
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
+from tallybayes.kinds.vector.options import LEAST_M
 from tallybayes.validation import check_choice, check_number
 
 # The kernel's names for the families. Character n-grams are named by their length, 1 to 9.
 WORDS, BIGRAMS, OPENINGS = "w", "b", "o"
 _LONGEST_CHARACTERS = 9
+_MODEST_EMBEDDING = 0.05  # The least weight that tuning found for one on a few rows a class.
 
 FamilyWeights = tuple[float, float, float, float]
 EQUAL_WEIGHTS: FamilyWeights = (1.0, 1.0, 1.0, 0.0)  # Every token then weighs 1.
@@ -58,6 +62,13 @@ class Text(Kind):
     unit : float
         The weight of rows that counts as one text in the token weights. `NaiveBayesCV` sets it
         where rows are copied or weighted.
+    encoder : str or path, optional
+        A pretrained model on Hugging Face, or in a local folder, whose embedding of the text is
+        scored too. If this is the only option given, `NaiveBayesCV` chooses the others.
+    encoder_weight : float
+        The weight of the embedding's term, where that of the tokens is 1.
+    encoder_m : float, optional
+        As `Vector`'s m, for the embedding.
     """
 
     name = "text"
@@ -77,6 +88,9 @@ class Text(Kind):
     characters: tuple[int, ...] = ()
     token_weights: tuple[FamilyWeights, ...] | None = None
     unit: float = 1.0
+    encoder: str | None = None
+    encoder_weight: float = 0.3
+    encoder_m: float | None = None
 
     def __post_init__(self) -> None:
         check_number("Text's alpha", self.alpha, 1e-100)
@@ -93,10 +107,15 @@ class Text(Kind):
                 "Leave out ngrams, counts, complement and digits, or positional.",
             )
         object.__setattr__(self, "characters", _lengths(self.characters))
+        if self.encoder is not None:
+            object.__setattr__(self, "encoder", encoder_name(self.encoder))
+            check_number("Text's encoder_weight", self.encoder_weight)
+            if self.encoder_m is not None:
+                check_number("Text's encoder_m", self.encoder_m, LEAST_M * self.unit)
         if self.families and (self.positional or self.ngrams > 1):
             raise InputError(
-                "Text's ngrams and positional do not go with symbols, bigrams, openings or "
-                "characters.",
+                "Text's ngrams and positional do not go with symbols, bigrams, openings, "
+                "characters or an encoder.",
                 "Leave them out: bigrams and openings do the same work.",
             )
         if self.token_weights is not None:
@@ -111,7 +130,7 @@ class Text(Kind):
         if self.openings:
             further.append(OPENINGS)
         further.extend(map(str, self.characters))
-        return WORDS + "".join(further) if further or self.symbols else ""
+        return WORDS + "".join(further) if further or self.symbols or self.encoder else ""
 
     @property
     def n_families(self) -> int:
@@ -123,7 +142,20 @@ class Text(Kind):
 
     def for_rows(self, n_rows: float, unit: float) -> Kind:
         # Repeats of a common word would otherwise rule the score.
-        return dataclasses.replace(self, alpha=self.alpha * unit, counts="binary")
+        return dataclasses.replace(self, alpha=self.alpha * unit, counts="binary", unit=unit)
+
+    def for_length(self, length: float) -> Kind:
+        if not self.encoder:
+            return self
+        # An embedding is as telling in a long text as in a short one.
+        return dataclasses.replace(self, encoder_weight=round(_MODEST_EMBEDDING * length**0.5, 3))
+
+    @property
+    def untuned(self) -> "Kind | str":
+        return Text(encoder=self.encoder) if self.encoder else self.name
+
+    def with_encoder(self, encoder: Any) -> Kind:
+        return self if self.encoder else dataclasses.replace(self, encoder=encoder)
 
     @property
     def counting(self) -> Kind:
@@ -139,7 +171,18 @@ class Text(Kind):
             openings=self.openings,
             characters=self.characters,
             token_weights=(EQUAL_WEIGHTS,) * self.n_families if weighted else None,
+            encoder=self.encoder,
         )
+
+
+def encoder_name(given: Any) -> str:
+    name = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(
+            f"The encoder is {quoted(given)}.",
+            f"Give a folder, or the name of a model on Hugging Face, such as {EXAMPLE}.",
+        )
+    return name
 
 
 def _lengths(given: Any) -> tuple[int, ...]:

@@ -29,6 +29,7 @@ from tallybayes.kinds.text.options import BIGRAMS, OPENINGS, Text
 from tallybayes.kinds.text.token_counts import TextCounts, Totals
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
+from tallybayes.kinds.text.typicality import word_typicality
 from tallybayes.kinds.word_evidence import in_turns
 from tallybayes.terms import Credits, Tokenising, Tokens, TokenTable
 
@@ -157,7 +158,7 @@ class TextTerms(Terms, Tokens):
         every = np.arange(len(credits.rows))
         for word, logs, times in zip(
             self.credited_words(credits, every),
-            self.bag_logs(credits.tokens),
+            self.credited_logs(credits, every),
             credits.times.tolist(),
             strict=True,
         ):
@@ -231,6 +232,11 @@ class TextTerms(Terms, Tokens):
         tokens = tokenise(self.kind, batch, self.name, found, add=True, words_only=True)
         bags = weighed(tokens, len(found), self.kind.counts)
         return bags._replace(ids=words.indices_of(found, counts.vocabulary, add=False)[bags.ids])
+
+    def typicality(self, batch: Batch, classes: Ids | None = None) -> Floats:
+        if self._counts.width is not None:  # A matrix has no place for the words that are new.
+            return super().typicality(batch, classes)
+        return word_typicality(self._counts, self.all_bags_of(batch), classes, batch.row_weights())
 
     # As a shape -------------------------------------------------------------------------------
 

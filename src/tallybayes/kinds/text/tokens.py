@@ -59,7 +59,7 @@ def _matrix_tokens(kind: Text, matrix: Any, batch: Batch) -> Bags:
     if kind.ngrams > 1 or kind.positional or kind.digits or kind.families:
         raise InputError(
             "A sparse matrix holds counts, not the words themselves.",
-            "Leave out ngrams, positional, digits and the families, or pass the texts.",
+            "Leave out ngrams, positional, digits, the families and encoder, or pass the texts.",
         )
     bags = Bags(
         np.ascontiguousarray(matrix.indptr, np.int64),
