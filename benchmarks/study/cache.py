@@ -15,12 +15,12 @@ def cached(method: Method) -> Method:
     def resumed(data: DataSet, splits: Sequence[int]) -> Iterator[int]:
         digest = hashlib.sha256(data.path.read_bytes()).hexdigest()[:8]
         path = FOLDER / f"{method.__name__}-{data.name}-{digest}.json"
-        known = json.loads(path.read_text()) if path.exists() else {}
+        known = json.loads(path.read_text("utf-8")) if path.exists() else {}
         if wanted := [split for split in splits if str(split) not in known]:
             FOLDER.mkdir(parents=True, exist_ok=True)
             for split, right in zip(wanted, method(data, wanted), strict=True):
                 known[str(split)] = right
-                path.with_suffix(".part").write_text(json.dumps(known))
+                path.with_suffix(".part").write_text(json.dumps(known), "utf-8")
                 path.with_suffix(".part").replace(path)
         return (known[str(split)] for split in splits)
 

@@ -21,7 +21,7 @@ def j48(data: DataSet, splits: Sequence[int]) -> Iterator[int]:
     """Weka's C4.5, with its defaults."""
     if not WEKA.exists():
         sys.exit(f"The study needs {WEKA} and Java. On Debian: apt install weka")
-    header, body = re.split(r"(?im)^@data\s*$", data.path.read_text())
+    header, body = re.split(r"(?im)^@data\s*$", data.path.read_text("utf-8"))
     lines = body.strip().splitlines()
     assert len(lines) == len(data.table)
     # Each run is too short to repay the optimising compiler.
@@ -30,7 +30,9 @@ def j48(data: DataSet, splits: Sequence[int]) -> Iterator[int]:
         train, test = Path(folder, "train.arff"), Path(folder, "test.arff")
         for split in splits:
             for path, rows in zip((train, test), data.split(split), strict=True):
-                path.write_text("\n".join([f"{header}@data", *(lines[row] for row in rows)]))
+                path.write_text(
+                    "\n".join([f"{header}@data", *(lines[row] for row in rows)]), "utf-8"
+                )
             command = [*java, "weka.classifiers.trees.J48", "-t", train, "-T", test, "-o", "-v"]
             output = subprocess.check_output(command, text=True)
             yield int(re.search(r"Correctly Classified Instances\s+(\d+)", output)[1])

@@ -40,7 +40,9 @@ class DataSet:
     @cached_property
     def declared(self) -> list[list[str]]:
         """Each column's categories, in the header's order, which decides the peers' ties."""
-        lists = re.findall(r"(?im)^@attribute\s.*?(?:\{(.*)\}|numeric)\s*$", self.path.read_text())
+        lists = re.findall(
+            r"(?im)^@attribute\s.*?(?:\{(.*)\}|numeric)\s*$", self.path.read_text("utf-8")
+        )
         return list(csv.reader(lists, quotechar="'", skipinitialspace=True))
 
     @property

@@ -120,7 +120,7 @@ def test_a_benchmark_is_told_of_a_missing_or_different_file(tmp_path):
     assert missing.returncode == 1
     assert "make data" in missing.stderr
     (tmp_path / "uci").mkdir()
-    (tmp_path / "uci/iris.arff").write_text("@relation other")
+    (tmp_path / "uci/iris.arff").write_text("@relation other", "utf-8")
     different = python(tmp_path, "-c", code)
     assert different.returncode == 0
     assert "differs" in different.stderr

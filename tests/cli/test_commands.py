@@ -116,8 +116,8 @@ def test_show(command):
 )
 def test_a_mistake_gets_one_message_and_writes_nothing(command, line, message):
     Path("empty.csv").touch()
-    Path("header.csv").write_text("outlook,play\n")
-    Path("numbers.csv").write_text("n,price,sold\n1,1.5,y\n-1,2.25,n\n2,3.75,y\n1,4.5,n\n")
+    Path("header.csv").write_text("outlook,play\n", "utf-8")
+    Path("numbers.csv").write_text("n,price,sold\n1,1.5,y\n-1,2.25,n\n2,3.75,y\n1,4.5,n\n", "utf-8")
     Path("cut.tally").write_bytes(Path("w.tally").read_bytes()[:100])
     before = {path: path.read_bytes() for path in Path().iterdir()}
     printed = command(line, status=1)
@@ -144,7 +144,7 @@ def test_a_leak_an_emptied_column_and_another_unit_get_notes(command):
 def imported_by(code):
     code += "\nimport sys; print(*sys.modules, file=open('modules', 'w'))"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
-    return {name.partition(".")[0] for name in Path("modules").read_text().split()}
+    return {name.partition(".")[0] for name in Path("modules").read_text("utf-8").split()}
 
 
 def test_the_slow_libraries_are_not_imported():
@@ -160,8 +160,8 @@ def test_the_slow_libraries_are_not_imported():
 
 
 def test_progress_shows_on_a_terminal_only():
-    header, *rows = Path("weather.csv").read_text().splitlines(keepends=True)
-    Path("long.csv").write_text(header + "".join(rows) * 30_000)
+    header, *rows = Path("weather.csv").read_text("utf-8").splitlines(keepends=True)
+    Path("long.csv").write_text(header + "".join(rows) * 30_000, "utf-8")
     arguments = ["train", "long.csv", "-t", "play", "--plain", "-o", "w.tally"]
     assert "%" not in run(*arguments).stderr
     screen, terminal = pty.openpty()

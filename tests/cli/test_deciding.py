@@ -70,10 +70,10 @@ def test_python_gives_the_commands_table(command, table):
 
 @pytest.mark.parametrize("cells", [2, 6, 8])
 def test_small_slices_keep_bad_rows_in_their_places(command, trained, monkeypatch, cells):
-    lines = Path("weather.csv").read_text().splitlines()
+    lines = Path("weather.csv").read_text("utf-8").splitlines()
     for position in (15, 7, 7, 4, 2):
         lines.insert(position, "a,b,c,d,e,f,g")
-    Path("bad.csv").write_text("\n".join(lines) + "\n")
+    Path("bad.csv").write_text("\n".join(lines) + "\n", "utf-8")
     line = "predict w.tally bad.csv --skip-bad-rows --keep temp"
     whole = command(line)
     monkeypatch.setattr("tallybayes.export.predictions._CELLS_AT_ONCE", cells)
@@ -105,7 +105,7 @@ def test_evaluate_gives_the_librarys_answers(command, table, flags, options):
 
 
 def test_a_class_is_named_as_it_is_printed(command):
-    Path("n.csv").write_text("x,y\n" + "u,0\nv,1\nv,0\n" * 5)
+    Path("n.csv").write_text("x,y\n" + "u,0\nv,1\nv,0\n" * 5, "utf-8")
     line = "evaluate n.csv -t y --plain --positive 0 --cost 1 0 3 --json"
     printed = json.loads(command(line).out)
     # Every v is called 1, so a third of the rows cost 1.
@@ -151,8 +151,8 @@ def test_testing_a_model_needs_no_column_of_weight_zero(command):
 
 
 def test_explain_takes_the_row_number_that_suspects_prints(command):
-    Path("a.csv").write_text("x,y\nbad\n" + "u,A\nv,B\n" * 5)
-    Path("b.csv").write_text("x,y\nu,A\nv,\nbad\nv,A\nbad\nv,B\n")
+    Path("a.csv").write_text("x,y\nbad\n" + "u,A\nv,B\n" * 5, "utf-8")
+    Path("b.csv").write_text("x,y\nu,A\nv,\nbad\nv,A\nbad\nv,B\n", "utf-8")
     files = "a.csv b.csv --skip-bad-rows"
     command(f"train {files} -t y --plain -o m.tally")
     # The v that is labelled A is the fourth row of b.csv, after the eleven of a.csv.

@@ -15,7 +15,7 @@ from tallybayes.model import file
 from tests.support import WEATHER, run
 
 pytestmark = pytest.mark.usefixtures("trained")
-HEADER, *ROWS = WEATHER.read_text().splitlines(keepends=True)
+HEADER, *ROWS = WEATHER.read_text("utf-8").splitlines(keepends=True)
 
 
 def tally(path):
@@ -25,8 +25,8 @@ def tally(path):
 @pytest.fixture
 def halves():
     # The first has one class, so the second brings a new one.
-    Path("a.csv").write_text("".join([HEADER, *ROWS[:2]]))
-    Path("b.csv").write_text("".join([HEADER, *ROWS[2:]]))
+    Path("a.csv").write_text("".join([HEADER, *ROWS[:2]]), "utf-8")
+    Path("b.csv").write_text("".join([HEADER, *ROWS[2:]]), "utf-8")
 
 
 @pytest.mark.usefixtures("halves")
@@ -69,14 +69,14 @@ def test_other_rows_or_labels_of_the_same_file_are_learnt(command):
 def test_a_large_file_that_differs_in_one_row_is_another(command, monkeypatch):
     monkeypatch.setattr("tallybayes.cli.fingerprints._MOST_HASHED", 100)
     rows = ROWS * 100
-    Path("a.csv").write_text("".join([HEADER, *rows]))
+    Path("a.csv").write_text("".join([HEADER, *rows]), "utf-8")
     rows[700] = rows[700].replace("sunny", "rainy")
-    Path("b.csv").write_text("".join([HEADER, *rows]))
+    Path("b.csv").write_text("".join([HEADER, *rows]), "utf-8")
     assert "Learnt 2,800 rows" in command("learn w.tally a.csv b.csv a.csv").err
 
 
 def test_a_file_that_was_learnt_can_still_be_retuned_on(command):
-    Path("a.csv").write_text("x,y\n" + "".join(f"{i},{'AB'[i > 30]}\n" for i in range(60)))
+    Path("a.csv").write_text("x,y\n" + "".join(f"{i},{'AB'[i > 30]}\n" for i in range(60)), "utf-8")
     command("train a.csv -t y --plain --kind x=numeric -o m.tally")
     command("learn m.tally a.csv --retune")
     assert file.load("m.tally").tuning
@@ -85,7 +85,7 @@ def test_a_file_that_was_learnt_can_still_be_retuned_on(command):
 
 def test_weights_and_another_target(command):
     Path("more.csv").write_text(
-        "".join(["n," + HEADER.replace("play", "y"), *("2," + r for r in ROWS)])
+        "".join(["n," + HEADER.replace("play", "y"), *("2," + r for r in ROWS)]), "utf-8"
     )
     command("learn w.tally more.csv --weight n --target y")
     command("train weather.csv weather.csv weather.csv -t play --plain -o thrice.tally")
@@ -93,7 +93,7 @@ def test_weights_and_another_target(command):
 
 
 def test_an_overdraft_is_refused(command):
-    Path("never.csv").write_text(HEADER + "overcast,hot,high,false,no\n")
+    Path("never.csv").write_text(HEADER + "overcast,hot,high,false,no\n", "utf-8")
     before = Path("w.tally").read_bytes()
     assert "'overcast'" in command("unlearn w.tally never.csv", status=1).err
     assert Path("w.tally").read_bytes() == before
@@ -155,8 +155,8 @@ def test_a_disk_that_fills_leaves_the_old_model():
 
 
 def test_a_model_trained_like_another_does_not_claim_its_unlabelled_rows(command):
-    Path("few.csv").write_text("text,y\n" + "cheap pills,spam\nteam lunch,ham\n" * 5)
-    Path("rest.csv").write_text("text\ncheap offer\nteam notes\n")
+    Path("few.csv").write_text("text,y\n" + "cheap pills,spam\nteam lunch,ham\n" * 5, "utf-8")
+    Path("rest.csv").write_text("text\ncheap offer\nteam notes\n", "utf-8")
     command("train few.csv -t y --plain --kind text=text --unlabelled rest.csv -o a.tally")
     command("train few.csv --like a.tally -o b.tally")
     assert "2 unlabelled rows" in file.load("a.tally").reasons["text"]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import re
 import zoneinfo
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, load, merge
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, load, merge, suspects
 from tallybayes.data import zones
 from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import column_of
@@ -130,3 +131,8 @@ def test_a_model_of_dates_reads_days_that_pandas_took_for_numbers():
     np.testing.assert_array_equal(found, model.predict_proba(days))
     with pytest.raises(InputError, match="should hold dates"):
         model.predict_proba({"at": [20231304]})
+
+
+def test_a_suspect_row_is_shown_on_its_own_clock():
+    model = fitted(SYDNEY)
+    assert re.search(r"T[\d:]{8}\+1[01]:00", str(suspects(model, {"at": SYDNEY}, IN_OFFICE)))

@@ -145,8 +145,8 @@ def test_words_are_one_however_short(cells, values):
 
 
 def test_a_file_keeps_short_codes_apart_when_it_is_learnt_later(command):
-    Path("a.csv").write_text("x,y\nAa,A\n")
-    Path("b.csv").write_text("x,y\naa,a\n")
+    Path("a.csv").write_text("x,y\nAa,A\n", "utf-8")
+    Path("b.csv").write_text("x,y\naa,a\n", "utf-8")
     command("train a.csv -t y --plain -o m.tally")
     assert "count as different" in command("learn m.tally b.csv").err
     assert tally(load("m.tally")).of("x").content() == {"Aa": [1, 0], "aa": [0, 1]}
@@ -164,7 +164,7 @@ def test_an_unseen_spelling_gets_one_answer(command, kinds):
     X = {"x": ["Uber", "Uber", "Lidl", "Lidl", "Lidl"]}
     model = NaiveBayes(kinds=kinds).fit(X, list("AAABB"))
     model.save("m.tally")
-    Path("new.csv").write_text("x\nUBER\n")
+    Path("new.csv").write_text("x\nUBER\n", "utf-8")
     (row,) = csv.DictReader(io.StringIO(command("predict m.tally new.csv").out))
     found = [
         float(row["p_A"]),

@@ -58,7 +58,7 @@ def test_a_file_and_a_frame_of_times_give_one_numeric_model(tmp_path):
     times = [dt.time(*divmod(minute, 60)) for minute in minutes]
     y = ["late" if minute > 720 else "early" for minute in minutes]
     lines = [f"{time:%I:%M %p},k" for time in times]
-    (tmp_path / "rows.csv").write_text("\n".join(["at,k", *lines, "NA,k"]))
+    (tmp_path / "rows.csv").write_text("\n".join(["at,k", *lines, "NA,k"]), "utf-8")
     from_file = NaiveBayes().fit(read_table(tmp_path / "rows.csv").select(["at"]), [*y, "late"])
     from_frame = NaiveBayes().fit({"at": [*times, None]}, [*y, "late"])
     asked = {"at": ["09:01", "20:01"]}

@@ -212,7 +212,7 @@ def mysql_server():
         ):
             try:
                 while b"ready for connections" not in log.read_bytes():
-                    assert server.poll() is None, log.read_text()
+                    assert server.poll() is None, log.read_text("utf-8")
                     time.sleep(0.05)
                 with pymysql.connect(unix_socket=address, user="root", autocommit=True) as opened:
                     engine = MySQL(opened)
@@ -241,7 +241,7 @@ def postgres_server():
             os.chown(folder, user.pw_uid, user.pw_gid)
             options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
         password, secret = os.urandom(16).hex(), Path(folder, "password")
-        secret.write_text(password)
+        secret.write_text(password, "utf-8")
         secret.chmod(0o644)  # The folder is private.
         create = ["-D", "data", "-U", "tester", "-A", "scram-sha-256", "--pwfile", secret]
         create += ["-E", "UTF8", "--no-locale", "--no-sync"]
@@ -256,7 +256,7 @@ def postgres_server():
         ):
             try:
                 while b"ready to accept" not in log.read_bytes():
-                    assert server.poll() is None, log.read_text()
+                    assert server.poll() is None, log.read_text("utf-8")
                     time.sleep(0.05)
                 with psycopg.connect(
                     host="127.0.0.1",

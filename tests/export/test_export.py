@@ -122,7 +122,7 @@ def test_the_command_decides(model, tmp_path):
 
 def test_the_manual_and_the_help_name_every_dialect():
     texts = (
-        (ROOT / "docs" / "deploying.md").read_text(),
+        (ROOT / "docs" / "deploying.md").read_text("utf-8"),
         run("sql", "--help").stdout,
         to_sql.__doc__,
     )

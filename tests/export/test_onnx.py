@@ -247,7 +247,7 @@ def test_a_column_of_weight_zero_is_no_input(export):
 
 def test_refusals_leave_the_old_file(tmp_path):
     path = tmp_path / "model.onnx"
-    path.write_text("old")
+    path.write_text("old", "utf-8")
     rows = {"review": ["so good", "bad"]}
     with pytest.raises(InputError, match=r"text column 'review' cannot be scored in ONNX"):
         NaiveBayes(kinds="text").fit(rows, [1, 0]).to_onnx(path)
@@ -256,7 +256,7 @@ def test_refusals_leave_the_old_file(tmp_path):
     for X, y in ({"caf\udce9": ["a", "b"]}, ["A", "B"]), ({"x": ["a", "b"]}, ["A", "caf\udce9"]):
         with pytest.raises(InputError, match=r"'caf.+' is not valid Unicode"):
             NaiveBayes().fit(X, y).to_onnx(path)
-    assert path.read_text() == "old"
+    assert path.read_text("utf-8") == "old"
 
 
 def test_without_onnx_the_extra_is_named(monkeypatch, tmp_path):

@@ -227,6 +227,6 @@ def test_an_analysts_sheet(tmp_path, train, command):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(title row|row of totals|footnote)")
         command("predict", train(sheet), sheet, "--keep", "size", "-o", tmp_path / "out.jsonl")
-    rows = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
+    rows = list(map(json.loads, (tmp_path / "out.jsonl").read_text("utf-8").splitlines()))
     assert [row["size"] for row in rows] == list("SLSLL")
     assert rows[0]["p_A"] == pytest.approx(9 / 10)

@@ -77,6 +77,7 @@ def test_eight_digits_are_days_only_if_all_are(read, name):
         return read("\n".join(lines), name)["x"]
 
     assert column(20230101, 19991231) == [dt.datetime(2023, 1, 1), dt.datetime(1999, 12, 31)]
+    assert column(20230101.0) == [dt.datetime(2023, 1, 1)]
     assert column(20230131, 20230132) == [20230131, 20230132]
     assert column(10010101, 10010102) == [10010101, 10010102]
 

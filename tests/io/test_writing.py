@@ -77,7 +77,7 @@ def test_control_characters_never_reach_a_terminal(monkeypatch):
 
 def test_json_has_no_nan(tmp_path):
     path = written(tmp_path / "out.jsonl", pa.record_batch({"x": [float("nan")]}))
-    assert json.loads(path.read_text()) == {"x": None}
+    assert json.loads(path.read_text("utf-8")) == {"x": None}
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.csv.gz"])
@@ -87,10 +87,10 @@ def test_a_failure_leaves_the_old_file(tmp_path, name):
             writer.write(BATCH)
             raise KeyboardInterrupt
 
-    (tmp_path / name).write_text("old")
+    (tmp_path / name).write_text("old", "utf-8")
     with pytest.raises(KeyboardInterrupt):
         fail_midway()
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_a_format_that_cannot_be_written_is_not_written_as_csv(tmp_path):

@@ -84,7 +84,7 @@ def test_it_is_drawn(calls, tmp_path):
     nomogram = plot.nomogram(model, ax=Figure().subplots())
     assert [label.get_text() for label in nomogram.get_yticklabels()] == ["calls", "visits"]
     report.write(model, tmp_path / "calls.html")
-    assert "visits" in (tmp_path / "calls.html").read_text()
+    assert "visits" in (tmp_path / "calls.html").read_text("utf-8")
 
 
 def test_it_runs_as_sql(calls):

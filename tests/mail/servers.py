@@ -114,7 +114,9 @@ class Dovecot:
         authority.cert_pem.write_to_path(self.authority)
         certificate = authority.issue_cert(HOST)
         certificate.private_key_and_cert_chain_pem.write_to_path(self.root / "server.pem")
-        (self.root / "passwords").write_text(f"{UNICODE_USER}:{{PLAIN}}{UNICODE_PASSWORD}\n")
+        (self.root / "passwords").write_text(
+            f"{UNICODE_USER}:{{PLAIN}}{UNICODE_PASSWORD}\n", "utf-8"
+        )
         text = CONFIGURATION.format(
             root=self.root,
             host=HOST,
@@ -126,7 +128,7 @@ class Dovecot:
             login_user="dovenull" if is_root else self.owner.pw_name,
             group=grp.getgrgid(self.owner.pw_gid).gr_name,
         )
-        (self.root / "dovecot.conf").write_text(text)
+        (self.root / "dovecot.conf").write_text(text, "utf-8")
 
     def close(self):
         self._process.terminate()
@@ -209,7 +211,7 @@ class Account:
         names = [file.name.partition(":")[0] for file in reversed(files)]
         lines = [f"{uid} :{name}\n" for uid, name in enumerate(names, 1)]
         (path / "dovecot-uidlist").write_text(
-            f"3 V{before + 1000} N{len(names) + 1}\n" + "".join(lines)
+            f"3 V{before + 1000} N{len(names) + 1}\n" + "".join(lines), "utf-8"
         )
         self.__init__(self.server, self.user)
         assert self.client.select_folder(folder, readonly=True)[b"UIDVALIDITY"] != before

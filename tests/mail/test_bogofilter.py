@@ -88,7 +88,7 @@ def test_every_option_in_bogofilter_s_help_is_accepted_or_listed_as_refused():
             BogofilterOptions([option, "1"])
         except UsageError:
             refused.add(option)
-    listed = re.search(r"(?m)^\| Refused \|.*", (ROOT / "docs/bogofilter.md").read_text())[0]
+    listed = re.search(r"(?m)^\| Refused \|.*", (ROOT / "docs/bogofilter.md").read_text("utf-8"))[0]
     assert refused == set(re.findall(r"`(-[\w-]+)`", listed))
 
 

@@ -75,7 +75,9 @@ def test_a_mistyped_store_is_pointed_out(tmp_path):
 
 def test_every_command_is_in_the_manual():
     commands = re.findall(r"(?m)^    (\w+) ", build_parser().format_help())
-    assert commands == re.findall(r"(?m)^## mail (\w+)", (ROOT / "docs/commands.md").read_text())
+    assert commands == re.findall(
+        r"(?m)^## mail (\w+)", (ROOT / "docs/commands.md").read_text("utf-8")
+    )
     assert len(commands) == 13
 
 
@@ -94,7 +96,7 @@ def test_the_manual_s_recipes_deliver_and_defer(trained, tmp_path, page, agent):
     programs.mkdir(parents=True)
     commands = {"tallybayes": [sys.executable, "-m", "tallybayes"], "bogofilter": BOGOFILTER}
     for name, command in commands.items():
-        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n', "utf-8")
         (programs / name).chmod(0o700)
     settings = {
         "HOME": tmp_path,
@@ -105,10 +107,14 @@ def test_the_manual_s_recipes_deliver_and_defer(trained, tmp_path, page, agent):
         "ORGMAIL": f"{inbox}/",
         "TALLYBAYES_DB": trained.db,
     }
-    recipe = re.search(rf"(?s)```{agent}\n(.*?)```", (ROOT / "docs" / page).read_text())[1]
-    recipe = re.search(r"(?m)^PATH=.*\n", (ROOT / "docs/bogofilter.md").read_text())[0] + recipe
+    recipe = re.search(rf"(?s)```{agent}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))[1]
+    recipe = (
+        re.search(r"(?m)^PATH=.*\n", (ROOT / "docs/bogofilter.md").read_text("utf-8"))[0] + recipe
+    )
     rules = tmp_path / "rules"
-    rules.write_text("".join(f'{name}="{value}"\n' for name, value in settings.items()) + recipe)
+    rules.write_text(
+        "".join(f'{name}="{value}"\n' for name, value in settings.items()) + recipe, "utf-8"
+    )
     rules.chmod(0o600)
     command = [program(agent), *(["-m"] if agent == "procmail" else []), rules]
 

@@ -23,7 +23,7 @@ PAGES = [*OUTER_PAGES, *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = [
     page
     for page in PAGES
-    if re.search("```(python|pycon|console)", page.read_text())
+    if re.search("```(python|pycon|console)", page.read_text("utf-8"))
     and page.name not in ("spark.md", "databases.md")
 ]
 
@@ -72,7 +72,7 @@ def test_examples_on_the_reader_s_own_files(page, tmp_path):
     customers = new[["name", "tenure"]].assign(churned=random.random(200) > tenure / 72)
     customers.to_excel(tmp_path / "customers.xlsx", index=False)
 
-    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / page).read_text())
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / page).read_text("utf-8"))
     lines = re.findall(r"(?m)^tallybayes (?!mail)(.*)", "".join(blocks))
     assert len(lines) >= 3
     for line in lines:
@@ -86,23 +86,23 @@ def test_a_wrong_example_is_noticed():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall("(?m)^#+ (.*)", target.read_text().lower())
+            headings = re.findall("(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_readme_lists_every_page():
     readme, *others = PAGES
     links = [f"({page.relative_to(ROOT).as_posix()})" for page in others]
-    assert [link for link in links if link not in readme.read_text()] == []
+    assert [link for link in links if link not in readme.read_text("utf-8")] == []
 
 
 @pytest.mark.parametrize("reference", [api, commands], ids=["api", "commands"])
 def test_the_generated_reference_is_current(reference):
-    assert reference.PAGE.read_text() == reference.page(), "Run `make reference`"
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "Run `make reference`"
 
 
 def test_the_api_reference_has_every_public_name():
@@ -113,5 +113,5 @@ def test_the_api_reference_has_every_public_name():
         vars(c) for c in tallybayes.NaiveBayesCV.__mro__ if c.__module__.startswith("tallybayes")
     )
     names += [name for members in own for name in members if not re.match("_|set_", name)]
-    reference = (ROOT / "docs" / "api.md").read_text()
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", reference)] == []

@@ -42,7 +42,7 @@ def command(*arguments):
 
 
 def test_the_command_prints_the_librarys_answers(path, result):
-    printed = run("audit", "-", "--target", "lit", input=path.read_text()).stdout
+    printed = run("audit", "-", "--target", "lit", input=path.read_text("utf-8")).stdout
     assert printed == f"{result}\n"
     assert printed.startswith("Advice: tuned\n  Use the tuned model")
     assert "Verdict" not in printed

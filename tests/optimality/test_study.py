@@ -16,7 +16,9 @@ def test_value_differences():
 def test_pebls_learns_from_categories_numbers_and_gaps(tmp_path):
     header = ["@relation r", "@attribute a {'x, y',z}", "@attribute b numeric"]
     rows = ["'x, y',0,no", "'x, y',9,yes", "z,0,yes", "z,?,no"] * 15
-    (tmp_path / "r.arff").write_text("\n".join([*header, "@attribute c {no,yes}", "@data", *rows]))
+    (tmp_path / "r.arff").write_text(
+        "\n".join([*header, "@attribute c {no,yes}", "@data", *rows]), "utf-8"
+    )
     assert list(pebls.pebls(DataSet(tmp_path / "r.arff"), [0, 1])) == [20, 20]
 
 

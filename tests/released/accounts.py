@@ -20,7 +20,7 @@ def create_account(server, folders):
         for uid, text, is_read in messages:
             (maildir / "cur" / f"{uid}:2,{'S' if is_read else ''}").write_bytes(text.encode())
         lines = [f"3 V{UIDVALIDITY} N{max(uids) + 1}", *(f"{uid} :{uid}" for uid in uids)]
-        (maildir / "dovecot-uidlist").write_text("\n".join(lines) + "\n")
+        (maildir / "dovecot-uidlist").write_text("\n".join(lines) + "\n", "utf-8")
     for path in home, *home.rglob("*"):
         os.chown(path, server.owner.pw_uid, server.owner.pw_gid)
     return f"imap://{USER}@{HOST}:{server.port}"

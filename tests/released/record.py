@@ -24,7 +24,7 @@ from tests.released.recordings import RELEASED
 def write_json(path, entries):
     """Write an entry to a line, which is small and can still be searched."""
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items()]
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
 
 def write_mbox(path, messages):

@@ -85,7 +85,7 @@ def test_a_small_trained_model_predicts_what_arithmetic_says(run, tmp_path):
     """It learnt the rows.tsv beside it: --plain, with two bins of amounts and times, and codes."""
     shutil.copy(RELEASED / "format_2" / "small" / "plain.tally", tmp_path)
     row = "amount\tat\topened\tpostcode\tnote\n2.500\t8:00 PM\t-999\t10115\t\n"
-    (tmp_path / "row.tsv").write_text(row)
+    (tmp_path / "row.tsv").write_text(row, "utf-8")
     # The prior; then the upper bin of amounts, the later bin of times, and the postcode.
     a = 3 / 5 * 1 / 4 * 1 / 5 * 3 / 5
     b = 2 / 5 * 2 / 4 * 3 / 4 * 1 / 4

@@ -23,7 +23,7 @@ def in_view(page):
 
 def test_a_column_that_was_all_blank_is_listed_as_ignored(visit, tmp_path):
     rows = "".join(f"{'uv'[i % 2]},,{'AB'[i % 2]}\n" for i in range(40))
-    (tmp_path / "rows.csv").write_text(f"colour,remark,label\n{rows}")
+    (tmp_path / "rows.csv").write_text(f"colour,remark,label\n{rows}", "utf-8")
     run("train", "rows.csv", "--target", "label", "--plain", "-o", "m.tally", cwd=tmp_path)
     run("report", "m.tally", "rows.csv", "-o", "page.html", cwd=tmp_path)
     assert "remark\nBecause it has had no value yet." in visit().inner_text("#matters")
@@ -136,6 +136,15 @@ def test_a_column_that_acts_only_through_a_pair_says_so(visit):
     page = visit(model)
     for part in ("#fields", "#matters"):
         assert "Acts only through its pair with right." in page.inner_text(part)
+
+
+def test_the_day_of_the_month_is_found_as_python_finds_it(visit):
+    days = pd.date_range("2024-01-01", periods=200)
+    model = NaiveBayes(kinds=Numeric(day_of_month=True)).fit({"due": days}, days.day > 28)
+    page = visit(model)
+    for day in ("2024-02-29", "2024-03-01"):
+        enter(page, {"due": day})
+        assert chances(page) == expected(model, {"due": day})
 
 
 def test_times_are_entered_on_their_own_clock(visit):

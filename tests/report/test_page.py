@@ -17,7 +17,7 @@ from tests.support import WEATHER, run, shared_data
 
 def test_the_command_writes_a_page_that_works_out_the_textbook_day(visit, tmp_path):
     NaiveBayes().fit(pd.read_csv(WEATHER), "play").save(tmp_path / "m.tally")
-    run("report", "m.tally", "-", "-o", "page.html", cwd=tmp_path, input=WEATHER.read_text())
+    run("report", "m.tally", "-", "-o", "page.html", cwd=tmp_path, input=WEATHER.read_text("utf-8"))
     page = visit()
     day = {"outlook": "sunny", "temp": "cool", "humidity": "high", "windy": "true"}
     for name, value in day.items():

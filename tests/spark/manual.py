@@ -6,5 +6,5 @@ from tests.support import ROOT
 
 
 def examples(language):
-    page = (ROOT / "docs" / "spark.md").read_text()
+    page = (ROOT / "docs" / "spark.md").read_text("utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)

@@ -29,7 +29,7 @@ def test_train_tunes_as_the_library_does(folder):
 
 
 def test_standard_input_sorted_by_class_gives_the_same_model(folder):
-    header, *lines = (folder / "train.csv").read_text().splitlines(keepends=True)
+    header, *lines = (folder / "train.csv").read_text("utf-8").splitlines(keepends=True)
     text = header + "".join(sorted(lines, key=lambda line: line[-4:]))
     run("train", "-", "--target", "y", "-o", "piped.tally", input=text, cwd=folder)
     assert load(folder / "piped.tally").best_params_ == load(folder / "m.tally").best_params_
@@ -88,7 +88,7 @@ def test_evaluate_tests_a_saved_model(folder):
 
 @pytest.mark.parametrize(("flags", "model"), [([], NaiveBayesCV()), (["--plain"], NaiveBayes())])
 def test_evaluate_cross_validates_what_train_would_make(folder, flags, model):
-    text = (folder / "train.csv").read_text()
+    text = (folder / "train.csv").read_text("utf-8")
     result = run("evaluate", "-", "-t", "y", "--folds", 2, "--json", *flags, input=text)
     same_scores(json.loads(result.stdout), evaluate(model, *mixed(500), folds=2))
 

@@ -90,7 +90,7 @@ def test_the_commands(tmp_path):
     assert "--retune" in run("learn", path, more).stderr
 
     expected.save(path)
-    printed = run("learn", path, "-", "--retune", input=more.read_text()).stderr
+    printed = run("learn", path, "-", "--retune", input=more.read_text("utf-8")).stderr
     assert "retuned" in printed
     assert "--retune" not in printed
     with warnings.catch_warnings(action="ignore"):

@@ -114,6 +114,12 @@ def key_of(cell: Any) -> str | None:
     return str(cell)
 
 
+def written_form(cell: Any) -> str | None:
+    """Write a cell for people: as its key, except that a date keeps its clock and offset."""
+    is_zoned = isinstance(cell, dt.datetime) and cell.tzinfo is not None
+    return cell.isoformat() if is_zoned else key_of(cell)
+
+
 def float32_key(key: str) -> str:
     """Give the key that a float had before it was widened from float32, if it can have been.
 

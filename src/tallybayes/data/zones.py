@@ -5,6 +5,7 @@ import datetime as dt
 import functools
 import zoneinfo
 from collections.abc import Mapping
+from importlib import resources
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,7 +123,8 @@ def zone_of(seen: Mapping[tuple[int, int], float]) -> str | None:
 
 @functools.cache
 def _places() -> list[str]:
-    """Of zones that fit equally, one of these regions is the likeliest to be meant."""
+    """The zones under their present names. Of those that fit, the first is the likeliest meant."""
     regions = ("Europe/", "Australia/", "America/", "Asia/", "Pacific/", "Atlantic/", "Africa/")
-    zones = sorted(zoneinfo.available_timezones())
+    table = resources.files("tzdata.zoneinfo").joinpath("zone1970.tab").read_text("utf-8")
+    zones = [line.split("\t")[2] for line in table.splitlines() if not line.startswith("#")]
     return [zone for region in regions for zone in zones if zone.startswith(region)]

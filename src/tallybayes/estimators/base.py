@@ -147,7 +147,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator, Trainable):  # type: ignore
         if described:
             add_descriptions(model, described, notes)
         self._model = model
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)  # Any that were assigned are out of date.
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.cells import as_typed, is_missing, key_of
+from tallybayes.data.cells import as_typed, written_form
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.examples import Examples
 from tallybayes.data.labels import Label, class_array
@@ -217,5 +217,5 @@ def _most_suspect(records: Array, limit: int | None) -> Array:
 def _preview(batch: Batch, index: int) -> str:
     row = batch.take(slice(index, index + 1))
     cells = [column.cells()[0] for column in row.columns.values()]
-    text = ", ".join("" if is_missing(cell) else as_typed(str(key_of(cell))) for cell in cells)
+    text = ", ".join(as_typed(written_form(cell) or "") for cell in cells)
     return printable(" ".join(text.split()), _PREVIEW_WIDTH)

@@ -178,7 +178,7 @@ def test_a_file_whose_tokens_belong_to_no_view_is_damaged():
 
 
 def test_the_command_line_takes_a_kind_as_it_is_printed(tmp_path):
-    (tmp_path / "a.csv").write_text("note,label\ntop up,x\nlost card,y\n")
+    (tmp_path / "a.csv").write_text("note,label\ntop up,x\nlost card,y\n", "utf-8")
     flags = ["-t", "label", "--plain", "--kind", f"note={WEIGHTED!r}", "-o", "m"]
     run("train", "a.csv", *flags, cwd=tmp_path)
     assert load(tmp_path / "m").kinds_ == {"note": WEIGHTED}

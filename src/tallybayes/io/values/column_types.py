@@ -40,8 +40,10 @@ def plain_type(sample: Iterable[str]) -> pa.DataType | None:
     cells = set(sample).difference(MISSING_MARKERS, [""])
     if not cells or not _PLAIN_LIST.fullmatch(text := " ".join(cells) + " "):
         return None
+    if dates.are_compact_days(cells):
+        return None
     if "." not in text and "e" not in text.lower():
-        return None if dates.are_compact_days(cells) else pa.int64()
+        return pa.int64()
     return pa.float64() if numbers.proves_point(cells) else None
 
 

@@ -35,9 +35,9 @@ _DAYS_IN_FIGURES = (
     r"(?!\d\.\d\d?\.\d\d\.?$|\d\d\.\d\.\d\d\.?$)"
     r"(?P<first>\d\d?)(?P<by>[-/.]) ?(?P<next>\d\d?)(?P=by) ?(?P<year>\d{4}|\d\d)\.?",
     r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)(?:\.0)?",  # pandas adds .0 beside blanks.
 )
-_COMPACT_DAY = re.compile(r"(?:19|20)\d{6}|99991231", re.ASCII)
+_COMPACT_DAY = re.compile(r"(?:(?:19|20)\d{6}|99991231)(?:\.0)?", re.ASCII)
 _MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SPAN = (
     r"(?:(?P<days>-?\d{1,8}) days?,? ?)?"
