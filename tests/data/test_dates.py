@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, load, merge, suspects
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, TallybayesWarning, load, merge, suspects
 from tallybayes.data import zones
 from tallybayes.data.cycles import CYCLES
 from tallybayes.data.frames import column_of
@@ -136,3 +136,9 @@ def test_a_model_of_dates_reads_days_that_pandas_took_for_numbers():
 def test_a_suspect_row_is_shown_on_its_own_clock():
     model = fitted(SYDNEY)
     assert re.search(r"T[\d:]{8}\+1[01]:00", str(suspects(model, {"at": SYDNEY}, IN_OFFICE)))
+
+
+def test_dates_with_times_in_another_format_are_pointed_out():
+    rows = {"at": LOCAL.dt.strftime("%d/%m/%Y %I:%M %p")}
+    with pytest.warns(TallybayesWarning, match="looks like numbers or dates"):
+        NaiveBayes().fit(rows, IN_OFFICE)

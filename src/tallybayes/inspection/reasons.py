@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.cells import as_typed, key_of
+from tallybayes.data.cells import as_typed, key_of, written_form
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
@@ -159,9 +159,7 @@ def _subjects(shape: Shape, batch: Batch, rows: Array) -> list[str]:
 
 
 def _values(name: Name, batch: Batch, rows: Array, verb: str = "=") -> list[str]:
-    cells = batch.columns[name].take(rows).cells()
-    # A key would give a date in UTC, beside a reason such as "is a Friday" that is on its clock.
-    values = (c.isoformat() if getattr(c, "tzinfo", None) else key_of(c) for c in cells)
+    values = map(written_form, batch.columns[name].take(rows).cells())
     return [
         f"{name} is missing" if value is None else f"{name} {verb} {as_typed(value)}"
         for value in values

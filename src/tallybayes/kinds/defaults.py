@@ -31,7 +31,10 @@ _PROBED_VALUES = 2000
 _TESTED_ROWS = 20  # Fewer phrases cannot show whether they tell the class. Sentences need more.
 _MOSTLY_SINGLE = 0.9
 _SUSPECT_ROWS = 10  # Too few to overrule the user, but enough to ask.
-_QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}")
+_QUANTITY = re.compile(
+    r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%€)]?"
+    r"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d?:[\d:.+ A-Z-]+)?"
+)
 _CODE = re.compile(r"0\d+")
 
 _BY_TYPE: dict[str, tuple[Kind, str]] = {

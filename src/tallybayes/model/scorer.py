@@ -18,6 +18,8 @@ from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
 from tallybayes.terms import Lookup, Shape, Tokens
 
+_BLOCK_ROWS = 4096
+
 
 class Scorer:
     """Log tables read from a tally under some settings, each built when first needed.
@@ -121,8 +123,10 @@ class Scorer:
         That sum is the naive assumption: within a class, the columns are independent.
         """
         remarks = Remarks()
-        # Broadcasting a short row takes twice as long.
-        scores[:] = self.start[None].repeat(len(scores), axis=0)
+        # Broadcasting one short row takes several times as long as copying blocks of them.
+        block = self.start[None].repeat(min(len(scores), _BLOCK_ROWS), axis=0)
+        for first in range(0, len(scores), _BLOCK_ROWS):
+            scores[first : first + _BLOCK_ROWS] = block[: len(scores) - first]
         for key in self.parts:
             remarks.skip(key.column, self.add_term(key, scores, batch))
         return remarks
