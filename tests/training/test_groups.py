@@ -97,6 +97,21 @@ def test_a_customer_number_alone_shows_the_groups():
     assert model.score(*visits(0, 200, 1)) > 0.99
 
 
+def test_a_subject_number_shows_groups_whose_labels_only_lean():
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(200), 10)
+    y = rng.random(2000) < np.where(rng.random(200) < 0.5, 0.85, 0.15)[subject]
+    X = pd.DataFrame({"nr": rng.choice(10_000, 200, replace=False)[subject], "x": rng.normal(y)})
+    assert groups_of(X, y).n_groups == 200
+
+
+def test_a_few_ties_within_one_class_make_no_groups():
+    rng = np.random.default_rng(0)
+    works = rng.random(600) < 0.5
+    wage = np.where(works, rng.normal(size=600).round(2), rng.normal(size=600))
+    assert groups_of(pd.DataFrame({"wage": wage, "x": rng.random(600)}), works).groups is None
+
+
 def patients(n, times, seed):
     """Readings that differ a little at each visit, and of which only the first tells anything."""
     rng = np.random.default_rng(seed)

@@ -24,8 +24,10 @@ _STARTS, _MOST_STEPS = 3, 30
 # constant within them.
 _MOSTLY, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.99
 # By how much the labels must agree more within groups than between groups of similar values.
-# One column alone has no others to confirm it, so it needs more, and evidence beyond chance.
-_LABEL_GAIN, _LONE_LABEL_GAIN, _LONE_Z = 0.3, 0.6, 5.0
+_LABEL_GAIN = 0.3
+# One column alone has no others to confirm it, so many rows must repeat, and beyond chance.
+# A decimal is seldom a name for anything, so it needs a greater gain too.
+_LONE_SHARE, _LONE_Z, _MEASURED_GAIN = 0.25, 5.0, 0.6
 _QUANTITIES = "number", "date", "time", "duration"
 _EXCESS = 20  # Over chance. It is high because so many sets of columns could have been tried.
 
@@ -56,7 +58,7 @@ class GroupSearch:
     def __init__(
         self, rows: Batch, columns: Mapping[Name, Array], texts: list[Name], rate: float
     ) -> None:
-        self._rows, self._texts = rows, texts
+        self._rows, self._texts, self._rate = rows, texts, rate
         self._names, self._hashes = list(columns), np.array(list(columns.values()))
         self._classes = labels_of(rows)[1]
         self._labels = mix(self._classes.astype(np.uint64))
@@ -132,11 +134,18 @@ class GroupSearch:
 
     def _names_groups(self, j: int) -> bool:
         """Whether one column alone tells the groups, as a customer number does."""
-        pairs = _Partition(self._every, self._hashes[j])
+        column = self._rows.columns[self._names[j]]
+        rows = np.flatnonzero(column.present())
+        pairs = _Partition(rows, self._hashes[j, rows])
         kappa, error = self._label_kappa(pairs.first, pairs.second)
         if self._names[j] in self._texts:  # Prose does not repeat by chance.
             return kappa >= _LABEL_GAIN
-        return kappa > _LONE_Z * error and self._label_gain(pairs, [j]) >= _LONE_LABEL_GAIN
+        often = len(pairs) >= _LONE_SHARE * len(rows) * self._rate
+        if not often or kappa <= _LONE_Z * error or column.type == "date":
+            return False
+        values = column.take(rows).numbers()[0] if column.type in _QUANTITIES else np.zeros(0)
+        is_measured = (values != np.floor(values)).any()
+        return self._label_gain(pairs, [j]) >= (_MEASURED_GAIN if is_measured else _LABEL_GAIN)
 
     def _label_gain(self, pairs: _Partition, chosen: list[int]) -> float:
         """Equal quantities may have equal labels only because similar ones do."""
@@ -151,7 +160,9 @@ class GroupSearch:
         """How far, at the least, some rows' labels agree with those of the next higher value."""
         order = np.flatnonzero(~np.isnan(values))
         order = order[np.argsort(values[order], kind="stable")]
-        next_up = np.searchsorted(values[order], values[rows], side="right")
-        has_next = next_up < len(order)
-        kappa, error = self._label_kappa(rows[has_next], order[next_up[has_next]])
+        rising = values[order]
+        starts = np.searchsorted(rising, values[rows], side="right")
+        rows, starts = rows[starts < len(order)], starts[starts < len(order)]
+        sizes = np.searchsorted(rising, rising[starts], side="right") - starts
+        kappa, error = self._label_kappa(rows, order[starts + rows % sizes])
         return kappa - error

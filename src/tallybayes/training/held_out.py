@@ -81,7 +81,7 @@ def hold_out(sample: Sample, tally: Tally, settings: Settings) -> tuple[HeldOut 
     if lone.any():
         names = listing([tally.classes[c] for c in np.flatnonzero(lone)], 3)
         notes.append(
-            f"A class of one row cannot be left out ({names}), so it keeps its plain "
+            f"A class of one row or group cannot be left out ({names}), so it keeps its plain "
             "prior, and tuning scored only the other classes' rows."
         )
     indices = indices[: _affordable(settings, len(totals))]
