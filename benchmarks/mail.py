@@ -25,12 +25,12 @@ from pathlib import Path
 from benchmarks.data import locate_all
 from benchmarks.timing import TALLYBAYES, best_times, chosen, duration, process_usage, report
 from tallybayes.mail import MailFilter
+from tallybayes.mail.changes import changing
 from tallybayes.mail.cutoffs import HAM_CUTOFF, SPAM_CUTOFF, verdict
 from tallybayes.mail.headers import normalised
 from tallybayes.mail.held_out_scores import HeldOutScores
-from tallybayes.mail.labels import LABELS
 from tallybayes.mail.message_tokens import ID_SIZE
-from tallybayes.mail.store import Store
+from tallybayes.mail.store import LABELS, Store
 
 Judgement = tuple[str, float]
 
@@ -327,7 +327,7 @@ def inflate(path: Path) -> int:
     """Add ten million random tokens to a store, and count all that it then holds."""
     draw = random.Random(0)
     with contextlib.closing(Store(str(path))) as store:
-        with store.changing() as changes:
+        with changing(store) as changes:
             for label in LABELS * 10_000:
                 changes.replace([], (draw.randbytes(16), label, draw.randbytes(500 * ID_SIZE)))
         return store.count_tokens()

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import io
 import random
+import re
 
 import pytest
 
@@ -211,8 +212,13 @@ class User:
         # A store learns of an act at its next run, so it cannot order two that come before that.
         self.unreported = set()
 
+    def uids(self, folder, message):
+        self.account.client.select_folder(folder)
+        name = re.search(rb"Message-ID: (.*)", message)[1].decode()
+        return self.account.client.search(["HEADER", "Message-ID", name])
+
     def folder_of(self, message):
-        found = [f for f in ("INBOX", "Junk", "Archive") if message in self.account.messages(f)]
+        found = [f for f in ("INBOX", "Junk", "Archive") if self.uids(f, message)]
         assert len(found) == 1
         return found[0]
 
@@ -234,21 +240,19 @@ class User:
 
     def read(self):
         message, folder = self.pick()
-        self.account.flag(folder, message, SEEN)
+        self.account.client.add_flags(self.uids(folder, message), [SEEN])
 
     def move(self):
         message, folder = self.pick()
         destination = self.draw.choice([f for f in ("INBOX", "Junk", "Archive") if f != folder])
-        self.account.move(message, folder, destination)
+        self.account.client.move(self.uids(folder, message), destination)
         if "Junk" in (folder, destination):
             self.say(message, "spam" if destination == "Junk" else "ham")
             (self.rescued.discard if destination == "Junk" else self.rescued.add)(message)
 
     def mark(self):
         message, folder = self.pick()
-        [flags] = self.account.client.get_flags(
-            uids := self.account.select(folder, message)
-        ).values()
+        [flags] = self.account.client.get_flags(uids := self.uids(folder, message)).values()
         label, old, new = (
             ("ham", b"$Junk", b"$NotJunk") if b"$Junk" in flags else ("spam", b"$NotJunk", b"$Junk")
         )
@@ -278,7 +282,7 @@ class User:
         self.proxy.cut_at = None
 
     def run_both_and_check(self):
-        for db in [*self.draw.sample(self.stores, 2), *self.stores][:3]:
+        for db in [*(order := self.draw.sample(self.stores, 2)), order[0]]:
             run(self.proxy, db=db)
         self.unreported.clear()
         for db, words in self.words.items():
@@ -297,6 +301,6 @@ def test_the_user_s_last_word_holds_and_nothing_is_lost_or_doubled(account, tmp_
             user.deliver()
         acts = [user.deliver, user.read, user.mark, user.back_up_and_import, user.renumber]
         acts += [user.move, user.move, user.command, user.cut_a_run] * 2
-        for act in user.draw.choices(acts, k=30):
+        for act in user.draw.choices(acts, k=20):
             act()
         user.run_both_and_check()

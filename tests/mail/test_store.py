@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 from tallybayes.errors import InputError, TallybayesWarning
 from tallybayes.mail import MailFilter, message_tokens, tokens
+from tallybayes.mail.changes import changing
 from tallybayes.mail.imap.state import AccountHistory, Entry, FolderState, MessageState
 from tallybayes.mail.labels import FOLDER, Claim
 from tests.mail.made_up import HAM, SPAM, digest, english, many, mbox, wrapped
@@ -294,7 +295,7 @@ def test_a_message_is_found_under_its_format_1_digest(trained, message, learnt_a
     format_1 = hashlib.sha256(tidied + b"\n" + body).digest()[:16]
     assert format_1 != digest(message)
     before = contents(trained)
-    with trained._store.changing() as changes:
+    with changing(trained._store) as changes:
         changes.claim(changes.held((format_1,)), Claim("spam", FOLDER), b"12345")
     assert trained.explain(message).learnt == "spam"
     if learnt_again:
@@ -400,12 +401,12 @@ def test_threads_may_share_a_filter(trained):
 
 LEARNER = """
 import os, sys
-from tallybayes.mail import MailFilter, store
+from tallybayes.mail import MailFilter, changes
 from tests.mail.made_up import english
-number, flush = int(sys.argv[1]), store.Changes.flush
+number, flush = int(sys.argv[1]), changes.Changes.flush
 for i in range(10):
     if (number, i) == (0, 5):  # Die with everything written but not committed.
-        store.Changes.flush = lambda self: (flush(self), os.kill(os.getpid(), 9))
+        changes.Changes.flush = lambda self: (flush(self), os.kill(os.getpid(), 9))
     MailFilter().learn([english("spam", (number, i)), english("spam", i)], "spam")
 """
 

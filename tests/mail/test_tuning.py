@@ -19,6 +19,17 @@ DEFAULTS = 0.99, 0.1
 pytestmark = pytest.mark.filterwarnings("ignore:Only .* ham")
 
 
+@pytest.mark.parametrize(("n_read_spam", "n_notes"), [(0, 0), (200, 1)])
+def test_much_spam_among_the_ham_is_pointed_out(empty, corpus, n_read_spam, n_notes):
+    spam = corpus["spam"][::4]
+    empty.learn(spam[:200], "spam")
+    empty.learn(corpus["ham"][::10] + spam[200 : 200 + n_read_spam], "ham")
+    notes = []
+    empty.show_note = notes.append
+    empty.tune()
+    assert ["move it to Junk" in note.text for note in notes] == [True] * n_notes
+
+
 @pytest.mark.parametrize(("n_spam", "n_ham"), [(12, 3), (3, 12), (5, 1)])
 @pytest.mark.filterwarnings("ignore:No ham")
 def test_leave_one_out_scores_equal_unlearning_each_message(empty, n_spam, n_ham):

@@ -16,11 +16,12 @@ from typing import Any, BinaryIO
 
 from tallybayes.atomic import replacing
 from tallybayes.errors import InputError
+from tallybayes.mail.changes import Changes, changing
 from tallybayes.mail.cutoffs import SavedCutoffs
 from tallybayes.mail.database import FORMAT, MARK_OLD_RESCUES, format_of
-from tallybayes.mail.labels import FOLDER, LABELS, NOT_FILED, RANKS, Claim, Filing
+from tallybayes.mail.labels import FOLDER, NOT_FILED, RANKS, Claim, Filing
 from tallybayes.mail.message_tokens import ID_SIZE
-from tallybayes.mail.store import Changes, Store, read_cutoffs, read_records, write_cutoffs
+from tallybayes.mail.store import LABELS, Store, read_cutoffs, read_records, write_cutoffs
 
 File = str | os.PathLike[str] | BinaryIO
 # The label that a message had, has now, and has in the backup.
@@ -132,7 +133,7 @@ def _import(store: Store, file: BinaryIO, name: str) -> list[Outcome]:
             "Upgrade tallybayes.",
         )
     # A fault, even on the last line, undoes the transaction.
-    with store.changing() as changes:
+    with changing(store) as changes:
         outcomes = _add_lines(changes, heading, file, name)
         for statement in MARK_OLD_RESCUES if version < 3 else ():
             changes.db.execute(statement)

@@ -5,8 +5,6 @@ Commands, folders, IMAP runs and backups all make a `Claim`, and `prevails` alon
 
 from collections import namedtuple
 
-LABELS = ("spam", "ham")
-
 # The sources of a label.
 VERDICT = "verdict"  # The filter's own, as bogofilter's -u learns it.
 FOLDER = "folder"  # Inferred from where the message lies.

@@ -10,11 +10,9 @@ from tallybayes.mail.cutoffs import Cutoffs, check_cutoffs, ham_needed
 from tallybayes.mail.database import default_path
 from tallybayes.mail.headers import Message, with_field
 from tallybayes.mail.identity import digests
-from tallybayes.mail.labels import COMMAND, LABELS, Claim
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import Ids, token_ids, tokens_with_ids
-from tallybayes.mail.own_verdicts import SpamLog
-from tallybayes.mail.store import Store
+from tallybayes.mail.store import LABELS, Store
 from tallybayes.notes import Note, Notes, warn
 
 TYPE_CHECKING = False
@@ -144,6 +142,8 @@ class MailFilter:
 
         One message on its own is a correction: learning its folder does not bring it back.
         """
+        from tallybayes.mail.changes import changing
+        from tallybayes.mail.labels import COMMAND, Claim
         from tallybayes.mail.mailbox_learner import is_one_message
         from tallybayes.mail.mailboxes import find_messages
 
@@ -156,7 +156,7 @@ class MailFilter:
         if not self._store.exists():
             return 0
         count = 0
-        with self._store.changing() as changes:
+        with changing(self._store) as changes:
             for held in map(changes.held, messages):
                 if label not in (None, held.claim.label):
                     continue
@@ -173,10 +173,12 @@ class MailFilter:
         Corrections are kept. The file shrinks, and a folder that still holds an expired message
         does not bring it back.
         """
+        from tallybayes.mail.changes import expire
+
         if not older_than >= 0:
             raise InputError(f"{older_than:g} is not a number of days.", "Give 0 or more.")
         self._note_if_absent(Notes(self.show_note))
-        return self._store.expire(time.time() - older_than * 86_400) if self._store.exists() else 0
+        return expire(self._store, time.time() - older_than * 86_400) if self._store.exists() else 0
 
     def tune(self) -> "TunedCutoffs":
         """Fit the cut-offs to the mail learnt, and save them in the store."""
@@ -201,6 +203,8 @@ class MailFilter:
         ids = token_ids(Message(_checked(message)))
         [(verdict, probability)] = self._verdicts([ids])
         if verdict == "spam":
+            from tallybayes.mail.own_verdicts import SpamLog
+
             SpamLog(self.db).add(ids)
         return Verdict("-", verdict, probability)
 

@@ -7,13 +7,14 @@ import time
 from collections import namedtuple
 from collections.abc import Iterable, Iterator
 
+from tallybayes.mail.changes import COMMIT_SIZE, Changes, Held, changing
 from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import digests
 from tallybayes.mail.labels import COMMAND, FOLDER, MOVE, RANKS, VERDICT, Claim, Filing, refiled
 from tallybayes.mail.mailboxes import Found, batches, is_unread
 from tallybayes.mail.message_tokens import token_ids
 from tallybayes.mail.own_verdicts import SpamLog, is_tagged
-from tallybayes.mail.store import COMMIT_SIZE, Changes, Held, Store
+from tallybayes.mail.store import Store
 from tallybayes.notes import Notes
 
 # `is_own_filing` says that the filter put the message where it is, and the user has yet to agree.
@@ -44,7 +45,7 @@ class MailboxLearner:
         is_command, found = is_one_message(found)
         labels = []
         for batch in batches(self._read(found), lambda given: len(given.ids), COMMIT_SIZE):
-            with self._store.changing() as changes:
+            with changing(self._store) as changes:
                 for given in batch:
                     held = changes.held(given.digests)
                     if is_command or not move:

@@ -14,11 +14,10 @@ from tallybayes.mail.held_out_scores import (
     cross_validate,
     outcome_table,
 )
-from tallybayes.mail.labels import LABELS
 from tallybayes.mail.mailboxes import batches
 from tallybayes.mail.message_scorer import MessageScorer
 from tallybayes.mail.message_tokens import split_ids
-from tallybayes.mail.store import Store, read_counts, read_records
+from tallybayes.mail.store import LABELS, Store, read_counts, read_records
 from tallybayes.notes import Notes
 
 _BATCH_SIZE = 1 << 20  # Bytes of token ids.

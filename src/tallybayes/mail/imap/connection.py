@@ -8,10 +8,10 @@ import re
 import ssl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from importlib import metadata
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from tallybayes import __version__
 from tallybayes.display import printable
 from tallybayes.errors import InputError
 from tallybayes.extras import require
@@ -190,8 +190,11 @@ def _as_argument(user: str) -> str:
 def _identify(client: Any) -> None:
     """Name this program, without which NetEase's servers, such as 163.com, open no folder."""
     if client.has_capability("ID"):
+        fields = {"name": "tallybayes"}
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            fields["version"] = metadata.version("tallybayes")
         try:
-            client.id_({"name": "tallybayes", "version": __version__})
+            client.id_(fields)
         except imaplib.IMAP4.error as error:
             if not refuses_only_this(error):
                 raise

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tallybayes.mail.changes import COMMIT_SIZE, Changes, Held, changing
 from tallybayes.mail.identity import Digests
 from tallybayes.mail.imap.fetch import Fetched
 from tallybayes.mail.imap.folder_commands import FolderListing
@@ -20,7 +21,7 @@ from tallybayes.mail.imap.state import (
 )
 from tallybayes.mail.labels import FOLDER, MARK, MOVE, Claim, refiled
 from tallybayes.mail.own_verdicts import SpamLog
-from tallybayes.mail.store import COMMIT_SIZE, Changes, Held, Store
+from tallybayes.mail.store import Store
 
 _UNREAD = MessageState.STAYS, MessageState.UNDECIDED
 # The time of an act that was done before this store first saw the message.
@@ -130,7 +131,7 @@ class FolderLearner:
                 self._save(waiting)
 
     def _save(self, messages: list[_Message]) -> None:
-        with self._view.store.changing() as changes:
+        with changing(self._view.store) as changes:
             history = AccountHistory(changes.db, self._view.account)
             for message in messages:
                 self._save_one(changes, history, message)

@@ -6,6 +6,7 @@ The store is written before a move, so a run that is cut short leaves the next o
 import time
 from typing import Any
 
+from tallybayes.mail.changes import changing
 from tallybayes.mail.cutoffs import GivenCutoffs
 from tallybayes.mail.imap.fetch import chunks, fetch_headers
 from tallybayes.mail.imap.folder_commands import (
@@ -147,7 +148,7 @@ class InboxSorter:
         # Gmail takes spam out of All Mail, so its return there must count as an arrival.
         for state in all_mail:
             state.forget(e.uid for e in state.entries().values() if e.digest in digests)
-        with self._view.store.changing() as changes:
+        with changing(self._view.store) as changes:
             for entry in entries:
                 self._state.write(changes.db, entry._replace(state=MessageState.MOVING))
                 AccountHistory(changes.db, self._view.account).add_to_junk(entry.digest, True)

@@ -11,6 +11,7 @@ from typing import Any
 
 from tallybayes import progress
 from tallybayes.display import counted, printable
+from tallybayes.mail.changes import changing
 from tallybayes.mail.cutoffs import GivenCutoffs, ham_needed
 from tallybayes.mail.imap.connection import refuses_only_this
 from tallybayes.mail.imap.fetch import Fetched, fetch_dates, fetch_messages
@@ -190,7 +191,7 @@ class AccountRun:
         People open spam before they delete it, but many delete good mail too.
         """
         ham_cutoff = self._store.cutoffs(self._cutoffs)[1]
-        with self._store.changing() as changes:
+        with changing(self._store) as changes:
             history = AccountHistory(changes.db, self._view.account)
             deleted = [
                 held

@@ -4,9 +4,9 @@ import math
 import re
 
 from tallybayes.mail.headers import split_without, with_field
-from tallybayes.mail.labels import LABELS
 from tallybayes.mail.mail_filter import HEADER, MailFilter, header_value
 from tallybayes.mail.spamd.protocol import Refusal, Request, reply
+from tallybayes.mail.store import LABELS
 
 REQUIRED = 5.0  # The points at the spam cut-off, as SpamAssassin has them.
 
