@@ -44,8 +44,10 @@ nav:
       - optimality.md
       - scorecard.md
       - deploying.md
+      - serving.md
   - Mail:
       - mail.md
+      - spamd.md
       - bogofilter.md
   - The project:
       - benchmarks.md

@@ -22,6 +22,8 @@ NAMES = (
     "decisions",
     "mail",
     "deploying",
+    "scorecard",
+    "servers",
     "spark",
     "advice",
     "coverage",

@@ -16,7 +16,7 @@ import jsonschema
 import pandas as pd
 import pytest
 
-from tallybayes import NaiveBayes, load
+from tallybayes import NaiveBayes, NaiveBayesCV, load
 from tallybayes.atomic import locked
 from tests.servers import serving
 from tests.support import ROOT, WEATHER, program, run
@@ -88,6 +88,20 @@ def test_answers_are_the_library_s(server, options):
         expected = fit().predict_table(rows, **options).to_pylist()
         answer = {"rows": expected, "notes": []}
         assert call(server, "/predict", {"rows": rows, **options}) == (200, answer)
+
+
+def test_familiarity_is_passed_on_and_noted(learner, path):
+    texts = [
+        f"my {a} {b} is late" for a in ("card", "cash", "loan") for b in "abcdefghijklmnopqrst"
+    ]
+    model = NaiveBayesCV(kinds="text").fit(texts, [text.split()[1] for text in texts])
+    model.save(path)
+    rows = [{"text": text} for text in [texts[0], *["quartz zebra xylophone"] * 20]]
+    with pytest.warns(UserWarning, match="unfamiliar") as caught:
+        expected = model.predict_table(rows, min_familiarity=0.02).to_pylist()
+    assert [row["prediction"] for row in expected[:2]] == ["card", None]
+    answer = call(learner, "/predict", {"rows": rows, "min_familiarity": 0.02})[1]
+    assert answer == {"rows": expected, "notes": [str(each.message) for each in caught]}
 
 
 def test_clients_that_arrive_together_get_only_their_own_notes_and_errors(server):

@@ -1,15 +1,17 @@
 """Predictions as a table to work through: the decision, the probabilities and the reasons."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tallybayes.data.arrays import from_numpy, strings
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import frames_of
 from tallybayes.data.labels import Label
 from tallybayes.encoder.cache import ENCODED
@@ -28,6 +30,17 @@ _CHECKED_ROWS = 200  # Of each batch, where familiarity is measured only for a n
 _UNFAMILIAR = 0.05  # So many rows like the training rows have a familiarity below this.
 # A note needs this much larger a share, and so many standard errors, and so many rows.
 _LEAST_EXCESS, _LEAST_ERRORS, _LEAST_UNFAMILIAR = 0.1, 4, 5
+
+
+class _Classes(NamedTuple):
+    """A column of classes, by index. It is blank in any row that is not `decided`."""
+
+    indices: Array
+    decided: Array | None = None
+
+
+# A column of classes, one of reasons, or some of probabilities, shaped (rows, columns).
+_Part = _Classes | list[str | None] | Floats
 
 
 class PredictionColumns:
@@ -78,35 +91,64 @@ class PredictionColumns:
             top_names += [f"class_{i + 1}", f"probability_{i + 1}"]
         return output_names(kept, [], top_names + reason_names)
 
-    @ENCODED.keeping_all()
-    def columns(self, X: Any, jobs: int = 1) -> list[pa.Array]:
+    def _parts(self, X: Any, jobs: int, unrelated: bool) -> Iterator[_Part]:
         probabilities, found = measured(self._model, X, self.min_familiarity, self.remarks, jobs)
         chosen, decided = self._policy.choose(probabilities)
         if found is not None:
             decided &= found >= self.min_familiarity
-        elif self._model.plan.familiarity and len(chosen) >= _LEAST_UNFAMILIAR:
+        elif self._model.plan.familiarity and len(chosen) >= _LEAST_UNFAMILIAR and not unrelated:
             found = familiarity(self._model, map(_spread, self._model.batches(X, Notes())))
         if found is not None:
             self._n_checked += len(found)
             self._n_low += int((found < _UNFAMILIAR).sum())
             self.n_unfamiliar += int((found < self.min_familiarity).sum())
-        columns = [self._labels.take(from_numpy(chosen, None if decided.all() else decided))]
+        yield _Classes(chosen, None if decided.all() else decided)
         if self._top is None:
-            columns += map(from_numpy, probabilities.T)
+            yield probabilities
         else:
-            columns += self._likeliest(probabilities)
+            # A stable sort gives a tie to the first class, as the prediction does.
+            order = np.argsort(-probabilities, axis=1, kind="stable")
+            for classes in order.T[: self._top]:
+                yield _Classes(classes)
+                yield probabilities[np.arange(len(classes)), classes, None]
         if self._n_reasons:
             if self._reasons_for is not None:
                 chosen = np.full(len(chosen), self._reasons_for)
-            columns += map(strings, reasons(self._model, X, chosen, self._n_reasons))
+            yield from reasons(self._model, X, chosen, self._n_reasons)
+
+    @ENCODED.keeping_all()
+    def columns(self, X: Any, jobs: int = 1) -> list[pa.Array]:
+        columns = []
+        for part in self._parts(X, jobs, unrelated=False):
+            if isinstance(part, _Classes):
+                columns.append(self._labels.take(from_numpy(*part)))
+            else:
+                columns += [strings(part)] if isinstance(part, list) else map(from_numpy, part.T)
         return columns
 
-    def _likeliest(self, probabilities: Floats) -> Iterator[pa.Array]:
-        # A stable sort gives a tie to the first class, as the prediction does.
-        order = np.argsort(-probabilities, axis=1, kind="stable")
-        for classes in order.T[: self._top]:
-            yield self._labels.take(from_numpy(classes))
-            yield from_numpy(probabilities[np.arange(len(classes)), classes])
+    def records(self, rows: Sequence[Any], notes: Notes, unrelated: bool) -> list[dict[str, Any]]:
+        """Give `table(rows).to_pylist()`, without the millisecond that many Arrow columns take.
+
+        Each call has its own `notes`. Rows that are `unrelated` get none on their familiarity.
+        """
+        names, labels = self._plain_names_and_labels
+        run, cells = copy.copy(self), [list[Any]() for _ in rows]
+        run.remarks = Remarks(notes)
+        for part in run._parts(rows, 1, unrelated):
+            if isinstance(part, _Classes):
+                indices, decided = part
+                indices = indices if decided is None else np.where(decided, indices, -1)
+                more = [[labels[c]] for c in indices.tolist()]
+            else:
+                more = [[cell] for cell in part] if isinstance(part, list) else part.tolist()
+            for row, its_cells in zip(cells, more, strict=True):
+                row += its_cells
+        run.report()
+        return [dict(zip(names, row, strict=True)) for row in cells]
+
+    @cached_property
+    def _plain_names_and_labels(self) -> tuple[list[str], list[Label]]:
+        return self.names(), [*self._labels.to_pylist(), None]
 
     def table(self, X: Any, jobs: int = 1) -> pa.Table:
         """Predict all of X, in memory."""

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
 _SCALARS = ["string", "number", "boolean"]
 _NOTES = {"type": "array", "items": {"type": "string"}}
-_OPTIONS = {
+OPTIONS = {
     "threshold": {"type": "object", "additionalProperties": _PROBABILITY},
     "costs": {"type": ["object", "array"], "description": "costs[true][predicted]"},
     "min_probability": _PROBABILITY,
@@ -40,7 +40,7 @@ def document(model: Model, target: str | None, has_token: bool) -> Json:
     paths: Json = {
         "/predict": _post(
             "Predict each row's class",
-            _object({"rows": _rows(_cells(model, model.settings.needed)), **_OPTIONS}, ["rows"]),
+            _object({"rows": _rows(_cells(model, model.settings.needed)), **OPTIONS}, ["rows"]),
             {"rows": {"type": "array", "items": result}, "notes": _NOTES},
         ),
         "/health": {

@@ -12,18 +12,9 @@ from tallybayes.export.predictions import PredictionColumns
 from tallybayes.model import Model
 from tallybayes.model.decisions import Policy
 from tallybayes.notes import Notes
+from tallybayes.serve.openapi import OPTIONS
 from tallybayes.serve.rows import Refusal, Row, parsed, with_columns
 from tallybayes.validation import check_number
-
-OPTIONS = (
-    "threshold",
-    "costs",
-    "min_probability",
-    "min_familiarity",
-    "top",
-    "reasons",
-    "reasons_for",
-)
 
 _MOST_REASONS = 1000
 _MOST_CELLS = 2_000_000  # Of one answer, which takes about a hundred bytes for each.
@@ -41,20 +32,20 @@ class _Options:
         policy = Policy.parse(
             model.classes, option("costs"), option("min_probability"), option("threshold")
         )
-        self._columns = functools.partial(
-            PredictionColumns,
+        self._columns = PredictionColumns(
             model,
             policy,
+            Notes(),
             top=option("top"),
             n_reasons=option("reasons"),
             reasons_for=option("reasons_for"),
             min_familiarity=option("min_familiarity"),
         )
-        self.names = self._columns(Notes()).names()
+        self.most_rows = _MOST_CELLS // len(self._columns.names())
 
-    def answer(self, rows: list[Row]) -> dict[str, Any]:
+    def answer(self, rows: list[Row], unrelated: bool = False) -> dict[str, Any]:
         notes = Notes()
-        records = self._columns(notes).table(rows).to_pylist()
+        records = self._columns.records(rows, notes, unrelated)
         return {"rows": records, "notes": [note.text for note in notes]}
 
 
@@ -91,7 +82,7 @@ class Predictor:
     def _read(self, body: bytes) -> tuple[_Options, list[Row]]:
         rows, given = parsed(body, OPTIONS)
         options = self._options(orjson.dumps(given))
-        if len(rows) > (most := _MOST_CELLS // len(options.names)):
+        if len(rows) > (most := options.most_rows):
             raise Refusal(413, f"There are {len(rows):,} rows.", f"Send at most {most:,} at once.")
         return options, with_columns(rows, self._needed)
 
@@ -109,7 +100,7 @@ class Predictor:
 def _shared_answers(options: _Options, rows: list[Row]) -> list[dict[str, Any]] | None:
     """Answer several clients, unless there is a note or an error, which must go to only one."""
     try:
-        answer = options.answer(rows)
+        answer = options.answer(rows, unrelated=True)
     except Exception:  # Scoring each row alone raises it again, for the client whose it is.
         return None
     return None if answer["notes"] else [{"rows": [row], "notes": []} for row in answer["rows"]]
