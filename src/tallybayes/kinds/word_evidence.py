@@ -40,9 +40,9 @@ def _words_first(shape: Tokens, ranked: Array) -> Array:
     return np.concatenate([leading, ranked[later], ranked[_LEADING:]])
 
 
-def in_turns(shape: Tokens, ids: Array) -> Array:
-    """Order some words: each class's strongest, then each one's second, and last those for none."""
+def evidence_ranks(shape: Tokens, ids: Array) -> Floats:
+    """Each word's best place in any class's list, from 0; infinite if it favours no class."""
     ranks = np.full(shape.counts.n, np.inf)
     for ranked in words_by_evidence(shape, ids):
         ranks[ranked] = np.minimum(ranks[ranked], np.arange(len(ranked)))
-    return np.asarray(ids[np.argsort(ranks[ids], kind="stable")])
+    return np.asarray(ranks[ids])

@@ -23,6 +23,7 @@ from tallybayes.display import quoted
 from tallybayes.formulas import m_estimate
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Factor, Scoring, Skip, Summary, Terms
+from tallybayes.kinds.count_arrays import commonest
 from tallybayes.kinds.estimates import fractions
 from tallybayes.kinds.text.credits import word_shares
 from tallybayes.kinds.text.options import BIGRAMS, OPENINGS, Text
@@ -30,7 +31,7 @@ from tallybayes.kinds.text.token_counts import TextCounts, Totals
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
 from tallybayes.kinds.text.typicality import word_typicality
-from tallybayes.kinds.word_evidence import in_turns
+from tallybayes.kinds.word_evidence import evidence_ranks
 from tallybayes.terms import Credits, Tokenising, Tokens, TokenTable
 
 _DIGITS = re.compile(r"#(\d+)")
@@ -198,7 +199,7 @@ class TextTerms(Terms, Tokens):
     def summary(self, limit: int | None) -> Summary:
         every = self.word_ids()
         every = every[self._scored.mask[every]]
-        ids = in_turns(self, every)[:limit]
+        ids = every[commonest(-evidence_ranks(self, every), limit)]
         counts, groups = self._counts.rows(ids).dense(self._n_classes), self._scored.groups(ids)
         size = self._sizes[groups][:, None]
         probabilities = m_estimate(counts, self._totals[groups], self.kind.alpha * size, 1 / size)
