@@ -12,7 +12,8 @@ from typing import assert_never
 
 from tallybayes.display import grid, printable
 
-_WIDTH = 88
+_PROSE_WIDTH = 88
+TABLE_WIDTH = 100  # The most characters across that a table and its heading should take.
 
 Cells = list[list[str]]  # Rows of text, headings first.
 
@@ -98,18 +99,22 @@ def _text(block: Block) -> str:
         case PlainLines():
             return "\n".join(map(printable, block.lines))
         case Prose():
-            return textwrap.fill(printable(block.text), _WIDTH, break_on_hyphens=False)
+            return _wrapped(block.text, _PROSE_WIDTH)
         case CellGrid():
-            parts = [grid(block.cells, block.left), printable(block.footnote)]
+            parts = [grid(block.cells, block.left), _wrapped(block.footnote, TABLE_WIDTH)]
         case Section(indented=True):
             parts = [_text(Prose(block.heading)), textwrap.indent(as_text(block.blocks), "  ")]
         case Section():
-            parts = [printable(block.heading), as_text(block.blocks)]
+            parts = [_wrapped(block.heading, TABLE_WIDTH), as_text(block.blocks)]
         case Folded():
             return ""
         case _:
             assert_never(block)
     return "\n".join(filter(None, parts))
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(printable(text), width, break_on_hyphens=False)
 
 
 def as_html(blocks: Iterable[Block]) -> str:

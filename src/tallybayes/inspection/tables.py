@@ -10,8 +10,17 @@ from tallybayes.data.cells import format_number
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label
-from tallybayes.display import amount, counted, distinct_labels, listing, printable, quoted
-from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Result, Section
+from tallybayes.display import amount, counted, distinct_labels, grid, listing, printable, quoted
+from tallybayes.inspection.blocks import (
+    TABLE_WIDTH,
+    Block,
+    CellGrid,
+    Cells,
+    PlainLines,
+    Prose,
+    Result,
+    Section,
+)
 from tallybayes.inspection.value_labels import (
     is_one_value_each,
     range_labels,
@@ -28,6 +37,10 @@ ByClass = dict[Label, float]
 _PRINTED_BINS = 12
 _NOTEBOOK_ROWS = 30
 _OPEN_TABLES = 8
+_CLASSES_OF_A_VALUE = 3
+_A_VIEW = "a view, which is a second way to read its column"
+_A_PAIR = "a pair adds what its two columns say together and not apart"
+_RECURRING = "this recognises rows like those learnt, such as a known payee's"
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,7 @@ class ColumnTable(Result):
     _notes: tuple[str, ...] = field(default=(), repr=False)
     # The table to print, where bins are joined or renamed to be read more easily.
     _printed: "ColumnTable | None" = field(default=None, repr=False, compare=False)
+    _lists_every_class: bool = field(default=False, repr=False, compare=False)
 
     @property
     def heading(self) -> str:
@@ -86,26 +100,63 @@ class ColumnTable(Result):
             kind += f" ({', '.join(details)})"
         return printable(f"{' × '.join(map(str, names))}: {kind}, because {self.reason}")
 
-    def cells(self) -> list[list[str]]:
+    def cells(self) -> Cells:
         """The table as rows of text, headings first; empty if there is nothing to show."""
         if self._printed is not None:
             return self._printed.cells()
+        if not self._is_too_wide():
+            return self._classes_across()
+        if self.statistics:
+            return [list(row) for row in zip(*self._statistics_cells(), strict=True)]
+        return self._classes_down()
+
+    def _is_too_wide(self) -> bool:
+        n_classes = len(next(iter((self.statistics or self.counts).values()), ()))
+        if n_classes <= 2:
+            return False
+        return len(grid(self._classes_across()).partition("\n")[0]) > TABLE_WIDTH
+
+    def _value_labels(self) -> list[str]:
+        return distinct_labels(["(missing)" if v is None else v for v in self.counts], 48)
+
+    def _classes_down(self) -> Cells:
+        """A row for each value and class. Unless all are asked for, only its commonest classes."""
+        classes = list(next(iter(self.counts.values())))
+        names = dict(zip(classes, distinct_labels(classes, 24), strict=True))
+        rows = [["", "class", "count", "P(·|class)", "×"]]
+        for label, (value, counts) in zip(self._value_labels(), self.counts.items(), strict=True):
+            listed, rest = classes, []
+            if not self._lists_every_class:
+                ranked = sorted(filter(counts.get, classes), key=counts.__getitem__, reverse=True)
+                listed, rest = ranked[:_CLASSES_OF_A_VALUE], ranked[_CLASSES_OF_A_VALUE:]
+            lines = []
+            for c in listed:
+                probability = _probability(self.probabilities[value][c])
+                factor = f"{self.factors[value][c]:.3g}" if self.factors else ""
+                lines.append([names[c], amount(counts[c]), probability, factor])
+            if rest:
+                others = counted(len(rest), "more class", "more classes")
+                lines.append([others, amount(sum(counts[c] for c in rest)), "", ""])
+            first, *later = lines or [["any", "0", "", ""]]
+            rows += [[label, *first], *(["", *line] for line in later)]
+        return rows if self.factors else [row[:-1] for row in rows]
+
+    def _classes_across(self) -> Cells:
         if self.statistics:
             return self._statistics_cells()
         if not self.counts:
             return []
         names = distinct_labels(next(iter(self.counts.values())), 24)
-        labels = distinct_labels(["(missing)" if v is None else v for v in self.counts], 48)
         rows = [["", *names, *(f"P(·|{name})" for name in names)]]
         if self.factors:
             rows[0] += [f"× for {name}" for name in names]
-        for label, (value, counts) in zip(labels, self.counts.items(), strict=True):
+        for label, (value, counts) in zip(self._value_labels(), self.counts.items(), strict=True):
             probabilities = map(_probability, self.probabilities[value].values())
             factors = (f"{x:.3g}" for x in self.factors.get(value, {}).values())
             rows.append([label, *map(amount, counts.values()), *probabilities, *factors])
         return rows
 
-    def _statistics_cells(self) -> list[list[str]]:
+    def _statistics_cells(self) -> Cells:
         rows = [["", *distinct_labels(next(iter(self.statistics.values())), 24)]]
         deviation_unit = "duration" if self.unit in ("date", "time") else self.unit
         units = {"mean": self.unit, "std": deviation_unit}
@@ -116,11 +167,17 @@ class ColumnTable(Result):
     @property
     def footnote(self) -> str:
         """What a reader of the printed table should know, such as what it leaves out."""
-        return "; ".join((self._printed or self)._notes)
+        if self._printed is not None:
+            return self._printed.footnote
+        notes = list(self._notes)
+        if not (self.statistics or self._lists_every_class) and self._is_too_wide():
+            notes.append("each value's commonest classes; --limit 0 or tables(None) lists all")
+        return "; ".join(notes)
 
     def _section(self, is_open: bool = True, html_rows: int | None = None) -> Section:
         footnote = f"({self.footnote})" if self.footnote else ""
-        body = CellGrid(self.cells(), footnote=footnote, html_rows=html_rows)
+        left = 2 if not self.statistics and (self._printed or self)._is_too_wide() else 1
+        body = CellGrid(self.cells(), left, footnote=footnote, html_rows=html_rows)
         return Section(self.heading, [body], is_open=is_open)
 
     def _blocks(self) -> list[Block]:
@@ -181,7 +238,7 @@ class Tables(Result):
             lines += self.tuning.get("notes", ())
         return "\n".join(map(printable, lines))
 
-    def cells(self) -> list[list[str]]:
+    def cells(self) -> Cells:
         rows = [["class", "rows", "prior", "bias"]]
         for c, n in self.class_counts.items():
             prior, bias = f"{self.priors[c]:.4f}", f"{self.class_bias[c]:+.3f}"
@@ -201,7 +258,9 @@ class Tables(Result):
     def _blocks(self) -> list[Block]:
         tables = self._in_order()
         sections = [table._section(len(tables) <= _OPEN_TABLES, _NOTEBOOK_ROWS) for table in tables]
-        return [PlainLines(self.heading.split("\n")), CellGrid(self.cells()), *sections]
+        rows, settings, *tuning = self.heading.split("\n")
+        head: list[Block] = [PlainLines([rows, settings]), Prose(" ".join(tuning))]
+        return [*head, CellGrid(self.cells()), *sections]
 
 
 def _probability(p: float) -> str:
@@ -257,7 +316,7 @@ def _filled(table: ColumnTable, summary: Summary, scorer: Scorer, key: Key) -> C
         probabilities=by_value(summary.probabilities),
         n_values=summary.n_values,
         statistics={name: _by_class(classes, row) for name, row in summary.statistics.items()},
-        _notes=tuple(summary.notes),
+        _notes=(*table._notes, *summary.notes),
     )
     shape = scorer.describe(key)
     if not isinstance(shape, Lookup) or is_joint(shape) or not summary.values:
@@ -292,7 +351,7 @@ def _by_class(classes: list[Label], row: Floats) -> ByClass:
 
 
 def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -> Tables:
-    """Tabulate a model, with at most `limit` rows in a table. With no limit, every bin prints."""
+    """Tabulate a model, with at most `limit` rows in a table. With no limit, all is printed."""
     scorer, settings, classes = model.scorer, model.settings, model.classes
     most_bins = None if limit is None else min(limit, printed_bins)
     why_added = "it was given" if model.tuning is None else "it improves the predictions"
@@ -303,7 +362,9 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
             chosen = "strongest" if isinstance(shape, Tokens) else "commonest"
             cut = f"the {chosen} {len(summary.values):,} of {summary.n_values:,}"
             summary = replace(summary, notes=[cut, *summary.notes])
-        empty = replace(empty, weight=scorer.weight(key), unit=unit_of(shape))
+        empty = replace(
+            empty, weight=scorer.weight(key), unit=unit_of(shape), _lists_every_class=limit is None
+        )
         readable = _readable(scorer, key, summary, most_bins)
         printed = None if readable is None else _filled(empty, readable, scorer, key)
         return replace(_filled(empty, summary, scorer, key), _printed=printed)
@@ -315,15 +376,18 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
         return table(Key.of(name), empty)
 
     def view_table(view: View) -> ColumnTable:
-        return table(view.key, ColumnTable(view.column, str(view.key.title), why_added))
+        empty = ColumnTable(view.column, str(view.key.title), why_added, _notes=(_A_VIEW,))
+        return table(view.key, empty)
 
     def pair_table(pair: Pair) -> ColumnTable:
-        return table(pair.key, ColumnTable((pair.first, pair.second), "pair", why_added))
+        empty = ColumnTable((pair.first, pair.second), "pair", why_added, _notes=(_A_PAIR,))
+        return table(pair.key, empty)
 
     views = [view_table(view) for view in settings.views]
     if settings.recurring:
         key = settings.recurring.key
-        views.append(table(key, ColumnTable(key.subject, str(key.title), why_added)))
+        empty = ColumnTable(key.subject, str(key.title), why_added, _notes=(_RECURRING,))
+        views.append(table(key, empty))
     parameters = settings.parameters()
     return Tables(
         model.target,
