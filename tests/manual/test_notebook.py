@@ -23,5 +23,11 @@ def test_the_lesson_shows_what_running_it_gives(tmp_path):
     printed, tables = shown(notebook)
     assert (printed, tables) == saved
     assert f"takes it to be  {(3 / 7) ** 3:.3f}" in printed
+    # With equal priors, P(no) for a sunny, mild, dry and windy day is its share of the likelihoods.
+    no, yes = 3 / 5 * 2 / 5 * 1 / 5 * 3 / 5, 2 / 9 * 4 / 9 * 6 / 9 * 3 / 9
+    assert f"MAP yes {5 * no / (5 * no + 9 * yes):.3f}" in tables
+    assert f"maximum likelihood no {no / (no + yes):.3f}" in tables
+    # "free" is 3 of the 12 words of spam, in a vocabulary of 22.
+    assert "(3 + 1)/(12 + 22)" in tables
     for expected in (f"{486 / 611:.4f}", "(4 + 3·½)/(5 + 3) = 11/16", f"{49 / (49 + 27):.3f}"):
         assert expected in tables
