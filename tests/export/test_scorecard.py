@@ -114,7 +114,7 @@ def test_a_card_does_not_change_when_its_model_learns():
         ({"kinds": {"x": "numeric"}}, "ab", "soft bins"),
         ({"kinds": {"x": "gaussian"}}, "ab", "Gaussian.*'x': 'numeric'"),
         ({"kinds": {"x": "ignore", "c": "text"}}, "ab", "text.*'c': 'ignore'"),
-        ({"kinds": {"x": Numeric(edges=[2], codes=True)}}, "ab", "a view"),
+        ({"kinds": {"x": Numeric(edges=[2], codes=True)}}, "ab", "a second way"),
         ({"kinds": "categorical", "pairs": [("x", "c")]}, "ab", "several columns"),
         ({"kinds": "categorical"}, "abc", "two classes"),
     ],

@@ -128,9 +128,9 @@ def test_models_with_other_views_do_not_merge():
 @pytest.mark.parametrize(
     ("view", "cell", "message"),
     [
-        ("weekday", 1, "holds numbers, but weekday is a view of dates"),
-        ("time_of_day", dt.time(9), "holds times, but time_of_day is a view of dates"),
-        ("codes", dt.date(2024, 3, 1), "holds dates, but codes is a view of numbers"),
+        ("weekday", 1, "holds numbers, but weekday is read from dates"),
+        ("time_of_day", dt.time(9), "holds times, but time_of_day is read from dates"),
+        ("codes", dt.date(2024, 3, 1), "holds dates, but codes is read from numbers"),
     ],
 )
 def test_a_view_needs_its_own_sort_of_quantity(view, cell, message):

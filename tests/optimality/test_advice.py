@@ -67,7 +67,7 @@ def test_copies_of_a_row_teach_nothing():
     once = audit(X, y)
     for repeated in (audit(pd.concat([X] * 20), np.tile(y, 20)), audit(X, y, sample_weight=20)):
         assert (repeated.n_rows, repeated.models) == (45, once.models)
-        assert "left out 855 copies" in repeated.caveats[0]
+        assert "left out 855 repeats" in repeated.caveats[0]
 
 
 def test_progress_is_shown():

@@ -47,7 +47,8 @@ _FLAGS = [
     click.option(
         "--pairs",
         metavar="N",
-        help="The most pairs of columns to choose: auto (the default), or a number; 0 for none.",
+        help="A pair scores what two columns say together. Choose at most N pairs: auto (the "
+        "default), or a number; 0 for none.",
     ),
     click.option(
         "--pair",

@@ -10,6 +10,10 @@ from tallybayes.data.labels import Label, indices_in, union
 from tallybayes.evaluation.ranking import Curve, Ranking
 from tallybayes.formulas import map_class
 
+SCORES_EXPLAINED = (
+    "(Log-loss is the error of the probabilities: 0 is perfect. AUC is how well they rank the "
+    "rows: 0.5 is chance, and 1 is perfect.)"
+)
 LEAST_PROBABILITY = 1e-15  # Without a floor, one impossible row makes the log-loss infinite.
 _BINS = 10
 _EXACT_CELLS = 2_000_000  # Rows × classes that are ranked exactly. More are ranked coarsely.

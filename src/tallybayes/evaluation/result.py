@@ -12,7 +12,7 @@ from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, listing, quoted
 from tallybayes.evaluation.calibration import Calibration
 from tallybayes.evaluation.fold_scores import FoldScores
-from tallybayes.evaluation.metrics import Metrics
+from tallybayes.evaluation.metrics import SCORES_EXPLAINED, Metrics
 from tallybayes.evaluation.records import shown
 from tallybayes.evaluation.segments import Segments
 from tallybayes.evaluation.thresholds import Coverages, Thresholds
@@ -49,7 +49,7 @@ class Evaluation(Metrics, Result):
         True for cross-validation, and False if the rows are those that the model learnt.
         Otherwise None: a tally cannot tell whether it has seen some of them.
     split : {"rows", "copies", "groups", "time", "groups and time"} or None
-        What the folds were made of. Copies are groups of equal rows.
+        What the folds were made of. "copies" means groups of equal rows.
     fold_scores : list of FoldScore, or None
         Each fold's own scores.
     familiar : Evaluation or None
@@ -150,10 +150,13 @@ class Evaluation(Metrics, Result):
         yield PlainLines([self.heading])
         if self.familiar:
             alike = f", by {listing(self.grouped_by)}" if self.grouped_by else ""
-            yield Prose(f"The rows come in groups{alike}. These scores are for new groups.")
+            yield Prose(
+                f"The rows come in groups{alike}. These scores are for new groups. A group is a "
+                "set of related rows, such as one customer's."
+            )
         if self.decided_by in _DECISIONS:
             yield Prose(f"Each row's class is decided by {_DECISIONS[self.decided_by]}.")
-        yield CellGrid(self.cells())
+        yield CellGrid(self.cells(), footnote=SCORES_EXPLAINED)
         if self.unlearnt:
             yield Prose(
                 f"The AUC leaves out {listing(self.unlearnt)}, which the model had not learnt."

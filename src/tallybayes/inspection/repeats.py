@@ -1,4 +1,4 @@
-"""What a model shows of rows that were not independent: copies, or the rows of one customer."""
+"""What a model shows of rows that were not independent: exact repeats, or one customer's."""
 
 import numpy as np
 
@@ -7,11 +7,11 @@ from tallybayes.data.frames import Name
 from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Combinations, Lookup, Tokens
 
-# A designed table, with every value equally often, has a common factor without any copies.
+# A designed table, with every value equally often, has a common factor though no row repeats.
 _FEWEST_DISTINCT_COUNTS = 6
 
 
-def copies(scorer: Scorer) -> int:
+def times_learnt(scorer: Scorer) -> int:
     """How many times over the rows were learnt: the greatest factor common to all counts."""
     counts = [scorer.tally.class_counts]
     for shape in map(scorer.describe, scorer.parts):
@@ -35,5 +35,5 @@ def rows_in_a_group(scorer: Scorer) -> tuple[tuple[Name, ...], float]:
     for shape in map(scorer.describe, scorer.parts):
         if isinstance(shape, Combinations):
             return shape.columns, max(group_size(shape.counts.sum(axis=1)), 1)
-    n_copies = copies(scorer)
-    return tuple(scorer.settings.scored) if n_copies > 1 else (), n_copies
+    times = times_learnt(scorer)
+    return tuple(scorer.settings.scored) if times > 1 else (), times

@@ -57,7 +57,7 @@ def numbers_for_view(batch: Batch, view: View, unit: str) -> Floats:
         return days
     if found not in (None, unit):
         raise InputError(
-            f"Column {quoted(view.column)} holds {found}s, but {view.name} is a view of {unit}s.",
+            f"Column {quoted(view.column)} holds {found}s, but {view.name} is read from {unit}s.",
             f"Give it {unit}s, or leave {view.name} out of its kind.",
         )
     return values

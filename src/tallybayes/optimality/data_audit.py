@@ -218,7 +218,7 @@ def _caveats(rows: AuditRows) -> list[str]:
     if rows.groups and rows.n_related:
         left_out = counted(rows.n_related, "row")
         if rows.groups.of_equal_rows:
-            left_out = counted(rows.n_related, "copy", "copies")
+            left_out = counted(rows.n_related, "repeat")
             cause = "These rows are too varied to repeat by chance, so each was audited once"
         else:
             by = f" by {listing(rows.groups.columns)}" if rows.groups.columns else ""

@@ -6,6 +6,7 @@ from typing import Any
 
 from tallybayes.data.cells import key_of
 from tallybayes.display import counted, printable
+from tallybayes.evaluation.metrics import SCORES_EXPLAINED
 from tallybayes.inspection.blocks import (
     Block,
     CellGrid,
@@ -69,9 +70,10 @@ def _summary(audit: Measurements) -> list[Section]:
         )
     gains = [["gains, with 99% intervals", "log-loss, %", "AUC, points", "accuracy, points"]]
     gains += [_gain_cells(gain, audit) for gain in audit.gains]
+    comparison = [CellGrid(models), CellGrid(gains), Prose(SCORES_EXPLAINED)]
     sections = [
         _section(f"Advice: {audit.recommendation}", sentences.advice(audit)),
-        _section(f"On {counted(audit.n_compared, 'row')}, out of fold", tables=[models, gains]),
+        Section(f"On {counted(audit.n_compared, 'row')}, out of fold", comparison, indented=True),
     ]
     why = f"{sentences.explanation(audit)} {sentences.verdict(audit)}".strip()
     if why and audit.beats_baseline:
@@ -148,7 +150,10 @@ def _detailed_tables(audit: Measurements) -> dict[str, list[Cells]]:
         sentences.DEPENDENCE: [[["pair", "bits", "of the most possible"], *pairs]],
         sentences.ACCURACY: [
             accuracy,
-            [["Condition 2", "holds", "fails", "cannot be told"], *condition],
+            [
+                ["Condition 2 (it picks the likeliest class)", "holds", "fails", "cannot be told"],
+                *condition,
+            ],
             [["worst combinations", "rows", "predicted", "commonest", "points"], *worst],
         ],
     }

@@ -82,7 +82,7 @@ def explanation(audit: Measurements) -> str:
     if audit.recommendation in ("tuned", "other") and audit.plain_agreement >= _MOSTLY:
         sentences.append(
             f"Though its probabilities are off, the plain model still {agreement}: a decision "
-            "needs only the largest estimate to be on the right class (Condition 2)."
+            "needs only the largest estimate to be on the right class (known as Condition 2)."
         )
     else:
         sentences.append(f"The plain model {agreement}.")

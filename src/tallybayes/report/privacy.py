@@ -11,7 +11,7 @@ import numpy as np
 from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
-from tallybayes.inspection.repeats import copies
+from tallybayes.inspection.repeats import times_learnt
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
 from tallybayes.model.scorer import Scorer
@@ -33,7 +33,7 @@ class Privacy:
         self.withheld: dict[Name, None] = {}
         self._scorer = model.scorer
         self._unweighted = Scorer(model.tally.unweighted or model.tally, model.settings)
-        self._copies = copies(self._unweighted)
+        self._times_learnt = times_learnt(self._unweighted)
         rows, weight = (each.tally.class_counts.sum() for each in (self._unweighted, self._scorer))
         self._rows_a_weight = rows / weight
         # The most weight that two groups can have between them. It is 1 a group without groups.
@@ -45,11 +45,11 @@ class Privacy:
                 self._two_groups = max(self._two_groups, float(largest))
 
     def _is_common(self, rows: Floats, weights: Floats) -> Array:
-        in_three_rows = rows > 2 * self._copies * _ROUNDING
+        in_three_rows = rows > 2 * self._times_learnt * _ROUNDING
         return np.asarray(in_three_rows & (weights > self._two_groups * _ROUNDING))
 
     def _common_values(self, rows: Floats, weights: Floats) -> Array:
-        is_few = len(rows) <= min(_FEW_VALUES, rows.sum() / self._copies / _LEAST_REPETITION)
+        is_few = len(rows) <= min(_FEW_VALUES, rows.sum() / self._times_learnt / _LEAST_REPETITION)
         return np.full(len(rows), True) if is_few else self._is_common(rows, weights)
 
     def tokens(self, key: Key) -> Array:

@@ -148,8 +148,8 @@ class Sample:
         if self._settled:
             return
         batches, all_hashes, all_classes, all_times = zip(*self._pieces, strict=True)
-        hashes, copies = np.unique(np.concatenate(all_hashes), return_inverse=True)
-        firsts = first_rows(copies, len(hashes))  # `return_index` would need a far slower sort.
+        hashes, row_of = np.unique(np.concatenate(all_hashes), return_inverse=True)
+        firsts = first_rows(row_of, len(hashes))  # `return_index` would need a far slower sort.
         classes = np.concatenate(all_classes)[firsts]
         by_class = np.argsort(classes.astype(np.uint16), kind="stable")
         sizes = np.bincount(classes)
@@ -163,9 +163,9 @@ class Sample:
         for each, limit in zip(self._classes.values(), limits.tolist(), strict=True):
             each.limit = limit
         offered = np.concatenate([each.row_weights() for each in batches])
-        weights = np.bincount(copies, offered)[kept].astype(np.float64)
+        weights = np.bincount(row_of, offered)[kept].astype(np.float64)
         batch = dataclasses.replace(self._take(batches, firsts[kept]), weights=weights)
-        times = np.bincount(copies, np.concatenate(all_times))[kept].astype(np.float64)
+        times = np.bincount(row_of, np.concatenate(all_times))[kept].astype(np.float64)
         self._pieces, self._settled = [_Piece(batch, hashes[kept], classes[kept], times)], True
 
     def _take(self, batches: Sequence[Batch], rows: Array) -> Batch:

@@ -100,7 +100,7 @@ def card_tables(model: Model) -> dict[Key, Lookup]:
                     tables[key] = shape
                 continue
             case _:
-                obstacle = "is a view of its column" if key.view else "reads several columns"
+                obstacle = "reads its column a second way" if key.view else "reads several columns"
         raise InputError(
             f"A scorecard cannot hold this model: the term {quoted(str(key))} {obstacle}.",
             _HOW.format(f" with kinds={{{name!r}: {kind!r}}}" if kind else ""),

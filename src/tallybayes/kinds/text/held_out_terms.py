@@ -97,9 +97,9 @@ class _Piece:
         bags = np.arange(tokens.n)
         families = (bags % n_families).astype(np.int32)
         self._classes = classes = np.repeat(held.classes[rows], n_families)
-        copies = np.repeat(held.amounts[rows], n_families)
+        amounts = np.repeat(held.amounts[rows], n_families)
 
-        taken = weighed(tokens, counts.n_tokens, mode).values * np.repeat(copies, tokens.sizes())
+        taken = weighed(tokens, counts.n_tokens, mode).values * np.repeat(amounts, tokens.sizes())
         known = text.frequencies.take(tokens.ids) > taken * (1 + ROUNDING)
         known |= counts.width is not None
         self._used = used = weighed(tokens.where(known), counts.n_tokens, mode)
@@ -112,7 +112,7 @@ class _Piece:
         sizes_left = np.maximum(sizes[families] - tokens.sizes() + used.sizes(), 1)
         self._by_class = -np.log(totals_left + text.alpha * sizes_left[:, None])
         self._family_totals = totals_left.sum(axis=1)
-        self._copies = copies
+        self._amounts = amounts
 
         self.families = self._by_token(families)
         entries = counts.table.find(used.ids, self._by_token(classes))
@@ -130,7 +130,7 @@ class _Piece:
         new = ClassSums.of_one_class(self._new, self._by_token(self._new_totals))
         return channels(
             self._text.class_sums.replaced(ids, old, new),
-            self._text.counts.texts.take(ids) - self._by_token(self._copies),
+            self._text.counts.texts.take(ids) - self._by_token(self._amounts),
             self._by_token(self._family_totals),
             n_classes=self._by_class.shape[1],
             unit=self._text.unit,
