@@ -282,7 +282,7 @@ class Linear:
 
 
 class Tokenising(NamedTuple):
-    """How texts are split and counted: the options of the kernel's `encode` and `encode_views`.
+    """How texts are split and counted: options of the kernel's `encode` and `encode_families`.
 
     `families` is empty for a plain bag of words. Counts are made "raw", "binary" or "log" within
     each family, once the tokens that are not scored have been dropped.

@@ -94,24 +94,26 @@ def test_words_already_split(words, data, options):
     assert encoded(loops, words, [], bounds, options) == encoded(twin, words, [], bounds, options)
 
 
-def viewed(kernel, learnt, asked, lists, options):
+def encoded_by(kernel, learnt, asked, lists, options):
     vocabulary = kernel.Vocabulary()
-    first = kernel.encode_views(vocabulary, learnt, lists, True, *options, True)
-    second = kernel.encode_views(vocabulary, asked, None, False, *options, False)
+    first = kernel.encode_families(vocabulary, learnt, lists, True, *options, True)
+    second = kernel.encode_families(vocabulary, asked, None, False, *options, False)
     return [bytes(buffer) for buffer in (*first, *second)], vocabulary.packed()
 
 
-view_options = st.tuples(st.sampled_from([b"w", b"wbo1235", b"9b"]), st.booleans(), st.booleans())
+family_options = st.tuples(st.sampled_from([b"w", b"wbo1235", b"9b"]), st.booleans(), st.booleans())
 
 
 @settings(max_examples=150)
-@given(cells, cells, view_options, st.sampled_from([None, np.int32]))
+@given(cells, cells, family_options, st.sampled_from([None, np.int32]))
 @example(["ab, 12" * 400], [], (b"wb3", True, True), np.int32)
-def test_views(learnt, others, options, dtype):
+def test_families(learnt, others, options, dtype):
     asked = others + learnt
     if dtype:
         learnt, asked = as_arrow(learnt, dtype), as_arrow(asked, dtype)
-    assert viewed(loops, learnt, asked, None, options) == viewed(twin, learnt, asked, None, options)
+    assert encoded_by(loops, learnt, asked, None, options) == encoded_by(
+        twin, learnt, asked, None, options
+    )
 
 
 @pytest.mark.parametrize("offset", range(18))
@@ -120,19 +122,21 @@ def test_bigrams_of_overlapping_words_fit_their_buffer(offset):
     # the text. The offset moves the last bigram that fits across the end of the buffer.
     texts = ["a " + "b" * (offset + 1) + " " + "\U00020000" * 1100]
     options = b"bo", False, False
-    assert viewed(loops, texts, [], None, options) == viewed(twin, texts, [], None, options)
+    assert encoded_by(loops, texts, [], None, options) == encoded_by(twin, texts, [], None, options)
 
 
-def test_views_of_every_character():
+def test_families_of_every_character():
     characters = [chr(code) for code in (*range(0x3100), *range(0xF900, 0x20100, 31))]
     texts, options = [f"a{c} {c}\u0301 免{c}{c}" for c in characters], (b"w", True, False)
-    assert viewed(loops, texts, [], None, options) == viewed(twin, texts, [], None, options)
+    assert encoded_by(loops, texts, [], None, options) == encoded_by(twin, texts, [], None, options)
 
 
-@given(cells, st.data(), view_options)
-def test_views_of_words_already_split(words, data, options):
+@given(cells, st.data(), family_options)
+def test_families_of_words_already_split(words, data, options):
     bounds = np.array(sorted(data.draw(st.lists(st.integers(0, len(words)), min_size=1))))
-    assert viewed(loops, words, [], bounds, options) == viewed(twin, words, [], bounds, options)
+    assert encoded_by(loops, words, [], bounds, options) == encoded_by(
+        twin, words, [], bounds, options
+    )
 
 
 def numbered(kernel, learnt, asked, n):

@@ -16,7 +16,7 @@ else:
     try:
         import tallybayes.kernel._compiled as loops
 
-        loops.set_alphabet(alphabet.describe, alphabet.describe_for_views, alphabet.fold)
+        loops.set_alphabet(alphabet.describe, alphabet.describe_for_families, alphabet.fold)
     except ImportError:
         import warnings
 

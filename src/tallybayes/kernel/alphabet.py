@@ -88,15 +88,15 @@ def describe(code: int) -> int:
     return role | ord(folded) << 4
 
 
-def view_role(character: str) -> int:
-    """A folded character's role in the views, which tell punctuation and emoji from spaces."""
+def family_role(character: str) -> int:
+    """A folded character's role in the families, which tell punctuation and emoji from spaces."""
     role, group = ROLES[character], category(character)
     is_space = group[0] == "Z" or group in ("Cc", "Cs") or character == "\ufffd"
     return SYMBOL if role == SEPARATOR and not is_space else role
 
 
 def match_capitals(character: str) -> str:
-    """Drop from a folded character what its capital does not show. The views do this last.
+    """Drop from a folded character what its capital does not show. The families do this last.
 
     >>> "".join(map(match_capitals, fold("İLAÇ ılık καφές".encode()).decode()))
     'ilaç ilik καφεσ'
@@ -106,10 +106,10 @@ def match_capitals(character: str) -> str:
     return _TURKISH.get(character, character)
 
 
-def describe_for_views(code: int) -> int:
-    """Pack `view_role` and `match_capitals` as `describe` does, for a folded character."""
+def describe_for_families(code: int) -> int:
+    """Pack `family_role` and `match_capitals` as `describe` does, for a folded character."""
     matched = match_capitals(chr(code))
-    return view_role(matched) | ord(matched) << 4 if matched else INVISIBLE
+    return family_role(matched) | ord(matched) << 4 if matched else INVISIBLE
 
 
 def _joins(character: str) -> bool:

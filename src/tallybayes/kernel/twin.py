@@ -19,6 +19,7 @@ from typing import Any
 from tallybayes.formulas import bayes_rule_from_logs
 from tallybayes.kernel.alphabet import LETTER, ROLES, UNSPACED, fold
 from tallybayes.kernel.codes import MISSING, UNSEEN
+from tallybayes.kernel.twin_families import family_tokens, join_words, split_text
 from tallybayes.kernel.twin_left_out import fill_sharing as fill_sharing
 from tallybayes.kernel.twin_left_out import gather_margins as gather_margins
 from tallybayes.kernel.twin_left_out import group_rows as group_rows
@@ -29,7 +30,6 @@ from tallybayes.kernel.twin_mail import count_ids as count_ids
 from tallybayes.kernel.twin_mail import distinct_ids as distinct_ids
 from tallybayes.kernel.twin_mail import index_table as index_table
 from tallybayes.kernel.twin_mail import sum_evidence as sum_evidence
-from tallybayes.kernel.twin_views import join_words, split_text, view_tokens
 
 Buffer = Any
 # A list or object array of str, bytes or None; or Arrow's (offsets, bytes, validity bits or None,
@@ -118,18 +118,18 @@ def _split(text: bytes) -> list[bytes]:
     return words
 
 
-def encode_views(
+def encode_families(
     vocabulary: Vocabulary,
     strings: Strings,
     lists: Buffer,
     add: bool,
-    views: bytes,
+    families: bytes,
     symbols: bool,
     digits: bool,
     locate: bool,
     /,
 ) -> tuple[Buffer, Buffer, Buffer]:
-    """As `encode`, with a bag for each text and view. twin_views.py describes the views.
+    """As `encode`, with a bag for each text and family. twin_families.py describes the families.
 
     If `locate`, which needs `add`, the third result holds two int32 for each token: the first
     and the last of its text's words that it covers. Otherwise that is empty.
@@ -141,9 +141,9 @@ def encode_views(
         texts = [join_words(words) for words in _word_lists(cells, lists)]
     starts, ids, covered = array("q", [0]), array("i"), array("i")
     for text in texts:
-        for view in views.decode():
-            for token, first, last in view_tokens(text, view, digits):
-                id = vocabulary._id(view.encode() + token, add)
+        for family in families.decode():
+            for token, first, last in family_tokens(text, family, digits):
+                id = vocabulary._id(family.encode() + token, add)
                 if id != UNSEEN:
                     ids.append(id)
                 if locate:

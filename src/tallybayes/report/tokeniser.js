@@ -1,4 +1,4 @@
-// A text's tokens, as kernel/twin.py and kernel/twin_views.py find them.
+// A text's tokens, as kernel/twin.py and kernel/twin_families.py find them.
 // Each token comes with the words that it is credited to, in equal shares.
 
 const RUN = /[0-9A-Za-z\u{80}-\u{10ffff}]+/gu;

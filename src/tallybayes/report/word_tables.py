@@ -16,7 +16,7 @@ import numpy as np
 
 from tallybayes.data.columns import Array
 from tallybayes.data.vocabulary import keys_of
-from tallybayes.kernel.alphabet import match_capitals, view_role
+from tallybayes.kernel.alphabet import family_role, match_capitals
 from tallybayes.terms import Tokens
 
 # A page with more than this is slow to open, and too large for most mail servers.
@@ -73,7 +73,7 @@ def size_of(packed: dict[str, Any]) -> int:
 @cache
 def character_tables() -> dict[str, Any]:
     characters = [chr(code) for code in chain(*_CODES)]
-    runs = [(ord(next(run)), role) for role, run in groupby(characters, view_role)]
+    runs = [(ord(next(run)), role) for role, run in groupby(characters, family_role)]
     assigned = [each for each in characters if category(each) not in _WITHOUT_PROPERTIES]
 
     def changed_by(change: Callable[[str], str]) -> dict[str, str]:

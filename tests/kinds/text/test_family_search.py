@@ -60,7 +60,7 @@ def test_single_characters_of_long_chinese_texts_are_counted():
     assert NaiveBayesCV().fit(texts[:40], y[:40]).score(texts[40:], y[40:]) > 0.9
 
 
-def test_a_large_view_that_adds_nothing_is_dropped():
+def test_a_large_family_that_adds_nothing_is_dropped():
     X, y = reviews(["yes", "no"], 1500, 0, n_words=40)
     y[::5] = 1 - y[::5]
     assert not NaiveBayesCV().fit(X, y).kinds_["text"].bigrams

@@ -1,4 +1,4 @@
-"""The views of a text, its token weights, and the crediting of tokens to words."""
+"""The families of tokens, their weights, and the crediting of tokens to words."""
 
 import math
 from collections import Counter
@@ -38,7 +38,7 @@ def corpus(n, seed=0):
     ],
     ids=["symbols", "bigrams", "openings", "characters"],
 )
-def test_the_tokens_of_each_view(options, expected):
+def test_the_tokens_of_each_family(options, expected):
     assert tokens("Hi,  yo😀", **options) == expected
 
 
@@ -55,7 +55,7 @@ def test_words_match_their_capitals(small, capitals):
     assert tokens(capitals, symbols=True) == tokens(small, symbols=True)
 
 
-def views_of(text):
+def families_of(text):
     words, padded = text.split(), f" {text} "
     bigrams = zip(["", *words], [*words, ""], strict=True)
     trigrams = (padded[i : i + 3] for i in range(len(padded) - 2))
@@ -65,13 +65,13 @@ def views_of(text):
 def reference_score(texts, labels, new, label):
     """The score of WEIGHTED, straight from the formulas in the manual."""
     classes, score = sorted(set(labels)), math.log(labels.count(label) / len(labels))
-    for view, (a, b, c, e) in enumerate(WEIGHTS):
-        bags = [views_of(text)[view] for text in texts]
+    for family, (a, b, c, e) in enumerate(WEIGHTS):
+        bags = [families_of(text)[family] for text in texts]
         n = {k: Counter() for k in classes}
         for bag, k in zip(bags, labels, strict=True):
             n[k] += bag
         vocabulary, everything = set().union(*bags), sum(n[k].total() for k in classes)
-        for token, times in views_of(new)[view].items():
+        for token, times in families_of(new)[family].items():
             if token not in vocabulary:
                 continue
             u = sum(token in bag for bag in bags) ** -0.5
@@ -113,7 +113,7 @@ def test_cutting_batches_into_pieces_changes_nothing(monkeypatch):
         Text(min_count=2),
         Text(min_count=3, counts="binary", characters=3, token_weights=WEIGHTS[:2]),
     ],
-    ids=["words", "views"],
+    ids=["words", "families"],
 )
 def test_learning_text_by_text_in_a_large_vocabulary(kind):
     rng = np.random.default_rng(0)
@@ -170,7 +170,7 @@ def test_options_that_make_no_sense_are_refused(options, message):
         Text(**options)
 
 
-def test_a_file_whose_tokens_belong_to_no_view_is_damaged():
+def test_a_file_whose_tokens_belong_to_no_family_is_damaged():
     model = as_model(NaiveBayes(kinds=Text(bigrams=True)).fit(["ab"], ["a"]))
     model.plan = model.plan.deciding({"text": Text(openings=True)}, {})
     with pytest.raises(ValueError, match="is damaged"):

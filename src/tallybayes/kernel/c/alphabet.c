@@ -1,15 +1,15 @@
 /* Asking alphabet.py about characters, from loops that otherwise run without the GIL. */
 #include "text.h"
 
-Alphabet word_alphabet, view_alphabet;
+Alphabet word_alphabet, family_alphabet;
 static PyObject *fold;
 
 PyObject *set_alphabet(PyObject *module, PyObject *args)
 {
-    if (!PyArg_ParseTuple(args, "OOO", &word_alphabet.describe, &view_alphabet.describe, &fold))
+    if (!PyArg_ParseTuple(args, "OOO", &word_alphabet.describe, &family_alphabet.describe, &fold))
         return NULL;
     Py_INCREF(word_alphabet.describe);
-    Py_INCREF(view_alphabet.describe);
+    Py_INCREF(family_alphabet.describe);
     Py_INCREF(fold);
     Py_RETURN_NONE;
 }

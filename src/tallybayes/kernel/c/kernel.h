@@ -185,13 +185,13 @@ Status vocabulary_number(Vocabulary *self, const uint8_t *text, const uint32_t *
 uint64_t stable_hash(Span key); /* The same in every process. */
 PyObject *hash_strings(PyObject *, PyObject *);
 
-/* alphabet.c, words.c, views.c ----------------------------------------------------------- */
+/* alphabet.c, words.c, families.c -------------------------------------------------------- */
 
 void list_set_bits(void); /* Call it once, before any text is split. */
 PyObject *hash_tokens(PyObject *, PyObject *);
 PyObject *set_alphabet(PyObject *, PyObject *);
 PyObject *encode(PyObject *, PyObject *);
-PyObject *encode_views(PyObject *, PyObject *);
+PyObject *encode_families(PyObject *, PyObject *);
 
 /* mail.c --------------------------------------------------------------------------------- */
 

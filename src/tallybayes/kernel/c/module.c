@@ -4,7 +4,7 @@
 static PyMethodDef functions[] = {
     {"set_alphabet", set_alphabet, METH_VARARGS, NULL},
     {"encode", encode, METH_VARARGS, NULL},
-    {"encode_views", encode_views, METH_VARARGS, NULL},
+    {"encode_families", encode_families, METH_VARARGS, NULL},
     {"hash_strings", hash_strings, METH_VARARGS, NULL},
     {"count_values", count_values, METH_VARARGS, NULL},
     {"count_cells", count_cells, METH_VARARGS, NULL},

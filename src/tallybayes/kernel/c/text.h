@@ -1,4 +1,4 @@
-/* What words.c and views.c share. What Unicode means is left to alphabet.py. */
+/* What words.c and families.c share. What Unicode means is left to alphabet.py. */
 #ifndef TALLYBAYES_TEXT_H
 #define TALLYBAYES_TEXT_H
 
@@ -14,7 +14,7 @@ typedef struct {
     volatile uint32_t traits[0x110000]; /* 0 until the character is met */
 } Alphabet;
 
-extern Alphabet word_alphabet, view_alphabet;
+extern Alphabet word_alphabet, family_alphabet;
 
 typedef struct {
     Block text, edges; /* Word i is text[edges[2i]:edges[2i + 1]]. */

@@ -108,7 +108,7 @@ def _locate(
     """One family's tokens, and the positions of the first and last words that each covers."""
     strings, lists = texts
     options = family.encode(), symbols, digits
-    starts, ids, covered = loops.encode_views(vocabulary, strings, lists, True, *options, True)
+    starts, ids, covered = loops.encode_families(vocabulary, strings, lists, True, *options, True)
     return Bags.wrap((starts, ids)), np.frombuffer(covered, np.int32).reshape(-1, 2)
 
 

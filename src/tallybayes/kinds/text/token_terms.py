@@ -135,7 +135,7 @@ class TextTerms(Terms, Tokens):
         families = self.kind.families.replace(BIGRAMS, "").replace(OPENINGS, "").encode()
         spellings = [vocabulary.key(i)[1:] for i in ids.tolist()]
         one_each = np.arange(len(ids) + 1, dtype=np.int64)
-        found = loops.encode_views(
+        found = loops.encode_families(
             vocabulary, spellings, one_each, False, families, True, False, False
         )
         return self.bag_logs(self._amounts(Bags.wrap(found[:2]), len(families)))

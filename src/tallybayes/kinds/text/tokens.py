@@ -36,7 +36,7 @@ def tokenise(
     if kind.families:
         families = WORDS if words_only else kind.families
         options = families.encode(), kind.symbols, kind.digits
-        starts, ids, _ = loops.encode_views(vocabulary, strings, lists, add, *options, False)
+        starts, ids, _ = loops.encode_families(vocabulary, strings, lists, add, *options, False)
     else:
         starts, ids = loops.encode(
             vocabulary, strings, lists, add, kind.ngrams, kind.digits, kind.positional

@@ -1,4 +1,4 @@
-/* Splitting text into several views, and numbering their tokens. twin_views.py describes them. */
+/* Splitting text into families of tokens, and numbering them. twin_families.py describes them. */
 #include "text.h"
 
 enum { OPENING_WORDS = 3, PENDING_TOKENS = 1024 };
@@ -31,7 +31,7 @@ static bool make_room(Splitter *s, Writer *w, size_t size)
 
 INLINE void write_folded(Splitter *s, Writer *w, uint32_t folded)
 {
-    uint32_t traits = traits_of(s, &view_alphabet, folded), role = traits & ROLE;
+    uint32_t traits = traits_of(s, &family_alphabet, folded), role = traits & ROLE;
     uint32_t c = traits >> FOLDED_SHIFT, start = w->size;
     if (role == INVISIBLE)
         return;
@@ -143,9 +143,9 @@ typedef struct {
     Block *out;
 } Encoder;
 
-/* One view's tokens as they are composed. It is kept apart so that it can stay in registers. */
+/* One family's tokens as they are composed. It is kept apart so that it can stay in registers. */
 typedef struct {
-    uint8_t view, *text;
+    uint8_t family, *text;
     uint32_t *edges;
     size_t size, room, n;
 } Pending;
@@ -163,14 +163,14 @@ static Pending restart(Encoder *e, Pending pending, size_t size)
     if (!reserve(s, &extras->text, room) ||
         !reserve(s, &extras->edges, PENDING_TOKENS * 2 * sizeof(uint32_t)))
         room = 0;
-    return (Pending){pending.view, extras->text.data, (uint32_t *)extras->edges.data, 0, room, 0};
+    return (Pending){pending.family, extras->text.data, (uint32_t *)extras->edges.data, 0, room, 0};
 }
 
 /* Add the token that joins `n` spans of a padded text with spaces, and covers these words. */
 INLINE void emit(Encoder *e, Pending *p, const uint8_t *text, const uint32_t *edges, int n,
                  size_t first, size_t last)
 {
-    /* The view's letter, and each span with a space. In unspaced scripts the spans overlap, so
+    /* The family's letter, and each span with a space. In unspaced scripts the spans overlap, so
      * together they can be longer than the text that they cover. */
     size_t most = 1;
     for (int i = 0; i < n; i++)
@@ -181,7 +181,7 @@ INLINE void emit(Encoder *e, Pending *p, const uint8_t *text, const uint32_t *ed
             return;
     }
     uint8_t *out = p->text + p->size;
-    *out++ = p->view;
+    *out++ = p->family;
     for (int i = 0; i < n; i++) {
         size_t size = edges[2 * i + 1] - edges[2 * i];
         if (size <= 16) /* Both texts are padded, and a fixed size needs no call. */
@@ -274,25 +274,25 @@ INLINE void emit_characters(Encoder *e, Pending *p, Span text, const uint32_t *e
     }
 }
 
-static void emit_view(Encoder *e, uint8_t view)
+static void emit_family(Encoder *e, uint8_t family)
 {
     const Words *words = &e->splitter->words;
     const uint8_t *text = words->text.data;
     const uint32_t *edges = (const uint32_t *)words->edges.data;
     size_t n = n_words(words);
-    Pending pending = {.view = view};
-    if (view == 'w') {
+    Pending pending = {.family = family};
+    if (family == 'w') {
         for (size_t i = 0; i < n; i++)
             emit(e, &pending, text, edges + 2 * i, 1, i, i);
         if (e->digits)
             emit_digit_runs(e, &pending, (Span){text, words->text.size}, edges, n);
-    } else if (view == 'b') {
+    } else if (family == 'b') {
         emit_bigrams(e, &pending, text, edges, n);
-    } else if (view == 'o') {
+    } else if (family == 'o') {
         for (size_t i = 0; i < n && i < OPENING_WORDS; i++)
             emit(e, &pending, text, edges, (int)i + 1, 0, i);
     } else {
-        emit_characters(e, &pending, (Span){text, words->text.size}, edges, n, view - '0');
+        emit_characters(e, &pending, (Span){text, words->text.size}, edges, n, family - '0');
     }
     restart(e, pending, 0);
 }
@@ -304,7 +304,7 @@ static void end_bag(Encoder *e)
         e->splitter->status = NO_MEMORY;
 }
 
-static void encode_all(Encoder *e, const Strings *strings, Array lists, const char *views,
+static void encode_all(Encoder *e, const Strings *strings, Array lists, const char *families,
                        bool symbols)
 {
     Splitter *s = e->splitter;
@@ -316,35 +316,35 @@ static void encode_all(Encoder *e, const Strings *strings, Array lists, const ch
             join_words(s, strings, bounds[row], bounds[row + 1]);
         else
             split_text(s, string_at(strings, row), symbols);
-        for (const char *view = views; *view && s->status == OK; view++) {
+        for (const char *family = families; *family && s->status == OK; family++) {
             if (n_words(&s->words))
-                emit_view(e, (uint8_t)*view);
+                emit_family(e, (uint8_t)*family);
             end_bag(e);
         }
     }
 }
 
-PyObject *encode_views(PyObject *module, PyObject *args)
+PyObject *encode_families(PyObject *module, PyObject *args)
 {
     PyObject *strings_object, *lists_object;
-    const char *views;
+    const char *families;
     int symbols;
     Block out[3] = {{0}};
     Splitter s = {.status = PYTHON_ERROR};
     Encoder e = {.splitter = &s, .out = out};
     if (!PyArg_ParseTuple(args, "O!OOpyppp", vocabulary_type, &e.vocabulary, &strings_object,
-                          &lists_object, &e.add, &views, &symbols, &e.digits, &e.locate))
+                          &lists_object, &e.add, &families, &symbols, &e.digits, &e.locate))
         return NULL;
     Buffers buffers = {0};
     Strings strings;
     strings_open(&buffers, strings_object, &strings);
     Array lists = borrow(&buffers, lists_object, 'q', OPTIONAL);
-    bool known_views = strspn(views, "wbo123456789") == strlen(views);
-    if (require(&buffers, view_alphabet.describe && known_views && (e.add || !e.locate)) &&
+    bool known_families = strspn(families, "wbo123456789") == strlen(families);
+    if (require(&buffers, family_alphabet.describe && known_families && (e.add || !e.locate)) &&
         vocabulary_enter(e.vocabulary, e.add)) {
         s.status = OK;
         s.thread = PyEval_SaveThread();
-        encode_all(&e, &strings, lists, views, symbols);
+        encode_all(&e, &strings, lists, families, symbols);
         PyEval_RestoreThread(s.thread);
         vocabulary_leave(e.vocabulary);
     }

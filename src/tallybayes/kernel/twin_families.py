@@ -1,6 +1,6 @@
-"""The views of a text in plain Python: the specification of c/views.c, and its fallback.
+"""The families of tokens in plain Python: the specification of c/families.c, and its fallback.
 
-One character names each view, and starts the key of each of its tokens:
+One character names each family, and starts the key of each of its tokens:
 
     w        the words, and with `digits`, `#N` for each run of N digits
     b        bigrams, with an empty word before the first and after the last
@@ -18,9 +18,9 @@ from tallybayes.kernel.alphabet import (
     SEPARATOR,
     SYMBOL,
     UNSPACED,
+    family_role,
     fold,
     match_capitals,
-    view_role,
 )
 
 _OPENING_WORDS = 3
@@ -47,7 +47,7 @@ def split_text(raw: bytes, symbols: bool) -> SplitText:
     spans: list[tuple[int, int]] = []
     previous_role, previous_start, streak = SEPARATOR, 0, 0
     for character in "".join(map(match_capitals, folded)) + " ":
-        role = view_role(character)
+        role = family_role(character)
         if role == SYMBOL and not symbols:
             role = SEPARATOR
         streak = streak + 1 if role == previous_role else 1
@@ -76,27 +76,27 @@ def join_words(words: list[bytes]) -> SplitText:
     return SplitText(bytes(text), spans)
 
 
-def view_tokens(split: SplitText, view: str, digits: bool) -> Iterator[tuple[bytes, int, int]]:
-    """Give one view's tokens, each with the first and the last word that it covers."""
+def family_tokens(split: SplitText, family: str, digits: bool) -> Iterator[tuple[bytes, int, int]]:
+    """Give one family's tokens, each with the first and the last word that it covers."""
     words = [split.text[start:stop] for start, stop in split.spans]
     if not words:
         return
-    if view == "w":
+    if family == "w":
         for i, word in enumerate(words):
             yield word, i, i
         if digits:
             for i, word in enumerate(words):
                 for run in re.findall(rb"[0-9]+", word):
                     yield b"#%d" % len(run), i, i
-    elif view == "b":
+    elif family == "b":
         padded = [b"", *words, b""]
         for i in range(len(words) + 1):
             yield padded[i] + b" " + padded[i + 1], max(i - 1, 0), min(i, len(words) - 1)
-    elif view == "o":
+    elif family == "o":
         for i in range(min(_OPENING_WORDS, len(words))):
             yield b" ".join(words[: i + 1]), 0, i
     else:
-        yield from _character_ngrams(split, int(view))
+        yield from _character_ngrams(split, int(family))
 
 
 def _character_ngrams(split: SplitText, n: int) -> Iterator[tuple[bytes, int, int]]:
