@@ -101,6 +101,9 @@ def test_familiarity_is_passed_on_and_noted(learner, path):
         expected = model.predict_table(rows, min_familiarity=0.02).to_pylist()
     assert [row["prediction"] for row in expected[:2]] == ["card", None]
     answer = call(learner, "/predict", {"rows": rows, "min_familiarity": 0.02})[1]
+    for row in [*rows[:2], {"text": None}]:
+        alone = call(learner, "/predict", {"rows": [row]})[1]
+        assert alone == {"rows": model.predict_table([row]).to_pylist(), "notes": []}
     assert answer == {"rows": expected, "notes": [str(each.message) for each in caught]}
 
 

@@ -76,6 +76,7 @@ class PredictionColumns:
         self._top = None if top is None else min(top, n_classes)
         self._reasons_for = None if reasons_for is None else index_of(reasons_for, model.classes)
         self._labels = label_array(model.classes)
+        self._only_texts = model.settings.scored == model.settings.reading("text")
         self.most_rows = max(1, _CELLS_AT_ONCE // (n_classes + n_reasons))
         self.remarks = Remarks(notes)
         self.min_familiarity = least_familiarity(model, policy, min_familiarity)
@@ -91,8 +92,15 @@ class PredictionColumns:
             top_names += [f"class_{i + 1}", f"probability_{i + 1}"]
         return output_names(kept, [], top_names + reason_names)
 
+    def _measured(self, X: Any, jobs: int) -> tuple[Floats, Floats | None]:
+        if self._only_texts and not self.min_familiarity and isinstance(X, list) and len(X) == 1:
+            # This takes half the time, and for texts it gives the same bits and notes.
+            by_class = self._model.probabilities_one(X[0], lambda n: self.remarks.notes.add(n.text))
+            return np.fromiter(by_class.values(), np.float64, len(by_class))[None], None
+        return measured(self._model, X, self.min_familiarity, self.remarks, jobs)
+
     def _parts(self, X: Any, jobs: int, unrelated: bool) -> Iterator[_Part]:
-        probabilities, found = measured(self._model, X, self.min_familiarity, self.remarks, jobs)
+        probabilities, found = self._measured(X, jobs)
         chosen, decided = self._policy.choose(probabilities)
         if found is not None:
             decided &= found >= self.min_familiarity
