@@ -51,6 +51,20 @@ def test_copied_rows_do_not_make_new_ones_unfamiliar(suffixes):
     assert np.mean(model.familiarity(new) < 0.05) < 0.1
 
 
+def test_names_are_ranked_by_their_spelling():
+    random = np.random.default_rng(0)
+    syllables = [a + b for a in "bdklmnrst" for b in "aeiou"]
+    names = ["".join(random.choice(syllables, 4)) + ("ov", "ez")[i % 2] for i in range(1500)]
+    model = NaiveBayesCV().fit(names[:500], [0, 1] * 250)
+    assert np.mean(model.familiarity(names[500:]) < 0.1) == approx(0.1, abs=0.05)
+    assert model.familiarity(["xq7w"]) == 0
+
+
+def test_a_long_text_is_measured_alike_in_any_batch(model):
+    long = " ".join(f"w{i}" for i in range(200))
+    assert model.familiarity([" ".join(long.split()[::-1]), long])[1] == model.familiarity([long])
+
+
 def test_a_row_left_out_is_measured_as_by_a_model_that_never_learnt_it():
     X, y = ["a b b", "a c", "b c d", "d d a", "c"], list("xxyyx")
     terms = NaiveBayes().fit(X, y)._model.scorer.terms(Key.of("text"))

@@ -120,8 +120,8 @@ def _downloaded(name: str) -> Path:
             return folder
     try:
         # The weights come last, so that a folder which has them is complete.
-        hub.snapshot_download(name, allow_patterns=[_TOKENISER, _POOLING, _LENGTH, _LIMITS])
-        hub.snapshot_download(name, allow_patterns=[f"{each}_data" for each in _WEIGHTS])
+        rest = [_TOKENISER, _POOLING, _LENGTH, _LIMITS, *(f"{each}_data" for each in _WEIGHTS)]
+        hub.snapshot_download(name, allow_patterns=rest)
         return Path(hub.snapshot_download(name, allow_patterns=list(_WEIGHTS)))
     except Exception as error:  # The hub's errors and its HTTP client's share no other base.
         cause = printable(str(error).strip().partition("\n")[0].rstrip("."), 160)

@@ -98,6 +98,11 @@ class Kind:
         """What a user gives `NaiveBayesCV` to have this kind, with its options chosen."""
         return self.name
 
+    @property
+    def for_typicality(self) -> "Kind":
+        """This kind, counting no more than `Terms.typicality` reads."""
+        return self
+
     def with_encoder(self, encoder: Any) -> "Kind":
         """This kind with a pretrained encoder, if it can use one and has none."""
         return self

@@ -24,6 +24,7 @@ def with_familiarity(model: Model, grouped: GroupedSample) -> Plan:
     if rows is None or len(rows) < _LEAST_ROWS:
         return dataclasses.replace(model.plan, familiarity=None)
     if grouped.joins_rows:  # The model's counts hold the relatives of every row.
+        settings = settings.deciding({n: settings.kinds[n].for_typicality for n in columns})
         tally = Tally()
         tally.relabel(model.classes)
         tally.count(rows, {Key.of(name): settings.kinds[name] for name in columns})

@@ -154,6 +154,14 @@ class Text(Kind):
     def untuned(self) -> "Kind | str":
         return Text(encoder=self.encoder) if self.encoder else self.name
 
+    @property
+    def for_typicality(self) -> "Text":
+        middle = max(len(self.characters) - 1, 0) // 2
+        lengths = self.characters[middle : middle + 1]
+        return dataclasses.replace(
+            self, bigrams=False, openings=False, characters=lengths, token_weights=None
+        )
+
     def with_encoder(self, encoder: Any) -> Kind:
         return self if self.encoder else dataclasses.replace(self, encoder=encoder)
 

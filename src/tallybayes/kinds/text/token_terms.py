@@ -30,7 +30,7 @@ from tallybayes.kinds.text.options import BIGRAMS, OPENINGS, Text
 from tallybayes.kinds.text.token_counts import TextCounts, Totals
 from tallybayes.kinds.text.token_weights import ClassSums, channels, combined
 from tallybayes.kinds.text.tokens import pieces, tokenise, weighed
-from tallybayes.kinds.text.typicality import word_typicality
+from tallybayes.kinds.text.typicality import text_typicality
 from tallybayes.kinds.word_evidence import evidence_ranks
 from tallybayes.terms import Credits, Tokenising, Tokens, TokenTable
 
@@ -237,7 +237,7 @@ class TextTerms(Terms, Tokens):
     def typicality(self, batch: Batch, classes: Ids | None = None) -> Floats:
         if self._counts.width is not None:  # A matrix has no place for the words that are new.
             return super().typicality(batch, classes)
-        return word_typicality(self._counts, self.all_bags_of(batch), classes, batch.row_weights())
+        return text_typicality(self._counts, batch, self.all_bags_of(batch), classes)
 
     # As a shape -------------------------------------------------------------------------------
 
