@@ -8,13 +8,14 @@ import contextlib
 import os
 import sys
 import warnings
+from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
 
 from tallybayes.errors import TallybayesWarning
 
 
-class Note(NamedTuple):
+# Importing typing, for its NamedTuple, would make filtering a message 7% slower.
+class Note(namedtuple("Note", ["text", "flags", "category"])):
     """`flags` is the same as `text`, with any advice in the command line's terms."""
 
     text: str

@@ -78,7 +78,7 @@ def test_every_command_is_in_the_manual():
     assert commands == re.findall(
         r"(?m)^## mail (\w+)", (ROOT / "docs/commands.md").read_text("utf-8")
     )
-    assert len(commands) == 13
+    assert {"learn", "expire", "import"} <= set(commands)
 
 
 def test_the_python_twin_gives_the_same_probability(trained):

@@ -180,5 +180,5 @@ def test_filtering_imports_nothing_heavy(trained):
     result = subprocess.run([sys.executable, "-c", script], input=western, capture_output=True)
     assert b"X-Tallybayes: spam" in result.stdout
     heavy = {"numpy", "pyarrow", "click", "rich", "dataclasses", "email", "socket", "hashlib"}
-    heavy |= {"chardet", "imapclient"}
+    heavy |= {"chardet", "imapclient", "typing"}
     assert not heavy & set(result.stderr.decode().split())
