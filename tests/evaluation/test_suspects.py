@@ -139,9 +139,9 @@ def test_a_count_in_a_frequency_table_loses_one_row():
     X, y, counts = [["u"], ["u"], ["v"], ["v"]], [*"abab"], [30, 10, 10, 30]
     found = suspects(NaiveBayes(m=0).fit(X, y, counts), X, y, counts)
     assert found.probabilities == pytest.approx([9 / 39, 9 / 39, 29 / 39, 29 / 39])
-    # P(u | b) is 9/39 without the row, and P(u | a) is 30/40. One imagined row joins b's 39.
+    # P(u | b) is 9/39 without the row, and P(u | a) is 30/40. Four imagined rows join b's 39.
     lift = 9 / 39 / ((9 / 39 + 30 / 40) / 2)
-    assert found.lifts[0] == pytest.approx((39 * lift + 1) / 40)
+    assert found.lifts[0] == pytest.approx((39 * lift + 4) / 43)
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])

@@ -10,6 +10,7 @@ from tallybayes.data.labels import indices_in
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
 from tallybayes.kinds.count_arrays import ROUNDING
+from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.model import Model
 from tallybayes.model.tally import Tally
 from tallybayes.training.groups import GroupedSample
@@ -160,8 +161,10 @@ def _log_lifts(scores: Floats, labels: Array, priors: Floats, others: Floats) ->
     with np.errstate(divide="ignore", invalid="ignore"):
         lifts = scores[np.arange(len(labels)), labels] - np.logaddexp.reduce(scores, axis=1)
         lifts = np.nan_to_num(lifts - np.log(priors / priors.sum())[labels], neginf=-np.inf)
-        # Beside those, imagine one row of the class that could be like any.
-        return np.asarray(np.logaddexp(np.log(others) + lifts, 0) - np.log1p(others))
+        # An m-estimate: beside those, imagine m rows of the class that could be like any. With
+        # m = 1, chance gave right labels in a class of 25 a lift of 0.08, as low as wrong ones had.
+        with_imagined = np.logaddexp(np.log(others) + lifts, np.log(USUAL_M))
+        return np.asarray(with_imagined - np.log(others + USUAL_M))
 
 
 def _records(scores: Floats, labels: Array, log_lifts: Floats) -> Array:
