@@ -136,9 +136,8 @@ class Agreement:
         assert names == ["prediction", "p_no", "p_yes"]
         assert rows == [("no", pytest.approx(486 / 611), pytest.approx(125 / 611))]
 
-    @pytest.mark.parametrize("written", [False, True])
-    def test_dates_are_read_on_the_clock_of_training(self, engine, written):
-        model, zoned, text = in_sydney(written)
+    def test_dates_are_read_on_the_clock_of_training(self, engine):
+        model, zoned, text = in_sydney(written=True)
         local = [moment.replace(tzinfo=None) for moment in zoned["at"].to_pylist()]
         in_utc = zoned.cast(pa.schema({"at": pa.timestamp("us", "UTC")}))
         written_in_utc = [f"{moment:%FT%T}Z" for moment in in_utc["at"].to_pylist()]

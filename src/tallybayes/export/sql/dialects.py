@@ -13,6 +13,7 @@ _TEXT = "TRIM(CAST({x} AS {string}))"
 # What follows the time in ISO 8601 text, such as +10:00 or Z, and what comes before that.
 _OFFSET = f"LTRIM(SUBSTR({_TEXT}, 17), ':.0123456789 ')"
 _BEFORE_OFFSET = f"NULLIF(SUBSTR({_TEXT}, 1, LENGTH({_TEXT}) - LENGTH({_OFFSET})), '')"
+_WITHOUT_OFFSET = "REGEXP_REPLACE({x}, '(?<=:[0-9.:]{{2,12}}) ?[-+Z].*', '')"
 _ENDS_IN_UTC = " OR ".join(f"{_TEXT} LIKE '%{end}'" for end in ("Z", "+00", "+0000", "+00:00"))
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 
@@ -122,7 +123,7 @@ _MYSQL = Dialect(
     date=(
         f"IF({_MYSQL_TYPE} = 'TIMESTAMP', UNIX_TIMESTAMP({{x}}) * 1000000, "
         f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', IF({_MYSQL_TYPE} = 'STRING', "
-        "REGEXP_REPLACE({x}, '(?<=:[0-9.:]{{2,12}}) ?[-+Z].*', ''), {x}))) / 1e6"
+        f"{_WITHOUT_OFFSET}, {{x}}))) / 1e6"
     ),
     is_utc=f"{_MYSQL_TYPE} = 'TIMESTAMP' OR {_ENDS_IN_UTC}",
     # TIME_TO_SEC drops the fraction of a second, and would read the number 130 as 1:30.
@@ -176,7 +177,8 @@ _SPARK = Dialect(
     # A cast to TIMESTAMP would read dates and zoneless times in the session's zone.
     date=(
         "CASE WHEN TYPEOF({x}) = 'timestamp' THEN UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6 ELSE "
-        "CAST(CAST({x} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(20, 6)) END"
+        f"CAST(IF(TYPEOF({{x}}) = 'string', CAST(NULLIF({_WITHOUT_OFFSET}, '') AS TIMESTAMP_NTZ), "
+        "CAST({x} AS TIMESTAMP_NTZ)) - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(20, 6)) END"
     ),
     is_utc=f"TYPEOF({{x}}) = 'timestamp' OR {_ENDS_IN_UTC}",
     duration="CAST(CAST({x} AS INTERVAL DAY TO SECOND) AS DECIMAL(20, 6))",
