@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and it covers every public name."""
 
+import json
 import os
 import re
 import shlex
@@ -15,7 +16,8 @@ import pytest
 import tallybayes
 from tests.export.engines import postgres_server
 from tests.manual import api, commands, examples
-from tests.support import ROOT, WEATHER, run
+from tests.servers import serving
+from tests.support import ROOT, WEATHER, program, run
 
 OUTER_PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
 PAGES = [*OUTER_PAGES, *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,24 +61,64 @@ def test_lakes_and_the_recipe_for_postgres(tmp_path):
         np.testing.assert_allclose(scores, model.predict_proba(customers), rtol=1e-9)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/text.md"])
-def test_examples_on_the_reader_s_own_files(page, tmp_path):
-    """These are given stand-ins. The tests of mail run that page's recipes, and IMAP."""
+@pytest.fixture
+def own_files(tmp_path):
+    """A folder of stand-ins for the files that the manual supposes its reader to have."""
     random = np.random.default_rng(0)
     team = random.choice(["billing", "login"], 200)
-    tenure = random.integers(1, 72, 200)
-    texts = [f"Please help with my {name}, ticket {i} is open" for i, name in enumerate(team)]
-    new = pd.DataFrame({"name": [f"C{i}" for i in range(200)], "tenure": tenure, "text": texts})
-    new.to_csv(tmp_path / "new.csv", index=False)
-    new[["text"]].assign(team=team).to_csv(tmp_path / "tickets.csv", index=False)
-    customers = new[["name", "tenure"]].assign(churned=random.random(200) > tenure / 72)
-    customers.to_excel(tmp_path / "customers.xlsx", index=False)
+    texts = [f"Please help with my {name}" + " now" * (i % 3) for i, name in enumerate(team)]
+    tickets = pd.DataFrame({"text": [f"{x}, {i}" if i % 4 else x for i, x in enumerate(texts)]})
+    tickets.to_csv(tmp_path / "new.csv", index=False)
+    tickets.assign(team=team).to_csv(tmp_path / "tickets.csv", index=False)
 
+    payees = {"food": "CORNER SHOP", "home": "WATER BOARD", "travel": "CITY RAIL"}
+    category = random.choice(list(payees), 400)
+    lines = pd.DataFrame(
+        {
+            "date": pd.date_range("2025-06-15", periods=400),
+            "description": [f"{payees[c]} REF {random.integers(10**5)}" for c in category],
+            "amount": random.lognormal(3, 1, 400).round(2),
+        }
+    )
+    lines.assign(category=category)[:200].to_excel(tmp_path / "2025.xlsx", index=False)
+    lines[200:].to_csv(tmp_path / "2026.csv", index=False)
+
+    age = random.integers(18, 75, 1000)
+    outcome = np.where(random.random(1000) < 8 / age, "bad", "good")
+    loans = pd.DataFrame({"age": age, "region": ["north", "south"] * 500, "outcome": outcome})
+    loans[:700].to_csv(tmp_path / "past.csv", index=False)
+    loans[700:].to_csv(tmp_path / "later.csv", index=False)
+    return tmp_path
+
+
+def run_commands(page, folder):
+    """Run a page's commands, and give all its lines of shell. The tests of mail run its own."""
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / page).read_text("utf-8"))
-    lines = re.findall(r"(?m)^tallybayes (?!mail)(.*)", "".join(blocks))
+    shell = "".join(blocks).replace("\\\n", "")
+    lines = re.findall(r"(?m)^tallybayes (?!mail|serve)(.*)", shell)
     assert len(lines) >= 3
     for line in lines:
-        run(*shlex.split(line, comments=True), cwd=tmp_path)
+        run(*shlex.split(line, comments=True), cwd=folder)
+    return shell
+
+
+def test_the_commands_for_text(own_files):
+    run_commands("docs/text.md", own_files)
+
+
+def test_the_readme_s_jobs(own_files):
+    shell = run_commands("README.md", own_files)
+    lines = pd.read_excel(own_files / "categorised.xlsx", engine="openpyxl")
+    is_rail = lines["description"].str.startswith("CITY RAIL")
+    assert ((lines["class_1"] == "travel") == is_rail).all()
+    assert lines["prediction"].notna().mean() > 0.9
+
+    model = re.search(r"(?m)^tallybayes serve (\S+)", shell)[1]
+    with serving("serve", own_files / model, "--port", 0) as server:
+        request = re.search("(?m)^curl (.*)", shell)[1].replace("127.0.0.1:8000", server.place)
+        curl = [program("curl"), "--noproxy", "127.0.0.1", *shlex.split(request)]
+        answer = subprocess.run(curl, capture_output=True, check=True).stdout
+    assert json.loads(answer)["rows"][0]["prediction"] == "login"
 
 
 def test_a_wrong_example_is_noticed():
