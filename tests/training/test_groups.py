@@ -177,6 +177,7 @@ def test_recurring_payments_are_recognised(columns, weighted):
     ]
     weights = rng.lognormal(4, 0.4, 1200) if weighted else None
     model = NaiveBayesCV().fit(X[:1200], categories[payees[:1200]], weights)
+    assert "120 groups" in str(model.tables()) or weighted
     assert model.score(X[1200:], categories[payees[1200:]]) >= 0.99
     assert log_loss(model, X[1200:], categories[payees[1200:]]) < 0.1
 

@@ -7,6 +7,7 @@ chance. Agreement is Cohen's kappa: 0 for what any two rows of a class would sho
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -69,20 +70,32 @@ class GroupSearch:
         by_class = np.argsort(self._classes, kind="stable")
         self._usual = self._agreement(by_class[:-1], by_class[1:])
 
-    def columns(self) -> list[Name]:
-        """The columns on which related rows agree, or none."""
+    @cached_property
+    def _kappas(self) -> dict[int, float]:
+        """How far, at the least, the labels agree within the values of each many-valued column."""
         kappas = {}
         for j, hashes in enumerate(self._hashes):
             pairs = _Partition(self._every, hashes)
             if self._are_many_groups(pairs):
                 kappa, error = self._label_kappa(pairs.first, pairs.second)
                 kappas[j] = kappa - 2 * error
-        starts = sorted(kappas, key=lambda j: -kappas[j])[:_STARTS]
-        few = [j for j in range(len(self._hashes)) if j not in kappas]
-        for start in [*starts, *few[: _STARTS - len(starts)]]:
+        return kappas
+
+    @property
+    def _starts(self) -> list[int]:
+        return sorted(self._kappas, key=lambda j: -self._kappas[j])[:_STARTS]
+
+    def columns(self) -> list[Name]:
+        """The columns on which related rows agree, or none."""
+        others = [j for j in range(len(self._hashes)) if j not in self._kappas]
+        for start in [*self._starts, *others][:_STARTS]:
             if found := self._grown_from(start):
                 return [self._names[j] for j in sorted(found)]
-        return [self._names[j] for j in starts if self._names_groups(j)][:1]
+        return self.lone_column()
+
+    def lone_column(self) -> list[Name]:
+        """The one column that tells the groups by itself, or none."""
+        return [self._names[j] for j in self._starts if self._names_groups(j)][:1]
 
     def _agreement(self, first: Array, second: Array) -> Floats:
         """For each column, the share of some pairs of rows that agree in it."""

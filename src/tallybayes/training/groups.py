@@ -28,6 +28,7 @@ from tallybayes.training.sample import Sample
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 10_000, 1_000_000, 1000
 _EXCESS = 2  # Equal rows are one observation if they repeat so many times more than by chance.
 _MOSTLY_DISTINCT = 0.9
+_MOST_REPEATED = 50_000
 _PROBED_ROWS = 200
 
 
@@ -89,7 +90,14 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     label_hashes = mix(classes.astype(np.uint64))
     if repeats_exceed_chance(cells, label_hashes, weights, expansion, _EXCESS):
         return Groups(tuple(rows.columns), of_equal_rows=True)
-    return None
+    # A file of only payee and category repeats as chance would have it, but payees are groups.
+    times = sample.times[: len(rows)]
+    if len(rows) ** 2 < times.sum() or times.sum() > _MOST_REPEATED:
+        return None
+    again = np.repeat(np.arange(len(rows)), times.astype(np.intp))
+    hashes = {name: cells[again] for name, cells in hashes.items()}
+    found = GroupSearch(rows.take(again), hashes, texts, 1.0).lone_column()
+    return Groups(tuple(found)) if found else None
 
 
 def _hashes(batch: Batch, name: Name, near_copies: Mapping[Name, NearCopies]) -> Array:
