@@ -70,7 +70,7 @@ def _summary(audit: Measurements) -> list[Section]:
         )
     gains = [["gains, with 99% intervals", "log-loss, %", "AUC, points", "accuracy, points"]]
     gains += [_gain_cells(gain, audit) for gain in audit.gains]
-    comparison = [CellGrid(models), CellGrid(gains), Prose(SCORES_EXPLAINED)]
+    comparison: list[Block] = [CellGrid(models), CellGrid(gains), Prose(SCORES_EXPLAINED)]
     sections = [
         _section(f"Advice: {audit.recommendation}", sentences.advice(audit)),
         Section(f"On {counted(audit.n_compared, 'row')}, out of fold", comparison, indented=True),
