@@ -44,9 +44,8 @@ def text_typicality(counts: TextCounts, batch: Batch, words: Bags, classes: Ids 
 def _bags_of(counts: TextCounts, batch: Batch, family: str) -> Bags:
     kind, met = counts.kind, vocabulary.Vocabulary()
     options = family.encode(), kind.symbols, kind.digits
-    starts, ids, _ = loops.encode_families(
-        met, *texts_in(batch, counts.name), True, *options, False
-    )
+    strings, lists = texts_in(batch, counts.name)
+    starts, ids, _ = loops.encode_families(met, strings, lists, True, *options, False)
     bags = weighed(Bags.wrap((starts, ids)), len(met), kind.counts)
     return bags._replace(ids=vocabulary.indices_of(met, counts.vocabulary, add=False)[bags.ids])
 
