@@ -105,6 +105,20 @@ def test_a_subject_number_shows_groups_whose_labels_only_lean():
     assert groups_of(X, y).n_groups == 200
 
 
+def test_a_column_that_is_mostly_zero_makes_no_groups():
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.2
+    value = np.where(y | (rng.random(400) < 0.05), rng.lognormal(size=400), 0)
+    assert groups_of(pd.DataFrame({"value": value, "x": rng.random(400)}), y).groups is None
+
+
+def test_guests_who_share_a_customer_number_are_no_group():
+    rng = np.random.default_rng(0)
+    customer = np.append(np.repeat(np.arange(1, 101), 6), np.zeros(400, int))
+    y = np.append(np.repeat(rng.random(100) < 0.5, 6), rng.random(400) < 0.5)
+    assert groups_of(pd.DataFrame({"id": customer, "x": rng.random(1000)}), y).n_groups == 500
+
+
 def test_a_few_ties_within_one_class_make_no_groups():
     rng = np.random.default_rng(0)
     works = rng.random(600) < 0.5

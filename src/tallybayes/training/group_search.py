@@ -20,17 +20,26 @@ from tallybayes.training.chance import Cells, repeats_exceed_chance
 LEAST_GROUPS = 10  # Fewer distinct rows are a list of cases, however varied they look.
 LEAST_SHARE = 0.05  # Of the rows, that must repeat others for it to matter.
 _LEAST_PAIRS, _ENOUGH_PAIRS = 10, 1000
+_LARGE_GROUP, _LARGE_SHARE = 20, 0.1
 _STARTS, _MOST_STEPS = 3, 30
 # Kappas. A column that reaches the first is evidence of groups, and one that reaches the last is
 # constant within them.
 _MOSTLY, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.99
 # By how much the labels must agree more within groups than between groups of similar values.
 _LABEL_GAIN = 0.3
+# A few columns may only restate each other, so their labels must agree beyond chance too.
+_MANY_COLUMNS, _LEAST_Z = 5, 3.0
 # One column alone has no others to confirm it, so many rows must repeat, and beyond chance.
 # A decimal is seldom a name for anything, so it needs a greater gain too.
 _LONE_SHARE, _LONE_Z, _MEASURED_GAIN = 0.25, 5.0, 0.6
 _QUANTITIES = "number", "date", "time", "duration"
 _EXCESS = 20  # Over chance. It is high because so many sets of columns could have been tried.
+
+
+def commonplace(hashes: Array) -> Array:
+    """The values that too many rows have to be a group's, such as 0, or "guest"."""
+    values, n_rows = np.unique(hashes, return_counts=True)
+    return np.asarray(values[n_rows > max(_LARGE_GROUP, _LARGE_SHARE * len(hashes))])
 
 
 class _Partition:
@@ -40,8 +49,9 @@ class _Partition:
         order = np.argsort(hashes)
         equal = hashes[order[1:]] == hashes[order[:-1]]
         self.first, self.second = rows[order[:-1][equal]], rows[order[1:][equal]]
-        shared = order[np.append(equal, False) | np.append(False, equal)]
+        shared = order[(np.append(equal, False) | np.append(False, equal))[: len(order)]]
         self._rows, self._hashes = rows[shared], hashes[shared]
+        self.n_groups = len(rows) - len(self.first)
 
     def __len__(self) -> int:
         return len(self.first)
@@ -97,6 +107,10 @@ class GroupSearch:
         """The one column that tells the groups by itself, or none."""
         return [self._names[j] for j in self._starts if self._names_groups(j)][:1]
 
+    def _related(self, rows: Array, hashes: Array) -> _Partition:
+        kept = ~np.isin(hashes, commonplace(hashes))
+        return _Partition(rows[kept], hashes[kept])
+
     def _agreement(self, first: Array, second: Array) -> Floats:
         """For each column, the share of some pairs of rows that agree in it."""
         step = 1 + len(first) // _ENOUGH_PAIRS
@@ -112,9 +126,8 @@ class GroupSearch:
 
     def _are_many_groups(self, pairs: _Partition) -> bool:
         """A few large groups are just categories, which later rows will have too."""
-        n_groups = len(self._rows) - len(pairs)
         enough = max(LEAST_GROUPS, math.sqrt(len(self._rows)))
-        return len(pairs) >= self._least_pairs and n_groups >= enough
+        return len(pairs) >= self._least_pairs and pairs.n_groups >= enough
 
     def _grown_from(self, start: int) -> list[int] | None:
         chosen, confirmed = [start], False
@@ -137,8 +150,11 @@ class GroupSearch:
 
     def _are_groups(self, chosen: list[int]) -> bool:
         keys = self._hashes[chosen].sum(axis=0)
-        pairs = _Partition(self._every, keys)
+        pairs = self._related(self._every, keys)
         if not self._are_many_groups(pairs) or self._label_gain(pairs, chosen) < _LABEL_GAIN:
+            return False
+        kappa, error = self._label_kappa(pairs.first, pairs.second)
+        if len(chosen) < _MANY_COLUMNS and kappa < _LEAST_Z * error:
             return False
         _, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
         cells = [Cells(self._hashes[j, rows], self._names[j] not in self._texts) for j in chosen]
@@ -149,12 +165,16 @@ class GroupSearch:
         """Whether one column alone tells the groups, as a customer number does."""
         column = self._rows.columns[self._names[j]]
         rows = np.flatnonzero(column.present())
-        pairs = _Partition(rows, self._hashes[j, rows])
+        pairs = self._related(rows, self._hashes[j, rows])
         kappa, error = self._label_kappa(pairs.first, pairs.second)
         if self._names[j] in self._texts:  # Prose does not repeat by chance.
-            return kappa >= _LABEL_GAIN
+            return kappa >= _MOSTLY and kappa > _LEAST_Z * error
         often = len(pairs) >= _LONE_SHARE * len(rows) * self._rate
-        if not often or kappa <= _LONE_Z * error or column.type == "date":
+        if (
+            not (often and self._are_many_groups(pairs))
+            or kappa <= _LONE_Z * error
+            or column.type == "date"
+        ):
             return False
         values = column.take(rows).numbers()[0] if column.type in _QUANTITIES else np.zeros(0)
         is_measured = (values != np.floor(values)).any()

@@ -21,7 +21,7 @@ from tallybayes.kinds.defaults import is_prose
 from tallybayes.kinds.identifiers import number_the_rows
 from tallybayes.kinds.near_copies import NearCopies, find_near_copies
 from tallybayes.training.chance import Cells, repeats_exceed_chance
-from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch
+from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch, commonplace
 from tallybayes.training.sample import Sample
 
 # The search looks at so many rows and cells, or else at the fewest rows.
@@ -42,11 +42,14 @@ class Groups:
         For a column of texts, those that count as equal.
     of_equal_rows : bool
         Whether a group is only a row and its exact repeats, or a row with a weight.
+    commonplace : tuple of int
+        Hashes that too many rows have to be a group's. Each of those rows is on its own.
     """
 
     columns: tuple[Name, ...] = ()
     near_copies: Mapping[Name, NearCopies] = field(default_factory=dict)
     of_equal_rows: bool = False
+    commonplace: tuple[int, ...] = ()
 
     def of(self, batch: Batch) -> Array:
         """A hash of each row's group. A row that is blank in all that tells it is on its own."""
@@ -55,6 +58,7 @@ class Groups:
             cells = [_hashes(batch, name, self.near_copies) for name in self.columns]
             salted = np.sum(list(map(_salted, cells, self.columns)), axis=0)
             hashes = np.where(np.any(cells, axis=0) | self.of_equal_rows, salted, np.uint64(0))
+            hashes[np.isin(hashes, np.array(self.commonplace, np.uint64))] = 0
         assert hashes is not None
         return np.where(hashes, hashes, mix(np.asarray(batch.numbers).astype(np.uint64)))
 
@@ -80,7 +84,9 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     hashes = {n: _salted(_hashes(rows, n, near_copies), n) for n in sorted(rows.columns, key=ascii)}
     if found := GroupSearch(rows, hashes, texts, weights.sum() / totals.sum()).columns():
         columns = tuple(name for name in rows.columns if name in found)
-        return Groups(columns, {name: near_copies[name] for name in texts if name in found})
+        near_copies = {name: near_copies[name] for name in texts if name in found}
+        common = commonplace(np.sum([hashes[name] for name in found], axis=0))
+        return Groups(columns, near_copies, commonplace=tuple(common.tolist()))
     if (weights == 1).all():
         return None
     cells = [
