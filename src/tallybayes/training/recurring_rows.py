@@ -26,6 +26,8 @@ _PROBED_ROWS = 300
 _MOST_ROWS, _MOST_SCORES = 5000, 500_000
 _IMAGINED_ROWS = 1, 4
 _LEAST_WEIGHT = 0.05
+# Exact repeats would ask for any weight at all, but now and then a stranger matches by chance.
+_MOST_WEIGHT = 2.0
 
 
 def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name, ...]:
@@ -97,6 +99,6 @@ def weighed_recurring(model: Model, sample: Sample) -> Recurring:
         kind = dataclasses.replace(term, m=rounded(m * held.unit))
         margins = left_out.margins(dataclasses.replace(scoring, kind=kind)).dense()
         fit = fit_terms(held, [settled, margins], np.ones(2), np.array([FIXED, 1.0]), np.ones(2))
-        weight = fit.weights[1] if fit.weights[1] > _LEAST_WEIGHT else 0.0
+        weight = min(fit.weights[1], _MOST_WEIGHT) if fit.weights[1] > _LEAST_WEIGHT else 0.0
         tried.append((fit.loss, dataclasses.replace(kind, weight=rounded(weight))))
     return min(tried, key=lambda each: each[0])[1]
