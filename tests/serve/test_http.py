@@ -136,7 +136,7 @@ def test_clients_that_arrive_together_get_only_their_own_notes_and_errors(server
         ({"rows": ["text"]}, 422, "Row 0 .* not an object"),
         ({"rows": [ROW, {"note": "", "City": ""}]}, 422, "Row 1 has no column 'city'.*'City'"),
         ({"rows": [{**ROW, "age": "old"}]}, 422, "'age' should hold numbers"),
-        ({"rows": [{**ROW, "age": {"a": 1}}]}, 422, "'age' should hold numbers"),
+        ({"rows": [{**ROW, "note": {"a": 1}}]}, 422, "an object in 'note'"),
         ({"rows": [ROW], "tops": 1}, 422, "no option 'tops'"),
         ({"rows": [ROW], "top": "1"}, 422, "top is"),
         ({"rows": [ROW], "reasons": 10**9}, 422, "reasons is"),

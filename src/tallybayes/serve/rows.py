@@ -58,4 +58,8 @@ def with_columns(rows: list[Row], columns: Mapping[str, Name]) -> list[Row]:
                 f"Row {number} has no column {listing(absent)}.{hint}",
                 "Give every column, with null for a blank.",
             ) from None
+        if nested := [key for key in columns if isinstance(row[key], dict)]:
+            raise InputError(
+                f"Row {number} has an object in {listing(nested)}.", "Give each column one value."
+            )
     return picked
