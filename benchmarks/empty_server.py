@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tallybayes.listening import Address
+from tallybayes.listening import ListeningAddress
 from tallybayes.serve.server import run
 
 
@@ -16,6 +16,6 @@ async def empty(request):
 
 
 if __name__ == "__main__":
-    listener = Address("127.0.0.1", 0).listen()
-    print(f"Serving nothing at {Address.name_of(listener)}", file=sys.stderr, flush=True)
+    listener = ListeningAddress("127.0.0.1", 0).listen()
+    print(f"Serving nothing at {ListeningAddress.name_of(listener)}", file=sys.stderr, flush=True)
     run(Starlette(routes=[Route("/predict", empty, methods=["POST"])]), listener)

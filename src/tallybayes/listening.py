@@ -7,7 +7,7 @@ from tallybayes.display import quoted
 from tallybayes.errors import InputError
 
 
-class Address:
+class ListeningAddress:
     """A host and a port, of which 0 asks for any that is free."""
 
     def __init__(self, host: str, port: int) -> None:

@@ -56,9 +56,9 @@ def test_flags_set_the_model(command, flags, no):
 
 
 def test_the_weather_table_is_too_small_to_tune(command):
-    assert "settings are plain" in command("train weather.csv -t play -o w.tally").err
+    assert "cautious defaults" in command("train weather.csv -t play -o w.tally").err
     result = json.loads(command(f"explain w.tally {DAY} --json").out)
-    assert result["probabilities"]["no"] == pytest.approx(3025 / 4201)
+    assert 5 / 14 < result["probabilities"]["no"] < 3025 / 4201  # The prior, and the plain model.
 
 
 @pytest.mark.usefixtures("trained")
@@ -138,7 +138,8 @@ def test_a_leak_an_emptied_column_and_another_unit_get_notes(command):
     assert not command("predict m.tally old.csv").err
     notes = command("predict m.tally new.csv").err
     assert "nothing in 'why'" in notes
-    assert "'discount' are outside the range in training" in notes
+    assert "'discount' has drifted" in notes
+    assert "its unit" in notes
 
 
 def imported_by(code):

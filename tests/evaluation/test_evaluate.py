@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from tallybayes import NaiveBayes, NaiveBayesCV, TallybayesWarning, evaluate
 from tallybayes.data.folds import Folds
-from tallybayes.evaluation.metrics import Scorecard, calibration_error
+from tallybayes.evaluation.metrics import MetricTotals, calibration_error
 from tests.support import WEATHER
 from tests.training.tables import mixed, noise
 
@@ -61,7 +61,7 @@ def test_the_auc_of_a_long_stream_is_rounded_only_slightly(monkeypatch):
     monkeypatch.setattr("tallybayes.evaluation.metrics._EXACT_CELLS", 1000)
     rng = np.random.default_rng(0)
     p = rng.beta(0.3, 0.3, 20_000)
-    y, scorecard = (rng.random(len(p)) < p).astype(int), Scorecard([0, 1])
+    y, scorecard = (rng.random(len(p)) < p).astype(int), MetricTotals([0, 1])
     for rows in np.split(np.arange(len(p)), 20):
         scorecard.add(np.column_stack([1 - p, p])[rows], y[rows])
     assert scorecard.curve(1).auc() == pytest.approx(metrics.roc_auc_score(y, p), abs=1e-4)

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from tallybayes import NaiveBayes, TallybayesWarning, evaluate
-from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.metrics import MetricTotals
 from tallybayes.evaluation.thresholds import threshold_table
 from tests.training.tables import mixed
 
@@ -52,7 +52,7 @@ def test_each_threshold_does_what_its_row_says(columns, weights, shares):
 
 
 def test_the_table_by_hand():
-    scorecard = Scorecard(["no", "yes"])
+    scorecard = MetricTotals(["no", "yes"])
     p = np.array([0.91, 0.62, 0.62, 0.617, 0.13])
     scorecard.add(np.column_stack([1 - p, p]), np.array([1, 1, 0, 0, 0]))
     table = threshold_table(scorecard.curve("yes")).to_arrow().to_pydict()
@@ -77,7 +77,7 @@ def test_a_long_stream_keeps_exact_thresholds_in_flat_memory(monkeypatch):
     monkeypatch.setattr("tallybayes.evaluation.metrics._EXACT_CELLS", 20_000)
     rng = np.random.default_rng(0)
     p = rng.beta(0.5, 2, 800_000)
-    y, scorecard = (rng.random(len(p)) < p).astype(int), Scorecard([0, 1])
+    y, scorecard = (rng.random(len(p)) < p).astype(int), MetricTotals([0, 1])
     probabilities = np.column_stack([1 - p, p])
     tracemalloc.start()
     for start in range(0, len(p), 5000):

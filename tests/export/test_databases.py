@@ -259,7 +259,7 @@ def test_sqlite_indexes_its_lookups(sqlite):
 
 def test_a_query_too_wide_for_its_database_gets_a_note(sqlite):
     def model(n_classes):
-        return NaiveBayes().fit({"x": ["a"] * n_classes}, np.arange(n_classes))
+        return NaiveBayes().fit({"x": ["a"] * n_classes}, np.arange(n_classes).astype(str))
 
     with pytest.warns(TallybayesWarning, match="2,001 columns.* at most 2,000"):
         query = model(2000).to_sql("wide", "sqlite")

@@ -31,7 +31,7 @@ RESULTS = [
     "evaluation.result:Evaluation",
     "evaluation.calibration:Calibration",
     "evaluation.calibration:CalibrationCurve",
-    "evaluation.calibration:Counts",
+    "evaluation.calibration:EventCounts",
     "evaluation.fold_scores:FoldScore",
     "evaluation.segments:Segment",
     "evaluation.suspects:Suspects",

@@ -103,7 +103,7 @@ def sealed(payload, version=1):
         (SAVED[:-1], "truncated"),
         (SAVED + b"\0", "checksum"),
         (SAVED[:99] + bytes([SAVED[99] ^ 1]) + SAVED[100:], "checksum"),
-        (sealed(PAYLOAD, version=3), "format 3, newer.*Upgrade"),
+        (sealed(PAYLOAD, version=4), "format 4, newer.*Upgrade"),
         (sealed(PAYLOAD.replace(b'"tokeniser",1', b'"tokeniser",9')), "tokeniser"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -75,7 +75,7 @@ def labelled(n):
     table, y = mixed(n, 0)
     rng = np.random.default_rng(1)
     notes = [" ".join(f"w{word}" for word in rng.integers(c * 20, 200, 6)) for c in y]
-    zoned = table["zoned"].cast(pa.timestamp("us", "UTC"))
+    zoned = table["zoned"].cast(pa.timestamp("us", "America/New_York"))  # The session's zone.
     table = table.drop_columns("zoned").append_column("zoned", zoned)
     return table.append_column("note", [notes]).append_column("y", [y])
 

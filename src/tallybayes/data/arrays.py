@@ -4,6 +4,7 @@
 longer than a small prediction does. These go through buffers instead.
 """
 
+import datetime as dt
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
+
+from tallybayes.data.zones import rules_of
 
 Mask = NDArray[np.bool_]
 
@@ -102,6 +105,9 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 def python_values(array: pa.Array) -> list[Any]:
     """Convert to Python. A date past its year 9999, at any depth, becomes Arrow's count."""
     try:
+        if pa.types.is_timestamp(array.type) and array.type.tz:  # Arrow would import pandas.
+            zone, moments = rules_of(array.type.tz), array.cast(pa.timestamp(array.type.unit))
+            return [m and m.replace(tzinfo=dt.UTC).astimezone(zone) for m in moments.to_pylist()]
         return list(array.to_pylist())
     except OverflowError:
         return [_python_value(cell) for cell in array]

@@ -43,7 +43,7 @@ def place_name(zone: str | None) -> str | None:
 
 
 @functools.cache
-def _rules(zone: str) -> dt.tzinfo | None:
+def rules_of(zone: str) -> dt.tzinfo | None:
     try:
         return (
             dt.datetime.strptime(zone, "%z").tzinfo if is_fixed(zone) else zoneinfo.ZoneInfo(zone)
@@ -57,7 +57,7 @@ def _rules(zone: str) -> dt.tzinfo | None:
 
 def _offset_at(zone: str, instant: float) -> int:
     moment = _EPOCH + dt.timedelta(seconds=min(max(instant, _FIRST), _LAST))
-    return int((moment.astimezone(_rules(zone)).utcoffset() or dt.timedelta()).total_seconds())
+    return int((moment.astimezone(rules_of(zone)).utcoffset() or dt.timedelta()).total_seconds())
 
 
 @functools.cache

@@ -59,9 +59,9 @@ def assess(
     groups = dependent(find_groups_among(features))
     trial.test(model, counted(itertools.chain(head, batches)), groups)
     trial.remarks.report()
-    if unknown := trial.scorecard.classes[len(model.classes) :]:
+    if unknown := trial.totals.classes[len(model.classes) :]:
         notes.add(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
-    learnt = _is_training_data(model, seen, trial.scorecard.rows)
+    learnt = _is_training_data(model, seen, trial.totals.rows)
     if learnt:
         notes.add(
             "These are the rows that the model learnt from, so the scores are optimistic. "

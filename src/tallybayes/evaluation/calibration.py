@@ -15,7 +15,7 @@ import numpy as np
 from tallybayes.data.labels import Label, indices_in
 from tallybayes.display import counted, distinct_labels, listing, quoted
 from tallybayes.evaluation.dispersion import Dispersion
-from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.metrics import MetricTotals
 from tallybayes.evaluation.ranking import Curve
 from tallybayes.inspection.blocks import Block, CellGrid, Cells, Prose, Result
 from tallybayes.inspection.odds import default_class, percent
@@ -31,7 +31,7 @@ _MOST_SHOWN = 10  # Classes in a printed table.
 
 
 @dataclass(frozen=True)
-class Counts:
+class EventCounts:
     """Among the `rows` given a probability from `low` to `high`, the `expected` and `observed`.
 
     `off` is whether those two differ by more than chance, and by enough to matter.
@@ -54,15 +54,15 @@ class CalibrationCurve:
     label : label or None
     calibrated : bool or None
         False if any counts are off. Otherwise True, or None if there are too few cases to tell.
-    overall : Counts
-    tenths : list of Counts
+    overall : EventCounts
+    tenths : list of EventCounts
         From the lowest probabilities up. Rows of equal probability stay together.
     """
 
     label: Label
     calibrated: bool | None
-    overall: Counts
-    tenths: list[Counts]
+    overall: EventCounts
+    tenths: list[EventCounts]
 
 
 @dataclass(frozen=True)
@@ -158,11 +158,11 @@ def _tenth_cells(curve: CalibrationCurve) -> Cells:
     return cells
 
 
-def _chances(counts: Counts) -> str:
+def _chances(counts: EventCounts) -> str:
     return " to ".join(dict.fromkeys(map(percent, (counts.low, counts.high))))
 
 
-def _count_cells(counts: Counts) -> list[str]:
+def _count_cells(counts: EventCounts) -> list[str]:
     return [_count(counts.expected), _count(counts.observed), "off" if counts.off else ""]
 
 
@@ -175,12 +175,12 @@ def _count(n: float) -> str:
     return f"{round(_rounded(n), 4):,g}" if n < 10 else f"{round(n):,}"
 
 
-def _furthest_off(curve: CalibrationCurve) -> Counts:
+def _furthest_off(curve: CalibrationCurve) -> EventCounts:
     off = [each for each in curve.tenths if each.off]
     return curve.overall if curve.overall.off or not off else max(off, key=_deviance)
 
 
-def _deviance(counts: Counts) -> float:
+def _deviance(counts: EventCounts) -> float:
     """The binomial deviance, which chance leaves at about the square of a normal deviate.
 
     Rows of unequal probability vary less than a binomial does, so this errs towards calm.
@@ -191,15 +191,15 @@ def _deviance(counts: Counts) -> float:
 
 
 def judge(
-    scorecard: Scorecard,
+    totals: MetricTotals,
     dispersion: Dispersion | None = None,
     classes: Sequence[Label] | None = None,
 ) -> Calibration:
-    """Judge a scorecard's rows, which without a `dispersion` are independent and unweighted.
+    """Judge the rows in some totals, independent and unweighted unless there is a `dispersion`.
 
     `classes` gives the same classes in another order.
     """
-    classes = list(classes or scorecard.classes)
+    classes = list(classes or totals.classes)
     units = np.ones(len(classes) + 1) if dispersion is None else dispersion.units()
     n_groups = 0 if dispersion is None else dispersion.n_groups
     # One of two classes is the other's mirror image.
@@ -208,16 +208,16 @@ def judge(
         overall=_critical(share, n_groups),
         tenth=_critical(share / 10, n_groups),
         normal=_critical(share, 0),
-        one_class=int(np.count_nonzero(scorecard.support)) < 2,
+        one_class=int(np.count_nonzero(totals.support)) < 2,
     )
 
     curves = [
-        test.curve(label, scorecard.curve_at(c), units[c + 1])
-        for label, c in zip(classes, indices_in(scorecard.classes, classes), strict=True)
+        test.curve(label, totals.curve_at(c), units[c + 1])
+        for label, c in zip(classes, indices_in(totals.classes, classes), strict=True)
     ]
     # Right answers are judged on the scale of the rows that the commonest class gets wrong.
-    minority = scorecard.rows - max(each.overall.expected for each in curves)
-    answers = test.curve(None, scorecard.confidence_curve(), units[0], minority)
+    minority = totals.rows - max(each.overall.expected for each in curves)
+    answers = test.curve(None, totals.confidence_curve(), units[0], minority)
     verdicts = [each.calibrated for each in (*curves, answers)]
     if False in verdicts:
         return Calibration(False, curves, answers)
@@ -254,13 +254,13 @@ class _Test:
         fewest = _ENOUGH_CASES if self.one_class or curve.auc() is None else _MATERIAL_CASES
         least_gap = max(_MATERIAL_SHARE * cases, fewest * unit)
 
-        def counts(start: int, stop: int, critical: float) -> Counts:
+        def counts(start: int, stop: int, critical: float) -> EventCounts:
             n, expected, observed = levels[:, start:stop].sum(axis=1).tolist()
             low, high = float(curve.lows[stop - 1]), float(curve.highs[start])
             odds = sorted([observed * (n - expected), expected * (n - observed)])
             matters = odds[1] >= _MATERIAL_ODDS * odds[0] and abs(observed - expected) >= least_gap
-            real = _deviance(Counts(low, high, n, expected, observed, False)) > critical * unit
-            return Counts(low, high, n, expected, observed, off=bool(matters and real))
+            real = _deviance(EventCounts(low, high, n, expected, observed, False)) > critical * unit
+            return EventCounts(low, high, n, expected, observed, off=bool(matters and real))
 
         tenth_of = np.floor(10 * (np.cumsum(rows) - rows / 2) / rows.sum())
         starts = np.unique(tenth_of, return_index=True)[1].tolist()

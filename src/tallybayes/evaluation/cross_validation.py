@@ -182,7 +182,7 @@ class _Run:
     def _aside(self, split: FoldSplit, task: str) -> Evaluation | None:
         """A further evaluation, if any rows suit it. Its notes would repeat the first one's."""
         trial = self._tested(split, Notes(), f"{task}, fold")
-        return trial.result(True, split.name) if trial.scorecard.rows else None
+        return trial.result(True, split.name) if trial.totals.rows else None
 
     def _tested(self, split: FoldSplit, notes: Notes, task: str) -> Trial:
         trial, n_tests = Trial(self._classes, self._question, notes), len(split.tested)

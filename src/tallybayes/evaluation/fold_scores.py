@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from tallybayes.display import amount
-from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.metrics import MetricTotals
 from tallybayes.evaluation.records import Records, shown
 from tallybayes.inspection.blocks import Cells
 
@@ -74,20 +74,20 @@ class WithinFolds:
         self._log_loss: Means[int] = Means()
         self._fold_auc: Means[int] = Means()
 
-    def add(self, fold: int, scorecard: Scorecard, known: Collection[int]) -> None:
+    def add(self, fold: int, totals: MetricTotals, known: Collection[int]) -> None:
         """Take in one model's test. It is ranked only on the classes that were `known` to it."""
-        rows, areas = scorecard.rows, []
-        for c in np.flatnonzero(scorecard.support).tolist():
+        rows, areas = totals.rows, []
+        for c in np.flatnonzero(totals.support).tolist():
             if c in known:
                 self.learnt.add(c)
-                curve = scorecard.curve_at(c)
+                curve = totals.curve_at(c)
                 if (area := curve.auc()) is not None:
                     areas.append(area)
                     self.auc.add(c, area, rows)
                     self.average_precision.add(c, curve.average_precision(), rows)
                     self.prevalence.add(c, float(curve.precision[-1]), rows)
-        self._accuracy.add(fold, scorecard.accuracy, rows)
-        self._log_loss.add(fold, scorecard.log_loss, rows)
+        self._accuracy.add(fold, totals.accuracy, rows)
+        self._log_loss.add(fold, totals.log_loss, rows)
         self._fold_auc.add(fold, float(np.mean(areas)) if areas else None, rows)
 
     def table(self) -> FoldScores:

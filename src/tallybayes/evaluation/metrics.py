@@ -103,7 +103,7 @@ def calibration_error(confidence: Floats, correct: Array) -> float:
     return _calibration_error(_binned(confidence, correct, np.ones(len(confidence))))
 
 
-class Scorecard:
+class MetricTotals:
     """Running totals from which `Metrics` are read. Unless `ranked`, they have no AUC or curves."""
 
     def __init__(self, classes: Sequence[Label] = (), ranked: bool = True) -> None:

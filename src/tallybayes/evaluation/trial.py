@@ -17,7 +17,7 @@ from tallybayes.evaluation.calibration import judge
 from tallybayes.evaluation.dispersion import Dispersion
 from tallybayes.evaluation.fold_scores import WithinFolds
 from tallybayes.evaluation.interval import SampleSize, wilson_interval
-from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.metrics import MetricTotals
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.segments import SegmentTotals
 from tallybayes.evaluation.thresholds import coverage_table, gains_curve, threshold_table
@@ -84,9 +84,9 @@ class Trial:
     """Running totals for an `Evaluation`."""
 
     def __init__(self, classes: Sequence[Label], question: Question, notes: Notes) -> None:
-        self.scorecard = Scorecard(classes)
+        self.totals = MetricTotals(classes)
         # A baseline ranks no rows. Pooled folds would rank them by their slightly unequal shares.
-        self._baseline = Scorecard(classes, ranked=False)
+        self._baseline = MetricTotals(classes, ranked=False)
         self.remarks = Remarks(notes)
         self._notes = notes
         self._sample_size = SampleSize()
@@ -110,29 +110,29 @@ class Trial:
         self, model: Model, batches: Iterable[Batch], groups: Groups | None, fold: int | None = None
     ) -> None:
         """Score all of one model's test rows, which are not independent within `groups`."""
-        # A model that is tested alone has the whole scorecard to itself.
-        own = self.scorecard if fold is None else Scorecard(self.scorecard.classes)
+        # A model that is tested alone has all the totals to itself.
+        own = self.totals if fold is None else MetricTotals(self.totals.classes)
         for batch in batches:
-            for piece in batch.split(max(64, _SCORES_AT_ONCE // len(self.scorecard.classes))):
+            for piece in batch.split(max(64, _SCORES_AT_ONCE // len(self.totals.classes))):
                 self._add(model, piece, groups.of(piece) if groups else None, own)
         if own.rows:
             self._within.add(fold or 0, own, set(own.indices_of(model.classes).tolist()))
         if self._segments:
             self._segments.end_model()
 
-    def _add(self, model: Model, batch: Batch, groups: Array | None, own: Scorecard) -> None:
+    def _add(self, model: Model, batch: Batch, groups: Array | None, own: MetricTotals) -> None:
         labels, codes = labels_of(batch)
-        truth, weights = self.scorecard.indices_of(labels)[codes], batch.row_weights()
-        known = self.scorecard.indices_of(model.classes)
+        truth, weights = self.totals.indices_of(labels)[codes], batch.row_weights()
+        known = self.totals.indices_of(model.classes)
         scores = np.empty((len(batch), len(known)))
         self.remarks.add(model.scorer.probabilities(batch, scores))
-        probabilities = np.zeros((len(batch), len(self.scorecard.classes)))
+        probabilities = np.zeros((len(batch), len(self.totals.classes)))
         probabilities[:, known] = scores
         chosen, decided = self._policy.choose(probabilities[:, : self._n_classes])
         chosen = np.where(decided, chosen, -1)
 
-        self.scorecard.add(probabilities, truth, weights, chosen)
-        if own is not self.scorecard:
+        self.totals.add(probabilities, truth, weights, chosen)
+        if own is not self.totals:
             own.add(probabilities, truth, weights, chosen)
         self._sample_size.add(chosen == truth, weights, groups)
         self._dispersion.add(probabilities, truth, weights, groups)
@@ -147,19 +147,19 @@ class Trial:
 
     def result(self, held_out: bool | None, split: str | None = None) -> Evaluation:
         """Read the totals. `split` names the folds, if there were any."""
-        if not self.scorecard.rows:
+        if not self.totals.rows:
             raise InputError(
                 "There are no rows to score: the data is empty, or every weight is zero.",
                 "Give at least one labelled row of positive weight.",
             )
         # The classes that a model lacked were appended as they came.
-        classes = union([], self.scorecard.classes)
-        ours, baseline = self.scorecard.metrics(classes), self._baseline.metrics(classes)
+        classes = union([], self.totals.classes)
+        ours, baseline = self.totals.metrics(classes), self._baseline.metrics(classes)
         if (auc := self._auc()) is not None:
             ours, baseline = replace(ours, auc=auc), replace(baseline, auc=0.5)
-        calibration = judge(self.scorecard, self._dispersion, classes)
+        calibration = judge(self.totals, self._dispersion, classes)
         positive = self._positive_class()
-        unlearnt = set(np.flatnonzero(self.scorecard.support).tolist()) - self._within.learnt
+        unlearnt = set(np.flatnonzero(self.totals.support).tolist()) - self._within.learnt
         fold_scores = self._within.table() if split else None
         result = Evaluation(
             **vars(ours),
@@ -168,12 +168,12 @@ class Trial:
             held_out=held_out,
             split=split,
             fold_scores=fold_scores,
-            unlearnt=union([], [self.scorecard.classes[c] for c in unlearnt]),
+            unlearnt=union([], [self.totals.classes[c] for c in unlearnt]),
             decided_by=self._decided_by(),
             accuracy_interval=wilson_interval(ours.accuracy, self._sample_size.effective()),
             calibrated=calibration.calibrated,
             calibration=calibration,
-            coverage=coverage_table(self.scorecard.confidence_curve()),
+            coverage=coverage_table(self.totals.confidence_curve()),
             segments=self._segments.table(positive) if self._segments else None,
         )
         if positive is not None:
@@ -183,7 +183,7 @@ class Trial:
     def _auc(self) -> float | None:
         # Where no fold holds both sides, as in leave-one-out, the pooled rows are all there is.
         areas = [
-            self._within.auc.get(c, self.scorecard.curve_at(c).auc()) for c in self._within.learnt
+            self._within.auc.get(c, self.totals.curve_at(c).auc()) for c in self._within.learnt
         ]
         known = [area for area in areas if area is not None]
         return float(np.mean(known)) if known else None
@@ -194,21 +194,21 @@ class Trial:
 
     def _positive_class(self) -> int | None:
         """The index of the class that was named, or else of the rarer of two."""
-        classes = self.scorecard.classes
+        classes = self.totals.classes
         if self._positive is not None or len(classes) != 2:
             return self._positive
         order = indices_in(classes, union([], classes))
-        return int(order[default_class(self.scorecard.support[order])])
+        return int(order[default_class(self.totals.support[order])])
 
     def _with_thresholds(self, result: Evaluation, c: int) -> Evaluation:
-        positive = result.classes[index_of(self.scorecard.classes[c], result.classes)]
-        if not self.scorecard.support[c]:
+        positive = result.classes[index_of(self.totals.classes[c], result.classes)]
+        if not self.totals.support[c]:
             if self._positive is not None:
                 self._notes.add(
                     f"No row is of the class {quoted(positive)}, so there are no thresholds."
                 )
             return replace(result, positive=positive)
-        curve, within = self.scorecard.curve_at(c), self._within
+        curve, within = self.totals.curve_at(c), self._within
         prevalence = within.prevalence.get(c, float(curve.precision[-1]))
         return replace(
             result,
@@ -223,7 +223,7 @@ class Trial:
         if self._costs is None:
             return result
         totals = self._costs.constant_totals
-        answer = self.scorecard.classes[int(totals.argmin())]
+        answer = self.totals.classes[int(totals.argmin())]
         return replace(
             result,
             cost=self._costs.total / result.rows,

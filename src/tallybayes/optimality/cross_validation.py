@@ -11,7 +11,7 @@ from tallybayes import progress
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.folds import deal
 from tallybayes.data.labels import indices_in
-from tallybayes.evaluation.metrics import Scorecard
+from tallybayes.evaluation.metrics import MetricTotals
 from tallybayes.formulas import map_class
 from tallybayes.model import Model
 from tallybayes.model.remarks import Remarks
@@ -81,11 +81,11 @@ class Split:
         self.compared = np.concatenate([fold.held_out for fold in self.leading])
 
     def predict(
-        self, folds: list[Fold], predictors: Iterable[Predictor], scorecard: Scorecard | None = None
+        self, folds: list[Fold], predictors: Iterable[Predictor], totals: MetricTotals | None = None
     ) -> Predictions:
         """Predict the rows held out of `folds` or `leading`, given a predictor for each fold.
 
-        A `scorecard` is given the probabilities of them all.
+        Any `totals` are given the probabilities of them all.
         """
         classes, confidence = np.full(self._n_rows, -1), np.zeros(self._n_rows)
         kept, room = [], len(self.compared)
@@ -93,8 +93,8 @@ class Split:
             n_pieces = 1 + len(held_out) * self._n_classes // _SCORES_AT_ONCE
             for piece in np.array_split(held_out, n_pieces):
                 probabilities = predictor(piece)
-                if scorecard is not None:
-                    scorecard.add(probabilities, self._labels[piece])
+                if totals is not None:
+                    totals.add(probabilities, self._labels[piece])
                 classes[piece] = map_class(probabilities)
                 confidence[piece] = probabilities.max(axis=1)
                 kept.append(probabilities[:room].copy())

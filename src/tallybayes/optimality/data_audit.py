@@ -12,7 +12,7 @@ from tallybayes.data.examples import Examples
 from tallybayes.display import counted, listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.evaluation.calibration import judge
-from tallybayes.evaluation.metrics import Scorecard, calibration_error
+from tallybayes.evaluation.metrics import MetricTotals, calibration_error
 from tallybayes.model import Model, as_model
 from tallybayes.model.model import is_fitted
 from tallybayes.notes import Notes, warn
@@ -120,8 +120,8 @@ def audit_examples(
         models = [cross_validation.recounted(rows, each) for each in training]
     else:
         models = [cross_validation.trained(model, rows, each, notes) for each in training]
-    scorecard = Scorecard(rows.model.classes)
-    audited = split.predict(split.folds, (predictor_of(each, rows) for each in models), scorecard)
+    totals = MetricTotals(rows.model.classes)
+    audited = split.predict(split.folds, (predictor_of(each, rows) for each in models), totals)
     right = audited.classes == rows.labels
 
     is_tuned = models[0].tuning is not None
@@ -143,7 +143,7 @@ def audit_examples(
         ranked = [] if verdict == "optimal" else pairs.ranked(found, *coarse)
         suggested, pairs_gain = pairs.suggest(ranked, rows, split.folds, models)
     shares, worst = check_condition_2(rows, audited.classes)
-    calibration = judge(scorecard)
+    calibration = judge(totals)
     result = Audit(
         verdict=verdict,
         reason=reason,

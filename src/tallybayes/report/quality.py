@@ -16,7 +16,7 @@ from tallybayes.data.replay import rereadable
 from tallybayes.display import amount
 from tallybayes.errors import InputError
 from tallybayes.evaluation.assessment import assess
-from tallybayes.evaluation.calibration import Counts
+from tallybayes.evaluation.calibration import EventCounts
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.thresholds import Threshold
 from tallybayes.inspection.odds import percent
@@ -64,7 +64,7 @@ class Flagging:
 class Tenth:
     """Some rows' counts, and where their `expected` and `observed` rates lie along a bar."""
 
-    counts: Counts
+    counts: EventCounts
     expected: float
     observed: float
 
@@ -110,7 +110,7 @@ class Quality:
         calibration = self.evaluation.calibration
         if calibration.calibrated is None:
             return []
-        tenths: list[Counts] = []
+        tenths: list[EventCounts] = []
         for each in calibration.deciding.tenths:
             # Several tenths may all be written "<0.1%".
             if tenths and percent(tenths[-1].low) == percent(each.high):
@@ -120,7 +120,7 @@ class Quality:
                     last.expected + each.expected,
                     last.observed + each.observed,
                 )
-                each = Counts(last.low, each.high, *sums, off=last.off or each.off)
+                each = EventCounts(last.low, each.high, *sums, off=last.off or each.off)
             tenths.append(each)
         longest = max(max(each.expected, each.observed) / each.rows for each in tenths) or 1
         return [

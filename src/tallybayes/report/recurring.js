@@ -19,10 +19,9 @@ function hashOf(key) {
   return hash;
 }
 
-// As value_hashes in terms.py, of a text without its case and digits.
+// As value_hashes in terms.py.
 function textHash(text, position) {
-  const key = (each) => [...each].map((c) => model.caseFolds[c] ?? c).join("").replace(/\p{Nd}+/gu, "0");
-  const hash = hasValue(text) ? hashOf(key(text)) : 0n;
+  const hash = hasValue(text) ? hashOf(text) : 0n;
   return Number(mix((mix(hash) + BigInt(position + 1)) % UINT64) >> 19n);
 }
 

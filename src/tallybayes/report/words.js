@@ -22,7 +22,6 @@ async function unpackWordTables({ options, keys, integers, floats }, alphabet) {
 async function loadWordTables() {
   const characters = await inflateJson(model.alphabet);
   const alphabet = new Alphabet(characters);
-  model.caseFolds = characters.caseFolds;
   for (const term of model.terms.filter((each) => each.packed)) {
     term.tables = await unpackWordTables(term.packed, alphabet);
     delete term.packed;

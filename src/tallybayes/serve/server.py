@@ -10,7 +10,7 @@ from typing import Any
 import uvicorn
 
 from tallybayes.errors import InputError
-from tallybayes.listening import Address
+from tallybayes.listening import ListeningAddress
 from tallybayes.serve.access import TOKEN_VARIABLE, Access
 from tallybayes.serve.app import application
 from tallybayes.serve.served_file import ServedFile
@@ -19,7 +19,11 @@ _GRACE = 5  # Seconds that requests get to finish, once the server is told to st
 
 
 def serve(
-    path: str, address: Address, learns: bool, target: str | None, log: Callable[[str], None]
+    path: str,
+    address: ListeningAddress,
+    learns: bool,
+    target: str | None,
+    log: Callable[[str], None],
 ) -> None:
     """Serve a model file until a signal stops the process."""
     token = os.fsencode(os.environ.get(TOKEN_VARIABLE, "").strip()) or None

@@ -73,13 +73,24 @@ def _score(
     model, done = _loaded(data), 0
     for batch in batches:
         try:
-            scores = _probabilities(model, batch.rename_columns(names), done)
+            scores = _probabilities(model, _in_utc(batch, names), done)
         except InputError as error:
             raise in_partition(error) from None
         probabilities = map(pa.array, np.ascontiguousarray(scores.T))
         columns = [*batch.columns, labels.take(map_class(scores)), *probabilities]
         yield pa.RecordBatch.from_arrays(columns, [f"c{i}" for i in range(len(columns))])
         done += batch.num_rows
+
+
+def _in_utc(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
+    """Spark gives every timestamp the session's zone, but the model knows its own clock."""
+    columns = [
+        column.cast(pa.timestamp(column.type.unit, "UTC"))
+        if pa.types.is_timestamp(column.type) and column.type.tz
+        else column
+        for column in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, names)
 
 
 def _probabilities(model: Model, rows: pa.RecordBatch, done: int) -> Floats:

@@ -66,7 +66,9 @@ class SparkSource(Source):
     def count(self, plan: Plan, notes: Notes) -> Model:
         frame, read = self._rows.reading(plan.settings)
         counted = fold(frame, functools.partial(_count_partition, read, plan), _merge_models)
-        return Model(plan) if counted is None else Model(plan, counted.tally)
+        if counted is None:
+            return Model(plan)
+        return Model(plan.with_clocks(counted.layout.clocks), counted.tally)
 
 
 def _sample(rows: Rows, plan: Plan, size: int, seed: int) -> Sample:

@@ -23,10 +23,10 @@ def serve(model_path: str, host: str, port: int, learn: bool, target: str | None
     or for a host that other machines can reach.
     """
     from tallybayes.extras import require
-    from tallybayes.listening import Address
+    from tallybayes.listening import ListeningAddress
 
     for package in ("orjson", "starlette", "uvicorn"):
         require(package, "serve")
     from tallybayes.serve import server
 
-    server.serve(model_path, Address(host, port), learn, target, print_message)
+    server.serve(model_path, ListeningAddress(host, port), learn, target, print_message)

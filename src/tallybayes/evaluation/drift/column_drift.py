@@ -106,6 +106,9 @@ class DriftNotes:
         drifted = [c for c in columns if c.drifted and not self._is_remarked(c)]
         drifted.sort(key=lambda each: -each.psi)
         for each in drifted[:_MOST_NOTES]:
+            if each.missing == 1:
+                notes.add(f"These rows have nothing in {quoted(each.column)}, unlike training.")
+                continue
             is_outside = self._model.settings.kinds[each.column].reads == "quantity"
             is_outside = is_outside and (each.unseen or 0) > _MANY_UNSEEN
             notes.add(

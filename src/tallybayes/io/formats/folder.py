@@ -29,7 +29,7 @@ def entries_of(path: str) -> list[os.DirEntry[str]]:
         ) from error
 
 
-class Folder(TableFile):
+class TextFolder(TableFile):
     """One row a file, with columns text and label, and on request file.
 
     A folder without subfolders has no labels, which will do for predicting.

@@ -55,9 +55,9 @@ def _detect(data: Bytes) -> str:
 def open_file(path: str, options: ReadOptions, notes: Notes, stack: ExitStack) -> TableFile:
     """Open a file or folder and read its header. Each format is imported when it is met."""
     if path != "-" and os.path.isdir(path):
-        from tallybayes.io.formats.folder import Folder
+        from tallybayes.io.formats.folder import TextFolder
 
-        return Folder(path, options, notes)
+        return TextFolder(path, options, notes)
     data = Bytes(path, stack)
     if not data.head:
         raise empty_file(data.label)

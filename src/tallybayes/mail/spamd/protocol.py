@@ -20,7 +20,7 @@ _STATUSES = {
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
 
-class Request(NamedTuple):
+class SpamdRequest(NamedTuple):
     """The names of its `fields` are in lower case."""
 
     verb: str
@@ -29,7 +29,7 @@ class Request(NamedTuple):
     message: bytes
 
 
-class Refusal(Exception):
+class SpamdRefusal(Exception):
     """A request gets this status, and nothing else: spamc would take more for the message."""
 
     def __init__(self, status: str, cause: str) -> None:
@@ -37,22 +37,22 @@ class Refusal(Exception):
         self.reply = f"SPAMD/1.0 {_STATUSES[status]} {status}\r\n".encode()
 
 
-async def read_request(reader: asyncio.StreamReader) -> Request | None:
+async def read_request(reader: asyncio.StreamReader) -> SpamdRequest | None:
     """Give None if the client sent nothing, as a check that the port is open does."""
     try:
         if not (line := await reader.readline()):
             return None
         if not (found := _REQUEST_LINE.fullmatch(line)):
-            raise Refusal("EX_PROTOCOL", "it does not start as spamd's requests do")
+            raise SpamdRefusal("EX_PROTOCOL", "it does not start as spamd's requests do")
         verb, version = found[1].decode(), (int(found[2]), int(found[3]))
         if verb in ("PING", "SKIP"):
-            return Request(verb, version, {}, b"")
+            return SpamdRequest(verb, version, {}, b"")
         fields = await _read_fields(reader)
-        return Request(verb, version, fields, await _read_message(reader, fields))
+        return SpamdRequest(verb, version, fields, await _read_message(reader, fields))
     except asyncio.IncompleteReadError:
-        raise Refusal("EX_PROTOCOL", "it was cut short") from None
+        raise SpamdRefusal("EX_PROTOCOL", "it was cut short") from None
     except ValueError:  # From the reader.
-        raise Refusal("EX_PROTOCOL", "a line of it is too long") from None
+        raise SpamdRefusal("EX_PROTOCOL", "a line of it is too long") from None
 
 
 async def _read_fields(reader: asyncio.StreamReader) -> dict[str, str]:
@@ -65,7 +65,7 @@ async def _read_fields(reader: asyncio.StreamReader) -> dict[str, str]:
         if not colon:
             break
         fields[name.strip().lower()] = value.strip()
-    raise Refusal("EX_PROTOCOL", "its fields do not end in an empty line")
+    raise SpamdRefusal("EX_PROTOCOL", "its fields do not end in an empty line")
 
 
 async def _read_message(reader: asyncio.StreamReader, fields: dict[str, str]) -> bytes:
@@ -79,7 +79,7 @@ async def _read_message(reader: asyncio.StreamReader, fields: dict[str, str]) ->
         _check_size(int(length))
         message = await reader.readexactly(int(length))
     else:
-        raise Refusal("EX_PROTOCOL", "its Content-length is not a number")
+        raise SpamdRefusal("EX_PROTOCOL", "its Content-length is not a number")
     _check_size(len(message))
     return await asyncio.to_thread(_inflated, message) if "compress" in fields else message
 
@@ -89,16 +89,16 @@ def _inflated(packed: bytes) -> bytes:
     try:
         message = inflater.decompress(packed, MOST_BYTES + 1)
     except zlib.error:
-        raise Refusal("EX_PROTOCOL", "it is not compressed with zlib") from None
+        raise SpamdRefusal("EX_PROTOCOL", "it is not compressed with zlib") from None
     _check_size(len(message))
     if not inflater.eof:
-        raise Refusal("EX_PROTOCOL", "it was cut short")
+        raise SpamdRefusal("EX_PROTOCOL", "it was cut short")
     return message
 
 
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise Refusal("EX_DATAERR", f"its message is over {MOST_BYTES >> 20} MiB")
+        raise SpamdRefusal("EX_DATAERR", f"its message is over {MOST_BYTES >> 20} MiB")
 
 
 def reply(fields: list[str], body: bytes = b"") -> bytes:

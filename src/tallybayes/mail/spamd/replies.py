@@ -5,7 +5,7 @@ import re
 
 from tallybayes.mail.headers import split_without, with_field
 from tallybayes.mail.mail_filter import HEADER, MailFilter, header_value
-from tallybayes.mail.spamd.protocol import Refusal, Request, reply
+from tallybayes.mail.spamd.protocol import SpamdRefusal, SpamdRequest, reply
 from tallybayes.mail.store import LABELS
 
 REQUIRED = 5.0  # The points at the spam cut-off, as SpamAssassin has them.
@@ -30,9 +30,9 @@ def _log_odds(probability: float) -> float:
     return math.log(p / (1 - p))
 
 
-def judged(mail: MailFilter, request: Request) -> bytes:
+def judged(mail: MailFilter, request: SpamdRequest) -> bytes:
     if request.verb not in _VERBS:
-        raise Refusal("EX_PROTOCOL", "its verb is unknown")
+        raise SpamdRefusal("EX_PROTOCOL", "its verb is unknown")
     _, verdict, probability = mail.judge(request.message)
     points, is_spam = points_of(verdict, probability, mail.spam_cutoff), verdict == "spam"
     summary = header_value(verdict, probability)
@@ -72,12 +72,12 @@ def _tagged(message: bytes, verdict: str, points: float, summary: str) -> bytes:
     return message
 
 
-def told(mail: MailFilter, request: Request) -> bytes:
+def told(mail: MailFilter, request: SpamdRequest) -> bytes:
     """Learn or forget a message. There is no remote database to report it to."""
     sets, removes = ("local" in request.fields.get(name, "").lower() for name in ("set", "remove"))
     label = request.fields.get("message-class", "").lower()
     if sets and (removes or label not in LABELS):
-        raise Refusal("EX_PROTOCOL", "TELL must either set spam or ham, or remove")
+        raise SpamdRefusal("EX_PROTOCOL", "TELL must either set spam or ham, or remove")
     if sets:
         learnt = mail.learn(request.message, label)
         return reply(["DidSet: local"] if learnt.new or learnt.moved else [])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from tallybayes.errors import InputError
-from tallybayes.mail.spamd.protocol import PONG, Refusal, Request, read_request
+from tallybayes.mail.spamd.protocol import PONG, SpamdRefusal, SpamdRequest, read_request
 from tallybayes.mail.spamd.replies import judged, told
 from tallybayes.mail.spamd.stores import Stores
 
@@ -64,10 +64,10 @@ class SpamdServer:
             async with asyncio.timeout(_TIMEOUT):
                 request = await read_request(reader)
             return await self._answer(request) if request else b""
-        except Refusal as error:
+        except SpamdRefusal as error:
             refusal = error
         except TimeoutError:
-            refusal = Refusal("EX_TIMEOUT", f"it took over {_TIMEOUT} seconds to arrive")
+            refusal = SpamdRefusal("EX_TIMEOUT", f"it took over {_TIMEOUT} seconds to arrive")
         except ConnectionError:
             raise
         except Exception as error:
@@ -75,26 +75,28 @@ class SpamdServer:
             cause = (
                 str(error).rstrip(".") if isinstance(error, InputError) else type(error).__name__
             )
-            refusal = Refusal("EX_SOFTWARE", cause)
+            refusal = SpamdRefusal("EX_SOFTWARE", cause)
         self._log(f"A request failed: {refusal}.")
         return refusal.reply
 
-    async def _answer(self, request: Request) -> bytes:
+    async def _answer(self, request: SpamdRequest) -> bytes:
         match request.verb:
             case "PING":
                 return PONG
             case "SKIP":
                 return b""
             case "TELL" if not self._learns:
-                raise Refusal("EX_UNAVAILABLE", "TELL needs a server that is started with --learn")
+                raise SpamdRefusal(
+                    "EX_UNAVAILABLE", "TELL needs a server that is started with --learn"
+                )
             case "TELL":
                 return await asyncio.wrap_future(self._learner.submit(self._learn, request))
         return await asyncio.to_thread(self._judge, request)
 
-    def _judge(self, request: Request) -> bytes:
+    def _judge(self, request: SpamdRequest) -> bytes:
         return judged(self._stores.for_judging(request.fields.get("user", "")), request)
 
-    def _learn(self, request: Request) -> bytes:
+    def _learn(self, request: SpamdRequest) -> bytes:
         with self._stores.for_learning(request.fields.get("user", "")) as mail:
             return told(mail, request)
 

@@ -31,7 +31,7 @@ def serve(options: "Namespace") -> None:
     import argparse
     import asyncio
 
-    from tallybayes.listening import Address
+    from tallybayes.listening import ListeningAddress
     from tallybayes.mail.spamd.server import SpamdServer, unix_listener
     from tallybayes.mail.spamd.stores import Stores
 
@@ -49,7 +49,9 @@ def serve(options: "Namespace") -> None:
             listener, place = stack.enter_context(unix_listener(options.socket)), options.socket
         else:
             port = _PORT if options.port is None else options.port
-            listener = stack.enter_context(Address(options.host or "127.0.0.1", port).listen())
-            place = Address.name_of(listener)
+            listener = stack.enter_context(
+                ListeningAddress(options.host or "127.0.0.1", port).listen()
+            )
+            place = ListeningAddress.name_of(listener)
         server = SpamdServer(stores, options.learn, print_message)
         asyncio.run(server.serve(listener, f"Serving spamd at {place}"))
