@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Recurring, Text, report
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Recurring, Text, report
 from tests.report.pages import chances, enter, expected
 from tests.support import run
 
@@ -98,10 +98,55 @@ def test_three_rows_are_enough_and_the_page_says_what_it_lacks(visit):
     assert "Share it only as you would share the data" in visit(model).inner_text("#private")
 
 
-def test_a_page_of_numbers_and_few_values_is_exact(visit):
+@pytest.mark.parametrize("n_rare", [1, 5, 60])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"pairs": [("pay", "plan")]},
+        {"kinds": {"pay": Numeric(bins=8, strategy="width")}},
+        {"kinds": {"pay": Numeric(codes=1.0)}},
+    ],
+)
+def test_the_page_is_the_same_whatever_the_rare_amounts_exactly_are(options, n_rare, tmp_path):
+    X, y, _ = people(120)
+    pages = []
+    for cents in (0.25, 0.75):
+        pay = np.where(X.index < n_rare, X["pay"] + cents, 0)
+        model = NaiveBayes(**options).fit(X[["plan"]].assign(pay=pay), y)
+        text, numbers = unpacked(model, tmp_path / "page.html")
+        pages.append({x for x in numbers if x > 1000})  # Smaller ones are counts and scores.
+        assert 'id="withheld"' in text
+    assert pages[0] == pages[1]
+
+
+@pytest.mark.parametrize("n_rare", [1, 2])
+def test_a_normal_curve_does_not_give_away_a_class_of_a_row_or_two(n_rare, tmp_path):
+    X, _, _ = people(50)
+    model = NaiveBayes(kinds="gaussian").fit(X[["pay"]], X.index < n_rare)
+    text, numbers = unpacked(model, tmp_path / "page.html")
+    assert X["pay"][:n_rare].mean() not in numbers
+    # With the other class's mean, that of all the rows would give it too.
+    assert (max(numbers) + min(numbers)) / 2 != pytest.approx(X["pay"].mean(), abs=1)
+    assert 'id="withheld"' in text
+
+
+def test_common_numbers_keep_their_chances_beside_rare_ones(visit):
+    X, y, _ = people(200)
+    X = X[["plan"]].assign(pay=np.where(X.index < 50, X["pay"], X.index % 3 * 100_000))
+    model = NaiveBayes(pairs=[("pay", "plan")]).fit(X, y)
+    page = visit(model, all_values=False)
+    for row in X[-6:].to_dict("records"):
+        enter(page, row)
+        assert chances(page) == expected(model, row)
+
+
+@pytest.mark.parametrize("own_edges", [False, True])
+def test_a_page_of_common_numbers_or_given_edges_is_exact(own_edges, visit):
     X, y, _ = people(220)
-    X = X[["pay", "plan"]]
-    model = NaiveBayes().fit(X[:200], y[:200])
+    X = X[["plan"]].assign(pay=X["pay"] if own_edges else X["pay"] // 100_000)
+    kinds = {"pay": Numeric(edges=[123_456, 500_000] if own_edges else None)}
+    model = NaiveBayes(kinds=kinds).fit(X[:200], y[:200])
     page = visit(model, all_values=False)
     assert not page.locator("#withheld").count()
     for row in [*X[200:].to_dict("records"), {"plan": "gold"}]:

@@ -2,9 +2,7 @@
 
 import base64
 import math
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +57,7 @@ class PageData:
 
     def __init__(self, scorer: Scorer, ranking: ColumnRanking, privacy: Privacy) -> None:
         self._scorer, self._ranking, self._privacy = scorer, ranking, privacy
-        self._shapes = {key: self._shape(key) for key in ranking.terms}
+        self._shapes = {key: privacy.term(key) for key in ranking.terms}
         self._levels: dict[Name, profiles.Levels] = {}
         self._tokens: dict[Name, Array] = {}
         self._packed: dict[Name, Json] = {}
@@ -70,10 +68,6 @@ class PageData:
         for key in ranking.recurring:
             if privacy.all_values and set(key.columns) <= set(self._columns):
                 self._shapes[key] = scorer.describe(key)
-
-    def _shape(self, key: Key) -> Shape:
-        shape = self._scorer.describe(key)
-        return self._privacy.table(key) if isinstance(shape, Lookup) else shape
 
     def _pack_texts(self) -> None:
         room = word_tables.MOST_BYTES
@@ -108,24 +102,25 @@ class PageData:
     def _values(self, name: Name) -> profiles.Levels:
         """The categories of a column that the page offers."""
         if name not in self._levels:
-            shape = self._shape(Key.of(name))
+            shape = self._privacy.term(Key.of(name))
             assert isinstance(shape, Lookup)
             limits = _COMMONEST_VALUES, _STRONGEST_VALUES
             self._levels[name] = profiles.levels(self._scorer, shape, *limits)
         return self._levels[name]
 
     def _field(self, name: Name) -> Json:
-        match shape := self._scorer.describe_column(name):
+        match self._scorer.describe_column(name):
             case Lookup(axes=[Categories() as axis]):
                 field = category_field(self._values(name), _COMMONEST_VALUES)
                 if n_rare := len(axis) - self._values(name).n_values:
                     field["notes"].append(f"Not listed: {counted(n_rare, 'rare value')}.")
             case Lookup() | Normal():
-                rounded = partial(self._privacy.numbers, name, unit=unit_of(shape))
-                field = quantity_field(shape, self._scores_time_of_day(name), rounded)
+                held = self._privacy.term(Key.of(name))
+                assert isinstance(held, Lookup | Normal)
+                field = quantity_field(held, self._scores_time_of_day(name))
             case Tokens():
                 field = text_field()
-            case _:
+            case shape:
                 raise unsupported(shape, "entered in the report")
         if note := self._ranking.note(name):
             field["notes"].append(note)
@@ -300,13 +295,8 @@ def has_two_values(shape: Lookup | Normal) -> bool:
     return axis is not None and len(axis.points) == 2 and bool(np.isfinite(axis.points).all())
 
 
-def quantity_field(
-    shape: Lookup | Normal, scores_time_of_day: bool, rounded: Callable[[Floats], Floats]
-) -> Json:
-    """An input for a number, date, time or duration, or a choice if it has had only two values.
-
-    `rounded` is applied to any of the column's own values that the input would hold.
-    """
+def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
+    """An input for a number, date, time or duration, or a choice if it has had only two values."""
     points, rows = profiles.distribution(shape)
     unit = unit_of(shape)
     if has_two_values(shape):
@@ -327,8 +317,7 @@ def quantity_field(
     # Half by rows and half by values, or a column that is mostly zero would have few stops.
     blend = rows / rows.sum() + 1 / len(rows)
     stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
-    values = rounded(np.append(profiles.quantiles(points, rows, 0.5), stops))
-    shown_range = rounded(np.array([low, high])).tolist()
+    values = np.append(profiles.quantiles(points, rows, 0.5), stops)
     if unit == "date":
         whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
         whole_days = whole_days and not scores_time_of_day
@@ -347,7 +336,7 @@ def quantity_field(
         tidy = (values / field["scale"]).tolist()
         if not is_whole:  # A whole number may be a code, which rounding would change.
             tidy = [_rounded(x, half_range) for x in tidy]
-    return field | {"range": shown_range, "typical": tidy[0], "stops": sorted(set(tidy))}
+    return field | {"range": [low, high], "typical": tidy[0], "stops": sorted(set(tidy))}
 
 
 def text_field() -> Json:

@@ -1,9 +1,8 @@
 """What a page may hold: by default, nothing that fewer than three rows or groups had.
 
-A column of a few values, such as a plan or a region, names nobody and is always held whole.
+A column of a few categories, such as a plan or a region, names nobody and is always held whole.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +10,27 @@ import numpy as np
 from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.frames import Name
+from tallybayes.data.labels import indices_in
 from tallybayes.inspection.repeats import times_learnt
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Categories, Combinations, Intervals, Lookup, Tokens, intervals_of
+from tallybayes.report.round_bins import RoundBins
+from tallybayes.terms import (
+    Categories,
+    Combinations,
+    Intervals,
+    Lookup,
+    Normal,
+    Shape,
+    Tokens,
+    intervals_of,
+)
 
 _FEW_VALUES = 10
 _LEAST_REPETITION = 4 / 3  # Rows to a value. Below it, even a few values may be people's names.
 _MOST_IN_A_TEXT = 4  # How often a text is taken to use a word, where only occurrences are counted.
 _ROUNDING = 1 + 1e-9
-_STEPS = 20  # A rare number is rounded to at most this fraction of its column's range.
-_DAY = 86400
 
 
 class Privacy:
@@ -31,7 +39,8 @@ class Privacy:
     def __init__(self, model: Model, all_values: bool) -> None:
         self.all_values = all_values
         self.withheld: dict[Name, None] = {}
-        self._scorer = model.scorer
+        self._scorer, self._kinds = model.scorer, model.settings.kinds
+        self._bins: dict[Name, RoundBins | None] = {}
         self._unweighted = Scorer(model.tally.unweighted or model.tally, model.settings)
         self._times_learnt = times_learnt(self._unweighted)
         rows, weight = (each.tally.class_counts.sum() for each in (self._unweighted, self._scorer))
@@ -65,20 +74,28 @@ class Privacy:
             self.withheld[key.column] = None
         return common
 
-    def table(self, key: Key) -> Lookup:
-        """A table without its rare categories. Bins can stay, since edges lie between values."""
+    def term(self, key: Key) -> Shape:
+        """A term as the page may hold it. `tokens` says how much of a text's that is."""
+        shape = self._scorer.describe(key)
+        if isinstance(shape, Lookup) and not self.all_values:
+            return self._with_round_bins(self._table(key))
+        if isinstance(shape, Normal) and not self.all_values:
+            return self._curves(key)
+        return shape
+
+    def _table(self, key: Key) -> Lookup:
+        """A table without its rare categories."""
         shape, unweighted = self._scorer.describe(key), self._unweighted.describe(key)
         assert isinstance(shape, Lookup)
         assert isinstance(unweighted, Lookup)
-        if self.all_values:
-            return shape
         axes, logs, counts = list(shape.axes), shape.logs, shape.counts
         for i, (axis, other) in enumerate(zip(shape.axes, unweighted.axes, strict=True)):
             if isinstance(axis, Intervals):
                 continue
             assert isinstance(other, Categories)
             ids = vocabulary.indices_of(axis.vocabulary, other.vocabulary, add=False)
-            common = self._common_values(_at(_margin(unweighted, i), ids), _margin(shape, i))
+            judge = self._is_common if axis.of_numbers else self._common_values
+            common = judge(_at(_margin(unweighted, i), ids), _margin(shape, i))
             if not common.all():
                 self.withheld[axis.column] = None
                 axes[i] = replace(axis, vocabulary=vocabulary.subset(axis.vocabulary, common))
@@ -89,34 +106,65 @@ class Privacy:
             counts = counts * self._is_common(weights * self._rows_a_weight, weights)
         return replace(shape, axes=tuple(axes), logs=logs, counts=counts)
 
-    def _points(self, column: Name) -> tuple[Floats, Array]:
-        """The numbers that a column has had, rising, and whether each is common."""
-        axis, other = (
-            intervals_of(s.describe_column(column)) for s in (self._scorer, self._unweighted)
-        )
-        if self.all_values or axis is None or other is None:
-            return np.empty(0), np.empty(0, bool)
-        rows = dict(zip(other.points.tolist(), other.point_counts.sum(axis=1), strict=True))
-        matched = np.array([rows.get(point, 0.0) for point in axis.points.tolist()])
-        return axis.points, self._common_values(matched, axis.point_counts.sum(axis=1))
+    def _with_round_bins(self, table: Lookup) -> Lookup:
+        for i, axis in enumerate(table.axes):
+            if isinstance(axis, Categories) or axis.cycle:
+                continue
+            if (bins := self._round_bins(axis.column)) is None:
+                continue
+            if len(table.axes) == 1:
+                table = replace(table, axes=(bins.with_round_points(axis),))
+            given = getattr(self._kinds[axis.column], "edges", None)
+            if given is None or not np.isin(axis.edges, given).all():
+                self.withheld[axis.column] = None
+                table = bins.with_round_edges(table, i)
+        return table
 
-    def numbers(self, column: Name, values: Floats, unit: str | None) -> Floats:
-        """Round the rare ones among a column's numbers, and pull in its extremes."""
-        points, common = self._points(column)
-        finite = points[np.isfinite(points)]
-        if common.all() or not len(finite):
-            return values
-        inner = finite[2:-2] if len(finite) > 5 else finite
-        low, high = (
-            min(inner[0], *points[common][:1], np.inf),
-            max(inner[-1], *points[common][-1:], -np.inf),
+    def _round_bins(self, column: Name) -> RoundBins | None:
+        """None if all the numbers that a column has had are common."""
+        if column not in self._bins:
+            axis, other = (
+                intervals_of(s.describe_column(column)) for s in (self._scorer, self._unweighted)
+            )
+            assert axis is not None
+            assert other is not None
+            by_point = dict(zip(other.points.tolist(), other.point_counts.sum(axis=1), strict=True))
+            rows = np.array([by_point.get(point, 0.0) for point in axis.points.tolist()])
+            weights = axis.point_counts.sum(axis=1)
+            common = self._is_common(rows, weights)
+            rows = rows / self._times_learnt
+            if self._two_groups:
+                rows = np.minimum(rows, 2 * weights / self._two_groups)
+            self._bins[column] = None if common.all() else RoundBins(axis, common, rows)
+        return self._bins[column]
+
+    def _curves(self, key: Key) -> Normal:
+        """A class of a row or two takes the largest one's curve, since its own gives its values."""
+        shape, unweighted = self._scorer.describe(key), self._unweighted.describe(key)
+        assert isinstance(shape, Normal)
+        assert isinstance(unweighted, Normal)
+        ids = indices_in(self._unweighted.tally.classes, self._scorer.tally.classes)
+        common = self._is_common(unweighted.counts[ids], shape.counts)
+        if common[shape.counts > 0].all():
+            return shape
+        self.withheld[key.column] = None
+        largest = np.argmax(shape.counts * common)
+        source = np.where(common, np.arange(len(common)), largest)
+        # All but the means draw on the whole column, and would give the rest by subtraction.
+        means, steepness, peaks = shape.curves[:, source] * common.any()
+        reach = float(_two_digits(np.array([shape.high - shape.low]))[0]) * bool(common.any())
+        return replace(
+            shape,
+            curves=np.array([means, _two_digits(steepness), peaks.round(2)]),
+            low=float(means[largest]) - reach / 2,
+            high=float(means[largest]) + reach / 2,
+            counts=shape.counts * common,
+            deviations=_two_digits(shape.deviations),
         )
-        width = float(inner[-1] / _STEPS - inner[0] / _STEPS) or abs(float(inner[0])) or 1.0
-        base = max((size for size in (60, 3600, _DAY) if size <= width), default=1)
-        base = 1 if unit == "number" else base
-        step = base * 10.0 ** math.floor(math.log10(width / base))
-        rounded = np.round(values.clip(low, high) / step) * step
-        return np.where(np.isin(values, points[common]), values, rounded)
+
+
+def _two_digits(numbers: Floats) -> Floats:
+    return np.array([float(f"{x:.2g}") for x in numbers.tolist()])
 
 
 def _at(counts: Floats, ids: Array) -> Floats:
