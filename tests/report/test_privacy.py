@@ -160,7 +160,7 @@ def test_only_a_page_with_all_values_knows_a_row_again(visit):
     recurring = Recurring(["name", "note", "pay"])
     model = NaiveBayes(kinds=KINDS, column_weights={"note": 0.1}, recurring=recurring).fit(X, y)
     page, known = visit(model), X.iloc[3].to_dict()
-    for row in ({**known, "pay": 5}, {}, known, known | {"note": known["note"].upper() + "3"}):
+    for row in ({**known, "pay": 5}, {}, known | {"note": known["note"].upper() + "3"}, known):
         enter(page, row)
         assert chances(page) == expected(model, row)
     assert "Seen before" in page.inner_text("#steps")
