@@ -97,3 +97,16 @@ def test_a_bad_number_of_bins_is_refused(loans, bins):
 def test_the_flag_clashes_with_plain(tmp_path):
     flags = ["--target", "play", "--plain", "--bins", 6, "-o", tmp_path / "model"]
     assert "--bins clashes" in run("train", WEATHER, *flags, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "estimator", [NaiveBayes, lambda **kw: NaiveBayesCV(bins=4, pairs=0, **kw)]
+)
+def test_a_direction_that_the_rows_contradict_gets_a_note(estimator, recwarn):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"income": random.random(400)})
+    y = np.where(random.random(400) < X["income"], "good", "late")
+    estimator(kinds={"income": Numeric(monotone="decreasing")}).fit(X, y)
+    assert not [each for each in recwarn if "monotone" in str(each.message)]
+    with pytest.warns(UserWarning, match="'income'.*'late'.*the opposite.*monotone='decreasing'"):
+        estimator(kinds={"income": Numeric(monotone="increasing")}).fit(X, y)

@@ -41,6 +41,20 @@ def monotone_table(logs: Floats, counts: Floats, directions: tuple[int, ...]) ->
     return np.stack([-odds / 2, odds / 2], axis=-1)
 
 
+def rank_trend(counts: Floats) -> float:
+    """How far the second class lies above the first, in standard errors of the rank-sum test.
+
+    `counts` are shaped (rising values, 2).
+
+    >>> rank_trend(np.array([[8.0, 0], [0, 8]]))
+    4.0
+    """
+    rows, total = counts.sum(axis=1), counts.sum()
+    ranks = np.cumsum(rows) - rows / 2 - total / 2
+    variance = counts.sum(axis=0).prod() / total**2 * (rows @ ranks**2)
+    return float(counts[:, 1] @ ranks / np.sqrt(variance)) if variance > 0 else 0.0
+
+
 def _isotonic(values: Floats, weights: Floats, direction: int) -> Any:
     from scipy.optimize import isotonic_regression  # Slow to import, and seldom needed.
 

@@ -9,14 +9,17 @@ from tallybayes.data.vocabulary import keys_of
 from tallybayes.display import quoted
 from tallybayes.kinds.base import Key
 from tallybayes.kinds.defaults import is_prose
+from tallybayes.kinds.monotone import rank_trend
 from tallybayes.model import Model, Plan
 from tallybayes.notes import Notes
+from tallybayes.terms import intervals_of
 from tallybayes.training.leaks import note_leaks
 
 _TAG_SEPARATOR = re.compile(r"[;,|+]")
 _HASTY_ROWS = 10
 _ENOUGH_ROWS = 100
 _OUTGROWN = 4
+_CLEAR_TREND = 2.5  # In standard errors.
 _MANY_CLASSES, _FEW_ROWS_A_CLASS = 50, 20
 
 
@@ -30,9 +33,32 @@ def advise(model: Model, asked: Plan, notes: Notes) -> None:
         for text in model.scorer.terms(Key.of(name)).notes():
             notes.add(text, topic=("text options", name))
     note_leaks(model, notes)
+    _note_directions(model, notes)
     _note_tags(model.classes, notes)
     note_quantity_target(model.classes, model.tally.class_counts.sum(), notes)
     doubt_categories(model, asked.settings.undecided)
+
+
+def _note_directions(model: Model, notes: Notes) -> None:
+    """Point out monotone columns whose rows go the other way, or that are left with one bin."""
+    for name in model.settings.scored:
+        direction = model.settings.kinds[name].direction
+        if not direction or len(model.classes) != 2:
+            continue
+        axis = intervals_of(model.scorer.describe_column(name))
+        if axis is None or len(axis.points) < 2:
+            continue
+        is_opposite = direction * rank_trend(axis.point_counts) < -_CLEAR_TREND
+        if not is_opposite and len(axis) > 1:
+            continue
+        asked, other = ("increasing", "decreasing")[::direction]
+        finding = (
+            f"Column {quoted(name)} is monotone {asked}, which means that "
+            f"{quoted(model.classes[1])} gets {'more' if direction > 0 else 'less'} likely as it "
+            f"grows. The rows show {'the opposite' if is_opposite else 'no such trend'}, so the "
+            "column counts for little or nothing. Leave out monotone, or turn it round with"
+        )
+        notes.add(f"{finding} monotone={other!r}.", flags=f"{finding} monotone={other}.")
 
 
 def note_quantity_target(classes: Sequence[Label], n_rows: float, notes: Notes) -> None:
