@@ -111,3 +111,18 @@ def test_the_auc_leaves_out_classes_that_could_not_be_learnt():
     assert result.auc > 0.99
     assert result.unlearnt == list("vwxyz")
     assert "The AUC leaves out 'v', 'w'" in str(result)
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+@pytest.mark.parametrize("weight", [1, 100.5])
+def test_only_a_segment_that_is_off_by_more_than_chance_is_marked(classes, weight):
+    model = NaiveBayes(m=0).fit({"x": ["u"] * 10}, [*"aaaaaaabb", classes[-1]])
+    # It expects 70% to be a. 6 of 10 is within chance of that, and 100 of 200 is not.
+    y = [*"a" * 140, *"b" * 60, *"a" * 6, *"b" * 4, *"ab" * 100]
+    X = pd.DataFrame({"x": "u", "area": np.repeat(["east", "north", "west"], [200, 10, 200])})
+    result = evaluate(model, X, y, np.full(410, weight), by="area")
+    assert [each.off for each in result.segments] == [False, False, True]
+    assert str(result.segments).splitlines()[3].endswith("off")
+    assert "Off by more than chance, and by enough to matter: 'west'." in str(result)
+    assert "off" not in result.segments.to_arrow().column_names
+    assert "No segment is off" in str(evaluate(model, X[:210], y[:210], by="area"))

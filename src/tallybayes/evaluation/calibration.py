@@ -224,6 +224,24 @@ def judge(
     return Calibration(verdicts[0 if len(classes) == 2 else -1], curves, answers)
 
 
+def segments_off(
+    counts: Sequence[tuple[float, float, float]], dispersion: Dispersion, c: int | None
+) -> list[bool]:
+    """Judge each segment's rows, expected and observed cases: of class `c`, or right answers.
+
+    The segments share the false alarms, so that many of them raise no more than a few do.
+    """
+    unit = float(dispersion.units()[0 if c is None else c + 1])
+    critical = _critical(_FALSE_ALARMS / max(len(counts), 1), dispersion.n_groups)
+    return [_is_off(*each, critical * unit, _MATERIAL_CASES * unit) for each in counts]
+
+
+def _is_off(n: float, expected: float, observed: float, critical: float, least_gap: float) -> bool:
+    odds = sorted([observed * (n - expected), expected * (n - observed)])
+    matters = odds[1] >= _MATERIAL_ODDS * odds[0] and abs(observed - expected) >= least_gap
+    return bool(matters and _deviance(EventCounts(0, 1, n, expected, observed, False)) > critical)
+
+
 def _critical(share: float, n_groups: int) -> float:
     """The deviance that chance passes so often. A variance from few groups is itself unsure."""
     if not n_groups:
@@ -257,10 +275,8 @@ class _Test:
         def counts(start: int, stop: int, critical: float) -> EventCounts:
             n, expected, observed = levels[:, start:stop].sum(axis=1).tolist()
             low, high = float(curve.lows[stop - 1]), float(curve.highs[start])
-            odds = sorted([observed * (n - expected), expected * (n - observed)])
-            matters = odds[1] >= _MATERIAL_ODDS * odds[0] and abs(observed - expected) >= least_gap
-            real = _deviance(EventCounts(low, high, n, expected, observed, False)) > critical * unit
-            return EventCounts(low, high, n, expected, observed, off=bool(matters and real))
+            off = _is_off(n, expected, observed, critical * unit, least_gap)
+            return EventCounts(low, high, n, expected, observed, off)
 
         tenth_of = np.floor(10 * (np.cumsum(rows) - rows / 2) / rows.sum())
         starts = np.unique(tenth_of, return_index=True)[1].tolist()

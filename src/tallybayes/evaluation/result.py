@@ -174,7 +174,7 @@ class Evaluation(Metrics, Result):
             yield Section("Expected and observed", list(self.calibration.grids()))
         if self.segments:
             about = "" if self.positive is None else f", for the class {quoted(self.positive)}"
-            yield Section(f"By {self.segments.source}{about}", [CellGrid(self.segments.cells())])
+            yield Section(f"By {self.segments.source}{about}", self.segments.blocks())
         if self.fold_scores and 1 < len(self.fold_scores) <= _MOST_SHOWN:
             yield Section("By fold", [CellGrid(self.fold_scores.cells())])
         if self.cost is not None:

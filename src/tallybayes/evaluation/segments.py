@@ -1,6 +1,6 @@
 """A model's scores on each segment: the rows that share a value in some column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.cells import is_missing, key_of, type_of
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.vocabulary import Vocabulary
-from tallybayes.display import amount, distinct_labels
+from tallybayes.display import amount, distinct_labels, listing
 from tallybayes.errors import InputError
+from tallybayes.evaluation.calibration import segments_off
+from tallybayes.evaluation.dispersion import Dispersion
 from tallybayes.evaluation.fold_scores import Means
 from tallybayes.evaluation.ranking import Ranking
 from tallybayes.evaluation.records import Records, shown
-from tallybayes.inspection.blocks import Cells
+from tallybayes.inspection.blocks import Block, CellGrid, Cells, Prose
 from tallybayes.training.splits import RowValues
 
 _MOST_SEGMENTS = 1000
@@ -49,6 +51,9 @@ class Segment:
         The share of rows that were decided to be positive.
     false_positive_rate, false_negative_rate : float or None
         The share of the other rows that were flagged, and of the positive rows that were not.
+    off : bool
+        Whether `observed` and `expected`, or without them `accuracy` and `confidence`, differ by
+        more than chance, and by enough to matter.
     """
 
     segment: Any
@@ -61,6 +66,18 @@ class Segment:
     flagged: float | None = None
     false_positive_rate: float | None = None
     false_negative_rate: float | None = None
+    off: bool = False
+
+
+def _name(row: Segment) -> str | None:
+    return "(missing)" if row.segment is None else key_of(row.segment)
+
+
+def _counts(row: Segment) -> tuple[float, float, float]:
+    """Its rows, and the expected and observed positives, or else right answers."""
+    if row.expected is None or row.observed is None:
+        return row.rows, row.rows * row.confidence, row.rows * row.accuracy
+    return row.rows, row.rows * row.expected, row.rows * row.observed
 
 
 class Segments(Records[Segment]):
@@ -78,12 +95,20 @@ class Segments(Records[Segment]):
         return ["segment", "rows", *(self._forms | _FOR_MANY_CLASSES)]
 
     def cells(self) -> Cells:
-        values = ("(missing)" if row.segment is None else key_of(row.segment) for row in self)
-        cells = [["segment", "rows", *(heading for heading, _ in self._forms.values())]]
-        for label, row in zip(distinct_labels(values, 30), self, strict=True):
+        cells = [["segment", "rows", *(heading for heading, _ in self._forms.values()), ""]]
+        for label, row in zip(distinct_labels(map(_name, self), 30), self, strict=True):
             scores = (shown(getattr(row, name), form) for name, (_, form) in self._forms.items())
-            cells.append([label, amount(row.rows), *scores])
+            cells.append([label, amount(row.rows), *scores, "off" if row.off else ""])
         return cells
+
+    def blocks(self) -> list[Block]:
+        verdict = "No segment is off by more than chance, and by enough to matter."
+        if off := [_name(row) for row in self if row.off]:
+            verdict = f"Off by more than chance, and by enough to matter: {listing(off, 10)}."
+        return [CellGrid(self.cells()), Prose(verdict)]
+
+    def _blocks(self) -> list[Block]:
+        return self.blocks()
 
     def _column(self, name: str) -> Any:
         import pyarrow as pa
@@ -151,9 +176,12 @@ class SegmentTotals:
             self._auc.add(key, curve.auc(), float((curve.negatives + curve.positives).sum()))
         self._rankings, self._unpooled = {}, 0
 
-    def table(self, positive: int | None) -> Segments:
+    def table(self, positive: int | None, dispersion: Dispersion) -> Segments:
         numbers = sorted(self._cells, key=lambda number: _order(self._cells[number]))
-        segments = Segments(self._segment(number, positive) for number in numbers)
+        rows = [self._segment(number, positive) for number in numbers]
+        judged = positive if positive in self._candidates else None
+        marks = segments_off(list(map(_counts, rows)), dispersion, judged)
+        segments = Segments(replace(row, off=off) for row, off in zip(rows, marks, strict=True))
         segments.source = self.values.source
         return segments
 

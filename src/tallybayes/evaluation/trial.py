@@ -174,7 +174,7 @@ class Trial:
             calibrated=calibration.calibrated,
             calibration=calibration,
             coverage=coverage_table(self.totals.confidence_curve()),
-            segments=self._segments.table(positive) if self._segments else None,
+            segments=self._segments.table(positive, self._dispersion) if self._segments else None,
         )
         if positive is not None:
             result = self._with_thresholds(result, positive)
