@@ -139,9 +139,9 @@ def test_a_count_in_a_frequency_table_loses_one_row():
     X, y, counts = [["u"], ["u"], ["v"], ["v"]], [*"abab"], [30, 10, 10, 30]
     found = suspects(NaiveBayes(m=0).fit(X, y, counts), X, y, counts)
     assert found.probabilities == pytest.approx([9 / 39, 9 / 39, 29 / 39, 29 / 39])
-    # P(u | b) is 9/39 without the row, and P(u | a) is 30/40. Four imagined rows join b's 39.
+    # P(u | b) is 9/39 without the row, and P(u | a) is 30/40. Six imagined rows join b's 39.
     lift = 9 / 39 / ((9 / 39 + 30 / 40) / 2)
-    assert found.lifts[0] == pytest.approx((39 * lift + 4) / 43)
+    assert found.lifts[0] == pytest.approx((39 * lift + 6) / 45)
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])
@@ -156,6 +156,30 @@ def test_wrong_labels_come_before_right_ones_of_rare_classes(estimator, rare):
     found = suspects(estimator().fit(X, y), X, y)
     assert sorted(found.rows[:5]) == [0, 1, 2, 3, 4]
     assert 5 <= found.n_suspect <= 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_right_label_of_a_small_class_comes_before_a_plainly_wrong_one(seed):
+    truth = np.arange(625) % 2
+    X = np.random.default_rng(seed).normal(4 * truth, size=(2, 625)).T
+    y = np.array([*"babab", *("ab"[c] for c in truth[5:600]), *["rare"] * 25])
+    found = suspects(NaiveBayesCV().fit(X, y), X, y)
+    # The true log odds of b. A row that falls between the classes is not plainly either.
+    plain = np.flatnonzero(abs(4 * X[:5].sum(axis=1) - 16) > 5)
+    assert set(plain) <= set(found.rows[:5])
+    assert "rare" not in found.labels[: found.n_suspect]
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+def test_the_table_is_rounded_and_sets_apart_the_rows_that_stand_out():
+    X = pd.DataFrame({"x": np.repeat([1 / 3, 1234567.891], 100), "code": "1.23456789x"})
+    y = ["b", *"a" * 99, *"b" * 100]
+    text = str(suspects(NaiveBayes(kinds={"code": "categorical"}).fit(X, y), X, y))
+    first, rest = text.split("do not stand out")
+    assert "P(label)" in first
+    assert "P(predicted)" in first
+    assert first.count("0.333333, 1.23456789x") == 1
+    assert rest.count("1.23456789x") == 19
 
 
 def test_after_decay_the_error_says_how_to_go_on():

@@ -10,7 +10,6 @@ from tallybayes.data.labels import indices_in
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class
 from tallybayes.kinds.count_arrays import ROUNDING
-from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.model import Model
 from tallybayes.model.tally import Tally
 from tallybayes.training.groups import GroupedSample
@@ -18,6 +17,8 @@ from tallybayes.training.held_out import classes_of, left_out_scores
 from tallybayes.training.splits import find_groups_among
 
 _FOLDS = 5
+# With 4, chance put a right label of a class of 25 among the wrong ones in 3 of 12 simulations.
+_IMAGINED_ROWS = 6
 _SCORES_AT_ONCE = 2**20
 # The log odds order rows whose probabilities round to 0 or to 1.
 RECORD = np.dtype(
@@ -161,10 +162,9 @@ def _log_lifts(scores: Floats, labels: Array, priors: Floats, others: Floats) ->
     with np.errstate(divide="ignore", invalid="ignore"):
         lifts = scores[np.arange(len(labels)), labels] - np.logaddexp.reduce(scores, axis=1)
         lifts = np.nan_to_num(lifts - np.log(priors / priors.sum())[labels], neginf=-np.inf)
-        # An m-estimate: beside those, imagine m rows of the class that could be like any. With
-        # m = 1, chance gave right labels in a class of 25 a lift of 0.08, as low as wrong ones had.
-        with_imagined = np.logaddexp(np.log(others) + lifts, np.log(USUAL_M))
-        return np.asarray(with_imagined - np.log(others + USUAL_M))
+        # An m-estimate: beside those, imagine some rows of the class that could be like any.
+        with_imagined = np.logaddexp(np.log(others) + lifts, np.log(_IMAGINED_ROWS))
+        return np.asarray(with_imagined - np.log(others + _IMAGINED_ROWS))
 
 
 def _records(scores: Floats, labels: Array, log_lifts: Floats) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.cells import as_typed, written_form
+from tallybayes.data.cells import as_typed, format_number, written_form
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.examples import Examples
 from tallybayes.data.labels import Label, class_array
@@ -17,6 +17,7 @@ from tallybayes.display import counted, listing, printable
 from tallybayes.errors import InputError
 from tallybayes.evaluation.label_evidence import RECORD, LabelEvidence, small_batches
 from tallybayes.inspection.blocks import Block, CellGrid, PlainLines, Prose, Result
+from tallybayes.inspection.odds import percent
 from tallybayes.model import Model, as_model
 from tallybayes.notes import Notes, warn
 from tallybayes.validation import check_number
@@ -89,27 +90,36 @@ class Suspects(Result):
             f"another label, and {self.n_suspect:,} look unlike the rest of their class."
         )
 
-    def _cells(self) -> list[list[str]]:
-        cells = [[f"row (from {self._first_row})", "label", "P", "predicted", "P", "values"]]
-        for i, preview in enumerate(self._previews):
+    def _grid(self, indices: range) -> CellGrid:
+        first = f"row (from {self._first_row})"
+        cells = [[first, "label", "P(label)", "predicted", "P(predicted)", "values"]]
+        for i in indices:
             cells.append(
                 [
                     str(self.rows[i] + self._first_row),
                     printable(self.labels[i], 24),
-                    f"{self.probabilities[i]:.4f}",
+                    percent(self.probabilities[i]),
                     printable(self.predicted[i], 24),
-                    f"{self.predicted_probabilities[i]:.4f}",
-                    preview,
+                    percent(self.predicted_probabilities[i]),
+                    self._previews[i],
                 ]
             )
-        return cells
+        return CellGrid(cells, left=6)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [PlainLines([f"{self._headline()} The most suspect:"])]
         if self.lone_labels:
             lone = f"A label that is used once cannot be checked: {listing(self.lone_labels, 30)}."
             blocks.insert(0, Prose(lone))
-        return [*blocks, CellGrid(self._cells(), left=6)]
+        shown = range(len(self._previews))
+        if standing_out := shown[: self.n_suspect]:
+            blocks.append(self._grid(standing_out))
+        if rest := shown[self.n_suspect :]:
+            blocks += [
+                PlainLines(["These do not stand out, and may well be right:"]),
+                self._grid(rest),
+            ]
+        return blocks
 
     def __repr__(self) -> str:
         return f"<Suspects: {self.n_disputed:,} disputed of {counted(self.n_rows, 'row')}>"
@@ -214,8 +224,14 @@ def _most_suspect(records: Array, limit: int | None) -> Array:
     return records[np.lexsort((records["log_odds"], records["log_lift"]))[:limit]]
 
 
+def _briefly(cell: Any) -> str:
+    if isinstance(cell, float | np.floating) and math.isfinite(cell):
+        return format_number(float(cell), "number")
+    return as_typed(written_form(cell) or "")
+
+
 def _preview(batch: Batch, index: int) -> str:
     row = batch.take(slice(index, index + 1))
     cells = [column.cells()[0] for column in row.columns.values()]
-    text = ", ".join(as_typed(written_form(cell) or "") for cell in cells)
+    text = ", ".join(map(_briefly, cells))
     return printable(" ".join(text.split()), _PREVIEW_WIDTH)
