@@ -192,6 +192,21 @@ def test_verdicts_follow_the_data(visit, copies, verdict, trust):
     assert page.inner_text("#grounds") == evaluate(model, *rows(1)).calibration.grounds
     assert not re.search("log-loss|NaiveBayes|tallybayes [a-z]|AUC", page.inner_text("body"))
     assert (page.inner_text("#verdict"), page.inner_text("#calibration")) == (verdict, trust)
+    sized = re.search(r"\d+% less error.* right on [\d.]+% .* against", page.inner_text("#advice"))
+    assert bool(sized) == verdict.startswith("Yes")
+
+
+def test_a_word_that_changes_almost_nothing_is_not_among_the_strongest(visit):
+    # P(word | A) / P(word | B) is 2 for "strong" and 1.002 for "feeble".
+    X = {
+        "note": [
+            "strong " * 200 + "feeble " * 501,
+            "strong " * 100 + "feeble " * 500 + "other " * 101,
+        ]
+    }
+    text = visit(NaiveBayes(kinds="text").fit(X, ["A", "B"])).inner_text(".words")
+    assert "strong" in text
+    assert "feeble" not in text
 
 
 def test_advice_from_far_fewer_rows_than_the_model_learnt_is_doubted_in_plain_view(visit):

@@ -31,7 +31,7 @@ _SECONDS_IN = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 64) for i in range(64)])
 _LARGEST_END = 1e300  # Beyond this, the width of a range overflows.
 
-_LEAST_EVIDENCE = 1e-9  # A word that is equally common in every class has rounding error alone.
+_LEAST_EVIDENCE = 0.01  # A word that moves the odds by under 1% is no evidence to speak of.
 _CANDIDATES = 3  # For each word wanted, since the model may weigh a word against its counts.
 
 

@@ -164,9 +164,13 @@ class Quality:
                 f"{rival} won when both learnt from the test rows alone. But this one learnt from "
                 "other rows, and does better still."
             )
+        by_name = {each.model: each for each in audit.models}
+        best, ours = by_name[audit.best_model], by_name[audit.audited]
         return (
             "Yes, by tuning" if by_tuning else "Yes",
-            f"{rival} gave clearly better chances on these rows.",
+            f"{rival} gave clearly better chances when both learnt from these rows, with "
+            f"{1 - best.log_loss / ours.log_loss:.0%} less error in them. It was right on "
+            f"{percent(best.accuracy)} of the rows, against {percent(ours.accuracy)}.",
         )
 
 
