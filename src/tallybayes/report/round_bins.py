@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from tallybayes.data.columns import Array, Floats
-from tallybayes.kinds.numeric.round_edges import roundest
+from tallybayes.data.round_numbers import roundest
 from tallybayes.terms import Intervals, Lookup
 
 _ROWS_BETWEEN = 4  # Two rare anchors, so that a round number between them is near no row's value.

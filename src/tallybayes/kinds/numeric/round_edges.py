@@ -1,9 +1,6 @@
 """A few bins that a person can read: round edges, no bin tiny, and the classes told apart."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
 
 import numpy as np
 
@@ -11,6 +8,7 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bins_of, pooled, quantile_bins
 from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
+from tallybayes.data.round_numbers import roundest
 from tallybayes.kernel import MISSING, loops
 from tallybayes.kinds.base import Kind, Scoring
 from tallybayes.kinds.estimates import LeaveOneOutFrequencies
@@ -26,7 +24,6 @@ _LEAST_SHARE = 0.05  # Of a column's values in each bin, as is usual for scoreca
 # 0.3% below that of six quantile bins. With a cost of 1 it was 0.3% above, and unsmoothed 1.7%.
 _BIN_COST = 0.3
 _FOLDS = 5
-_CLOCK_STEPS = (86400, 6 * 3600, 3600, 900, 300, 60, 15)  # In seconds.
 
 
 class EdgeSearch:
@@ -103,32 +100,6 @@ def _candidates(values: Floats, weights: Floats, unit: str | None, n_bins: int) 
     edges = np.array([roundest(a, b, unit) for a, b in zip(lows, highs, strict=True)])
     # Two edges with no value between them would make an empty bin.
     return edges[np.unique(np.searchsorted(distinct, edges), return_index=True)[1]]
-
-
-def roundest(low: float, high: float, unit: str | None) -> float:
-    """The roundest number above `low` and at most `high`.
-
-    >>> roundest(23.0, 27.0, "number"), roundest(0.29, 0.33, "number")
-    (25.0, 0.3)
-    """
-    return next((x for x in _rounded_down(float(high), low, unit) if low < x <= high), high)
-
-
-def _rounded_down(x: float, low: float, unit: str | None) -> Iterator[float]:
-    """x rounded down, more and more finely."""
-    if unit == "date":
-        for period in "YM":
-            start = np.datetime64(math.floor(x), "s").astype(f"datetime64[{period}]")
-            yield float(start.astype("datetime64[s]").astype(np.int64))
-    if unit != "number":
-        yield from (x // step * step for step in _CLOCK_STEPS)
-    yield 0.0
-    # In decimal, so that an edge is the very float that a person gets by typing it.
-    exact = Decimal(repr(x))
-    first = Decimal(repr(float(max(abs(x), abs(low))))).adjusted()
-    for power in range(first, first - 15, -1):
-        for step in (Decimal(5).scaleb(power), Decimal(1).scaleb(power)):
-            yield float(math.floor(exact / step) * step)
 
 
 def _best_cuts(counts: Floats, n_bins: int, direction: int) -> Array:
