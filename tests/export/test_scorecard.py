@@ -189,3 +189,21 @@ def test_libreoffice_gives_the_card_s_scores(applicants, tmp_path):
         assert results["score"] == str(score), row
         percent = float(results["probability of True"].rstrip("%"))
         assert percent == pytest.approx(100 / (1 + 50 * 2 ** ((score - 600) / 20)))
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.TallybayesWarning")
+def test_the_card_says_why_each_column_is_not_used():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((1000, 4)), columns=["years", "age", "flat", "code"])
+    # Age goes with the label only through years. Given those, it even goes against it.
+    y = random.random(1000) < 0.25 + X["years"] - X["age"] / 2
+    X["age"] = 30 * (X["years"] + X["age"])
+    kinds = {"years": Numeric(edges=[0.25, 0.5, 0.75]), "age": Numeric(edges=[30])}
+    kinds |= {"flat": Numeric(edges=[]), "code": "ignore"}
+    said = " ".join(str(NaiveBayesCV(bins=4, pairs=0, kinds=kinds).fit(X, y).scorecard()).split())
+    assert "'age', since tuning found that the other columns already tell" in said
+    assert "'flat', since all its values are in one bin" in said
+    assert "'code', since it was set to be ignored" in said
+    assert "To keep" in said
+    plain = NaiveBayes(kinds=kinds, column_weights={"age": 0}).fit(X, y)
+    assert "'age', since it was given a weight of zero" in " ".join(str(plain.scorecard()).split())

@@ -18,12 +18,14 @@ from tallybayes.errors import InputError
 from tallybayes.export.scorecard.columns import CardColumn, card_column, card_tables
 from tallybayes.inspection.blocks import Block, CellGrid, Prose, Result, Section
 from tallybayes.inspection.odds import default_class, percent
+from tallybayes.inspection.tables import why_unused
 from tallybayes.io.table_writers import table_writer
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model, file
 from tallybayes.model.decisions import index_of
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes, warn
+from tallybayes.terms import intervals_of
 from tallybayes.validation import check_number
 
 _LARGEST_SETTING = 1e9  # Beyond it, whole points could be more than a float tells apart.
@@ -135,8 +137,12 @@ class Scorecard(Result):
             f"Rate is the share of a line's training rows that were {positive}, and woe is their "
             "weight of evidence against it.",
         ]
-        if self.unused:
-            sentences.append(f"Not used: {listing(self.unused, 30)}.")
+        by_reason: dict[str, list[Name]] = {}
+        for name in self.unused:
+            by_reason.setdefault(_why_off_the_card(self._model, name), []).append(name)
+        for reason, names in by_reason.items():
+            each = "since" if len(names) == 1 else "each since"
+            sentences.append(f"Not used: {listing(names, 30)}, {each} {reason}.")
         return sentences
 
     def _blocks(self) -> Iterator[Block]:
@@ -152,6 +158,23 @@ class Scorecard(Result):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def _why_off_the_card(model: Model, name: Name) -> str:
+    if name not in model.settings.scored:
+        return why_unused(model, name)
+    axis = intervals_of(model.scorer.describe_column(name))
+    if axis is not None and len(axis) == 1:
+        return "all its values are in one bin"
+    if model.scorer.weight(Key.of(name)):
+        return "all its values get the same points"
+    if not model.tuning:
+        return "it was given a weight of zero"
+    return (
+        "tuning found that the other columns already tell whatever it does, and gave it a weight "
+        "of zero. To keep such a column, ignore those that overlap it, or train a plain model "
+        "with edges for every number"
+    )
 
 
 def _check_scale(points: float, odds: float, pdo: float) -> None:
