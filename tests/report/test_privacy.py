@@ -173,3 +173,14 @@ def test_the_command_says_what_the_page_holds(tmp_path):
     for flags, said in ([], "leaves out rare"), (["--all-values"], "such as names"):
         assert said in run("report", "m.tally", "-o", "p.html", *flags, cwd=tmp_path).stderr
         assert (words[0] in (tmp_path / "p.html").read_text(encoding="utf-8")) == bool(flags)
+
+
+@pytest.mark.parametrize("n", [2, 8, 14])
+def test_a_page_of_too_few_rows_for_bins_still_draws(n, visit):
+    X, _, _ = people(n)
+    X = X[["pay"]].assign(bonus=X["pay"] / 7, day=pd.to_datetime(X["pay"] * 1000, unit="s"))
+    model = NaiveBayes(kinds={"bonus": "gaussian"}).fit(X, X.index % 2)
+    page = visit(model, all_values=False)
+    enter(page, {"pay": 5})
+    assert sum(chances(page).values()) == pytest.approx(1)
+    assert not re.search("NaN|undefined", page.inner_text("body"))
