@@ -219,6 +219,7 @@ def test_counting_tables(r):
 def test_counting_words(r, mode):
     assert_alike("weigh_words", r.bags(12), 12, mode)
     assert_alike("count_words", r.bags(30), r.classes, r.weights, 30, r.n_classes)
+    assert_alike("count_texts", np.ones(30), r.bags(30), r.weights)
     indices = r.rng.permutation(50)[:20].astype(np.int32)
     assert_alike("add_sparse", r.table(30), r.table(20), indices, 50)
     assert_alike("find_entries", r.table(300), r.ids(-2, 300), r.classes, np.zeros(r.n, np.int64))
@@ -282,6 +283,7 @@ def words_in_class(c, n_words):
         ("add_words", (ONE_SCORE, BAG, *words_in_class(1, n_words=400))),
         ("find_entries", (BAG, ints(1), ints(0), np.zeros(1, "i8"))),
         ("weigh_words", (BAG, 3, "raw")),
+        ("count_texts", (np.zeros(3), BAG, None)),
         ("count_words", ((np.array([0, 2]), ints(0), None), ints(0), None, 1, 1)),
         ("hash_strings", ((ints(0, 5), b"abc", None, 0), np.zeros(1, "i8"))),
         ("hash_strings", ((ints(2, 1), b"abc", None, 0), np.zeros(1, "i8"))),

@@ -258,6 +258,13 @@ def count_words(
     return _pack(sorted(_sum(row).items()) for row in table)
 
 
+def count_texts(texts: Buffer, bags: Bags, weights: Buffer, /) -> None:
+    """Add each bag's weight to `texts`, once for each different word that it has."""
+    for i, bag in enumerate(_bags(bags)):
+        for word in {word for word, amount in bag if amount > 0}:
+            texts[word] += 1.0 if weights is None else weights[i]
+
+
 def add_sparse(a: Bags, b: Bags, indices: Buffer, n_words: int, /) -> Bags:
     """Add two sparse tables, where b's row i is the sum's row indices[i]."""
     table = list(_bags(a))

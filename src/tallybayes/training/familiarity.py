@@ -23,7 +23,11 @@ def with_familiarity(model: Model, grouped: GroupedSample) -> Plan:
     rows = grouped.one_of_each().batch if columns else None
     if rows is None or len(rows) < _LEAST_ROWS:
         return dataclasses.replace(model.plan, familiarity=None)
-    if grouped.joins_rows:  # The model's counts hold the relatives of every row.
+    alone = np.flatnonzero(np.bincount(grouped.ids)[grouped.ids] == 1)
+    if grouped.joins_rows and len(alone) >= _MOST_ROWS:  # Enough rows are strangers as they stand.
+        assert grouped.sample.batch is not None
+        rows = grouped.sample.batch.take(alone)
+    elif grouped.joins_rows:  # The model's counts hold the relatives of every row.
         settings = settings.deciding({n: settings.kinds[n].for_typicality for n in columns})
         tally = Tally()
         tally.relabel(model.classes)

@@ -207,6 +207,44 @@ PyObject *count_words(PyObject *module, PyObject *args)
     return finish_call(&buffers, OK, blocks_to_tuple(status, out, 3));
 }
 
+/* `latest` holds the last bag that had each word, counting from 1, so a repeat adds nothing. */
+static Status add_bag_weights(double *texts, Py_ssize_t n_words, Bags bags, const double *weights)
+{
+    uint32_t *latest = allocate_zeroed((size_t)n_words, sizeof *latest);
+    if (!latest)
+        return NO_MEMORY;
+    for (Py_ssize_t bag = 0; bag < bags.n; bag++) {
+        const double added[2] = {0, weights ? weights[bag] : 1.0};
+        for (int64_t i = bags.starts[bag]; i < bags.starts[bag + 1]; i++) {
+            if (bags.amounts && !(bags.amounts[i] > 0))
+                continue;
+            int32_t id = bags.ids[i];
+            texts[id] += added[latest[id] != (uint32_t)bag + 1];
+            latest[id] = (uint32_t)bag + 1;
+        }
+    }
+    free(latest);
+    return OK;
+}
+
+PyObject *count_texts(PyObject *module, PyObject *args)
+{
+    PyObject *o[3];
+    if (!PyArg_ParseTuple(args, "OOO", &o[0], &o[1], &o[2]))
+        return NULL;
+    Buffers buffers = {0};
+    Status status = OK;
+    Array texts = borrow(&buffers, o[0], 'd', WRITABLE);
+    Bags bags = borrow_bags(&buffers, o[1], texts.rows);
+    Array weights = borrow(&buffers, o[2], 'd', OPTIONAL);
+    if (require(&buffers, bags.n < INT32_MAX && (o[2] == Py_None || weights.rows == bags.n))) {
+        Py_BEGIN_ALLOW_THREADS
+        status = add_bag_weights(texts.data, texts.rows, bags, weights.data);
+        Py_END_ALLOW_THREADS
+    }
+    return finish_call(&buffers, status, NULL);
+}
+
 static Status merge_tables(Bags a, Bags b, const int32_t *indices, Py_ssize_t n_words, Block *out)
 {
     int32_t *source = allocate_zeroed((size_t)n_words, sizeof *source); /* b's row + 1, or 0 */

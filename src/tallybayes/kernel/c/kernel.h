@@ -278,6 +278,7 @@ PyObject *count_cells(PyObject *, PyObject *);
 PyObject *count_moments(PyObject *, PyObject *);
 PyObject *weigh_words(PyObject *, PyObject *);
 PyObject *count_words(PyObject *, PyObject *);
+PyObject *count_texts(PyObject *, PyObject *);
 PyObject *add_sparse(PyObject *, PyObject *);
 PyObject *find_entries(PyObject *, PyObject *);
 PyObject *add_words(PyObject *, PyObject *);

@@ -11,6 +11,7 @@ static PyMethodDef functions[] = {
     {"count_moments", count_moments, METH_VARARGS, NULL},
     {"weigh_words", weigh_words, METH_VARARGS, NULL},
     {"count_words", count_words, METH_VARARGS, NULL},
+    {"count_texts", count_texts, METH_VARARGS, NULL},
     {"add_sparse", add_sparse, METH_VARARGS, NULL},
     {"find_entries", find_entries, METH_VARARGS, NULL},
     {"add_words", add_words, METH_VARARGS, NULL},

@@ -21,7 +21,7 @@ NewEntries = dict[int, dict[int, float]]
 _SMALL_ADDITION = 0.005  # As a share of the table's entries. A larger one rewrites the table.
 _MOST_WAITING = 0.1  # As a share of the table's tokens.
 
-_TOKENS_AT_ONCE = 2**21
+_TOKENS_AT_ONCE = 2**22
 # Decay drops a token at a hundredth of one occurrence. In a text of 100 words, counts="log" makes
 # an occurrence about 0.1.
 _FADED_COUNT = 0.01
@@ -252,17 +252,14 @@ class TextCounts(Counts):
         lengths = by_family.sums().reshape(-1, n_families).T * batch.row_weights()
         self._totals = self._totals + [np.bincount(classes, each, n_classes) for each in lengths]
         if self._texts is not None:
-            distinct = weighed(bags, n_tokens, "raw") if bags.amounts is None else bags
-            once, no_class = distinct._replace(amounts=None), np.zeros_like(classes)
-            texts = Bags.wrap(loops.count_words(once, no_class, batch.weights, n_tokens, 1))
-            self._add_texts(slice(n_tokens), texts.sums())
+            loops.count_texts(self._room_for_texts(), bags, batch.weights)
 
-    def _add_texts(self, ids: Array | slice, texts: Array) -> None:
+    def _room_for_texts(self) -> Floats:
         assert self._texts is not None
         if len(self._texts) < self.n_tokens:
             room = max(self.n_tokens - len(self._texts), len(self._texts) // 4)
             self._texts = np.append(self._texts, np.zeros(room))
-        self._texts[ids] += texts
+        return self._texts
 
     def check(self, other: Self) -> None:
         self._check_width(other.width)
@@ -279,7 +276,7 @@ class TextCounts(Counts):
         self._table.add(theirs, indices, self.n_tokens)
         self._totals = self._totals + other._totals
         if self.counts_texts and other.counts_texts:
-            self._add_texts(indices, other.texts)
+            self._room_for_texts()[indices] += other.texts
         else:
             self._texts = None
 
