@@ -144,8 +144,11 @@ class GroupSearch:
             if kappas[best] == -np.inf:
                 break
             added = sorted({best, *np.flatnonzero(kappas >= _ALWAYS).tolist()})
-            chosen, confirmed = chosen + added, bool(kappas[best] >= _MOSTLY)
+            chosen, n_before = chosen + added, len(pairs)
             pairs = pairs.split_by(self._hashes[added].sum(axis=0))
+            # The pairs just lost are near misses. Many of them spare the full test of chance.
+            by_chance = (n_before - len(pairs)) * self._usual[best] / (1 - self._usual[best])
+            confirmed = kappas[best] >= _MOSTLY and _EXCESS * by_chance < 2 * len(pairs)
         return None
 
     def _are_groups(self, chosen: list[int]) -> bool:
