@@ -26,6 +26,11 @@ def wrong_width(found: int, expected: int, who: str = "the model") -> str:
     return f"X has {found} features, but {who} is expecting {expected} features as input."
 
 
+def salted(hashes: NDArray[np.uint64], name: Name) -> NDArray[np.uint64]:
+    """Mix a column's name into its hashes, so that a sum over columns tells them apart."""
+    return mix(hashes ^ np.uint64(zlib.crc32(ascii(name).encode()) << 32 | 1))
+
+
 @dataclass(frozen=True)
 class Batch:
     """Some rows. `numbers` says where each stood in the input, for messages.
@@ -68,8 +73,7 @@ class Batch:
         """Hash each row's content and label, whatever the order of its columns."""
         total = np.zeros(len(self), np.uint64) if self.labels is None else mix(self.labels.hashes())
         for name, column in self.columns.items():
-            salt = zlib.crc32(ascii(name).encode()) << 32 | 1
-            total += mix(column.hashes() ^ np.uint64(salt))
+            total += salted(column.hashes(), name)
         return total if self.groups is None else total + self.groups
 
     @staticmethod

@@ -33,7 +33,7 @@ EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the res
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
 _LONGEST_DATE = 64
 _VECTORS_AT_ONCE = 1024
-_QUANTITIES = ("number", "date", "time", "duration")
+QUANTITIES = ("number", "date", "time", "duration")
 
 
 class CellError(Exception):
@@ -181,7 +181,7 @@ class Column(ABC):
             starts = range(0, len(self), _VECTORS_AT_ONCE)
             parts = [self.take(slice(start, start + _VECTORS_AT_ONCE)) for start in starts]
             return np.concatenate([part._vector_hashes() for part in parts])
-        if column_type in _QUANTITIES:
+        if column_type in QUANTITIES:
             values = self.numbers()[0]
             hashes = np.where(np.isnan(values), np.uint64(0), ~(values + 0.0).view(np.uint64))
             # Floats lose the difference between large integers, and between "" and a missing cell.
@@ -194,7 +194,7 @@ class Column(ABC):
         if column_type == "object" or (column_type == "string" and self._has_a_quantity()):
             # A quantity among strings hashes as it would in a batch that has only its like.
             types = np.array(list(map(type_as_written, self.cells())))
-            for quantity in _QUANTITIES:
+            for quantity in QUANTITIES:
                 if len(rows := np.flatnonzero(types == quantity)):
                     hashes[rows] = self.take(rows).hashes()
         return hashes

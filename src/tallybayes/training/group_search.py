@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Floats, mix
+from tallybayes.data.columns import QUANTITIES, Array, Floats, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.training.chance import Cells, repeats_exceed_chance
@@ -32,7 +32,6 @@ _MANY_COLUMNS, _LEAST_Z = 5, 3.0
 # One column alone has no others to confirm it, so many rows must repeat, and beyond chance.
 # A decimal is seldom a name for anything, so it needs a greater gain too.
 _LONE_SHARE, _LONE_Z, _MEASURED_GAIN = 0.25, 5.0, 0.6
-_QUANTITIES = "number", "date", "time", "duration"
 _EXCESS = 20  # Over chance. It is high because so many sets of columns could have been tried.
 
 
@@ -179,7 +178,7 @@ class GroupSearch:
             or column.type == "date"
         ):
             return False
-        values = column.take(rows).numbers()[0] if column.type in _QUANTITIES else np.zeros(0)
+        values = column.take(rows).numbers()[0] if column.type in QUANTITIES else np.zeros(0)
         is_measured = (values != np.floor(values)).any()
         return self._label_gain(pairs, [j]) >= (_MEASURED_GAIN if is_measured else _LABEL_GAIN)
 
@@ -188,7 +187,7 @@ class GroupSearch:
         kappa, between = self._label_kappa(pairs.first, pairs.second)[0], 0.0
         for j in chosen:
             column = self._rows.columns[self._names[j]]
-            if kappa - between >= _LABEL_GAIN and column.type in _QUANTITIES:
+            if kappa - between >= _LABEL_GAIN and column.type in QUANTITIES:
                 between = max(between, self._kappa_of_similar(pairs.first, column.numbers()[0]))
         return kappa - between
 

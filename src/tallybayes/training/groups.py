@@ -4,14 +4,13 @@ Leaving out one row of a group rewards a model for memorising the others. So tun
 cross-validation leave out whole groups, and are then right about a row that is unlike any learnt.
 """
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tallybayes.data import vocabulary as words
-from tallybayes.data.batches import Batch
+from tallybayes.data.batches import Batch, salted
 from tallybayes.data.cells import key_of
 from tallybayes.data.columns import Array, Column, first_rows, mix
 from tallybayes.data.frames import Name
@@ -56,8 +55,8 @@ class Groups:
         hashes = batch.groups
         if self.columns:
             cells = [_hashes(batch, name, self.near_copies) for name in self.columns]
-            salted = np.sum(list(map(_salted, cells, self.columns)), axis=0)
-            hashes = np.where(np.any(cells, axis=0) | self.of_equal_rows, salted, np.uint64(0))
+            summed = np.sum(list(map(salted, cells, self.columns)), axis=0)
+            hashes = np.where(np.any(cells, axis=0) | self.of_equal_rows, summed, np.uint64(0))
             hashes[np.isin(hashes, np.array(self.commonplace, np.uint64))] = 0
         assert hashes is not None
         return np.where(hashes, hashes, mix(np.asarray(batch.numbers).astype(np.uint64)))
@@ -81,7 +80,7 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     weights = rows.row_weights()
     totals = np.array([sample.totals[key_of(label)] for label in labels])
 
-    hashes = {n: _salted(_hashes(rows, n, near_copies), n) for n in sorted(rows.columns, key=ascii)}
+    hashes = {n: salted(_hashes(rows, n, near_copies), n) for n in sorted(rows.columns, key=ascii)}
     if found := GroupSearch(rows, hashes, texts, weights.sum() / totals.sum()).columns():
         columns = tuple(name for name in rows.columns if name in found)
         near_copies = {name: near_copies[name] for name in texts if name in found}
@@ -109,10 +108,6 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
 def _hashes(batch: Batch, name: Name, near_copies: Mapping[Name, NearCopies]) -> Array:
     column = batch.columns[name]
     return near_copies[name].hashes(column) if name in near_copies else column.hashes()
-
-
-def _salted(hashes: Array, name: Name) -> Array:
-    return mix(hashes ^ np.uint64(zlib.crc32(ascii(name).encode()) << 32 | 1))
 
 
 def _holds_prose(column: Column) -> bool:
