@@ -29,7 +29,6 @@ def junk(inbox):
 
 
 def move(source, destination):
-    time.sleep(0.02)  # A file's times lag the clock by a tick.
     (source / "cur/0000.host:2,S").rename(destination / "cur/0000.host:2,S")
 
 
@@ -62,6 +61,14 @@ def test_a_move_is_a_correction_even_of_a_command(trained, inbox, junk, learns_b
         for folder in labels if learns_both else [destination]:
             trained.learn(folder, labels[folder])
         assert learnt_as(HAM) == labels[destination]
+
+
+def test_a_move_straight_after_learning_is_seen(trained, inbox, junk):
+    # A file's times lag the clock, so a move can seem older than the run before it.
+    trained.learn(inbox, "ham")
+    for source, destination, label in [(inbox, junk, "spam"), (junk, inbox, "ham")] * 10:
+        move(source, destination)
+        assert trained.learn(destination, label).moved == 1
 
 
 def test_a_message_in_both_folders_is_not_taken_to_move_every_night(trained, inbox, junk):

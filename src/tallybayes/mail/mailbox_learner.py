@@ -20,6 +20,9 @@ from tallybayes.notes import Notes
 # `is_own_filing` says that the filter put the message where it is, and the user has yet to agree.
 _Given = namedtuple("_Given", ["source", "mailbox", "digests", "ids", "is_own_filing"])
 
+# Seconds by which a file's times may lag the clock: two of the kernel's longest ticks.
+_FILE_CLOCK_LAG = 0.02
+
 
 def is_one_message(found: Iterable[Found]) -> tuple[bool, Iterator[Found]]:
     """Say whether one message was given on its own, and give back all that was given."""
@@ -38,6 +41,7 @@ class MailboxLearner:
         self._spam_log = SpamLog(store.path)
         self._started = time.time()
         self._folders: dict[str, bytes] = {}
+        self._has_found_move = False
         self.n_skipped = 0
 
     def learn(self, found: Iterable[Found], move: bool) -> list[tuple[str | None, str | None]]:
@@ -56,6 +60,9 @@ class MailboxLearner:
                     else:
                         self.n_skipped += 1
         self._store.create()  # Even if there was nothing to learn.
+        if self._has_found_move:
+            # Or a file that is moved back at once would seem to have lain there before this run.
+            time.sleep(_FILE_CLOCK_LAG)
         return labels
 
     def _read(self, found: Iterable[Found]) -> Iterator[_Given]:
@@ -88,6 +95,7 @@ class MailboxLearner:
             source = COMMAND if is_correction else FOLDER
             return held.claim.label, changes.claim(held, Claim(self._label, source), given.ids)
         news, filing = self._news(held, given)
+        self._has_found_move |= filing.label != held.filing.label and filing.has_moved
         is_skipped = news == FOLDER and given.is_own_filing
         claim = Claim(self._label, news) if news and not is_skipped else None
         label = changes.claim(held, claim, given.ids, filing)
