@@ -102,8 +102,9 @@ class ArrowColumn(Column):
         if self._is_strings:  # Most columns need no Python strings to show that they have none.
             offsets, data, *_ = _strings(self._array)
             text = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+            after_digits = (text[1:] == ord("-")) & (text[:-1] <= ord("9"))
             if ord(":") not in text and not (
-                ord("-") in text and arrays.matches(self._array, ISO_DATE).any()
+                after_digits.any() and arrays.matches(self._array, ISO_DATE).any()
             ):
                 return False
         return super()._has_a_quantity()

@@ -533,6 +533,12 @@ def _factorise_steps(steps: Ids, n: int) -> tuple[Array, Ids]:
     return np.flatnonzero(used), renumbered(steps, np.cumsum(used, dtype=np.int32) - 1)
 
 
+def n_distinct(values: Array) -> int:
+    """Count the distinct values. `np.unique` hashes integers, which is up to 20 times as slow."""
+    rising = np.sort(values)
+    return int(np.count_nonzero(rising[1:] != rising[:-1])) + bool(len(values))
+
+
 def renumbered(codes: Ids, ids: Ids) -> Ids:
     """Give `ids[codes]`. NumPy would first widen the codes, and take several times as long."""
     found = np.empty(len(codes), np.int32)

@@ -165,8 +165,9 @@ class LeaveOneOutFrequencies:
 
     def smooth(self, kernel: Floats) -> None:
         """Let each value's count go to the others too, in the shares that `kernel` gives."""
-        self._smoothed = np.vstack([kernel @ self._counts[:-1], self._counts[-1]])
-        self._masses = np.append(kernel.sum(axis=0), 1)
+        self._smoothed = self._counts.copy()
+        np.matmul(kernel, self._counts[:-1], out=self._smoothed[:-1])
+        np.matmul(np.ones(len(kernel)), kernel, out=self._masses[:-1])
 
     def logs(self, m: float | None, p: str, missing_is_value: bool) -> Floats:
         """The term of each of the `groups`, up to a constant; zero where it would be skipped."""

@@ -6,13 +6,14 @@ cross-validation leave out whole groups, and are then right about a row that is 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch, salted
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Column, first_rows, mix
+from tallybayes.data.columns import Array, Column, factorise, first_rows, mix
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import counted, listing
@@ -20,7 +21,8 @@ from tallybayes.kinds.defaults import is_prose
 from tallybayes.kinds.identifiers import number_the_rows
 from tallybayes.kinds.near_copies import NearCopies, find_near_copies
 from tallybayes.training.chance import Cells, repeats_exceed_chance
-from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch, commonplace
+from tallybayes.training.equal_hashes import first_equal
+from tallybayes.training.group_search import LEAST_GROUPS, LEAST_SHARE, GroupSearch, are_commonplace
 from tallybayes.training.sample import Sample
 
 # The search looks at so many rows and cells, or else at the fewest rows.
@@ -80,28 +82,32 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     weights = rows.row_weights()
     totals = np.array([sample.totals[key_of(label)] for label in labels])
 
-    hashes = {n: salted(_hashes(rows, n, near_copies), n) for n in sorted(rows.columns, key=ascii)}
-    if found := GroupSearch(rows, hashes, texts, weights.sum() / totals.sum()).columns():
+    cells = {
+        name: Cells(salted(_hashes(rows, name, near_copies), name), name not in texts)
+        for name in sorted(rows.columns, key=ascii)
+    }
+    if found := GroupSearch(rows, cells, texts, weights.sum() / totals.sum()).columns():
         columns = tuple(name for name in rows.columns if name in found)
         near_copies = {name: near_copies[name] for name in texts if name in found}
-        common = commonplace(np.sum([hashes[name] for name in found], axis=0))
+        keys = np.sum([cells[name].hashes for name in found], axis=0)
+        common = np.unique(keys[are_commonplace(first_equal(keys))])
         return Groups(columns, near_copies, commonplace=tuple(common.tolist()))
     if (weights == 1).all():
         return None
-    cells = [
-        Cells(hashes[name], name not in texts and _values_recur(rows, name)) for name in hashes
-    ]
+    for name in cells.keys() - texts:
+        cells[name].recur = _values_recur(rows, name)
     expansion = (totals / np.bincount(classes, weights))[classes]
     label_hashes = mix(classes.astype(np.uint64))
-    if repeats_exceed_chance(cells, label_hashes, weights, expansion, _EXCESS):
+    each = np.arange(len(rows))
+    if repeats_exceed_chance([*cells.values()], each, label_hashes, weights, expansion, _EXCESS):
         return Groups(tuple(rows.columns), of_equal_rows=True)
     # A file of only payee and category repeats as chance would have it, but payees are groups.
     times = sample.times[: len(rows)]
     if len(rows) ** 2 < times.sum() or times.sum() > _MOST_REPEATED:
         return None
-    again = np.repeat(np.arange(len(rows)), times.astype(np.intp))
-    hashes = {name: cells[again] for name, cells in hashes.items()}
-    found = GroupSearch(rows.take(again), hashes, texts, 1.0).lone_column()
+    again = np.repeat(each, times.astype(np.intp))
+    cells = {name: Cells(c.hashes[again], c.recur) for name, c in cells.items()}
+    found = GroupSearch(rows.take(again), cells, texts, 1.0).lone_column()
     return Groups(tuple(found)) if found else None
 
 
@@ -147,7 +153,7 @@ class GroupedSample:
             hashes = groups.of(replace(sample.batch, numbers=self.ids))
             self.ids = np.unique(hashes, return_inverse=True)[1]
 
-    @property
+    @cached_property
     def n_groups(self) -> int:
         return int(self.ids.max(initial=-1)) + 1
 
@@ -162,23 +168,25 @@ class GroupedSample:
         repeats = 1 - self.n_groups / max(self.sample.times.sum(), 1)
         return self.groups is not None and repeats >= LEAST_SHARE * self.sample.rate
 
+    @cached_property
     def _by_group_and_class(self) -> tuple[Array, Array]:
         """The first row of each class in each group, and each row's index among those."""
         assert self.sample.batch is not None
         classes = labels_of(self.sample.batch)[1]
         pairs = self.ids * (int(classes.max()) + 1) + classes
-        _, firsts, indices = np.unique(pairs, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        return firsts[order], np.argsort(order)[indices]
+        distinct, indices = factorise(pairs)
+        firsts = first_rows(indices, len(distinct))[indices]
+        is_first = firsts == np.arange(len(firsts))
+        return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[firsts]
 
-    @property
+    @cached_property
     def n_observations(self) -> float:
         """How many independent rows these are worth.
 
         A group of one label is worth one. Each row that departs from its group's commonest label
         is a contrast with another that does not, which adds two.
         """
-        firsts, indices = self._by_group_and_class()
+        firsts, indices = self._by_group_and_class
         sizes, commonest = np.bincount(self.ids), np.zeros(self.n_groups)
         np.maximum.at(commonest, self.ids[firsts], np.bincount(indices))
         return float(np.minimum(sizes, 1 + 2 * (sizes - commonest)).sum())
@@ -207,7 +215,7 @@ class GroupedSample:
         """One row for each class in each group, which carries the weight of them all."""
         if self.groups is None:
             return self.sample
-        return self.sample.pooled(*self._by_group_and_class())
+        return self.sample.pooled(*self._by_group_and_class)
 
     def description(self) -> str:
         assert self.groups is not None

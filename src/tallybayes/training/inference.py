@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from tallybayes.data.batches import Batch
+from tallybayes.data.columns import first_rows, n_distinct
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import quoted
@@ -116,9 +117,10 @@ def first_distinct(batches: Iterable[Batch]) -> Batch:
     for piece in _growing(batches):
         pieces.append(piece)
         hashes = np.append(hashes, piece.hashes())
-        if len(hashes) >= HEAD_ROWS and len(np.unique(hashes)) >= HEAD_ROWS:
+        if len(hashes) >= HEAD_ROWS and n_distinct(hashes) >= HEAD_ROWS:
             break
-    _, firsts, indices = np.unique(hashes, return_index=True, return_inverse=True)
+    distinct, indices = np.unique(hashes, return_inverse=True)
+    firsts = first_rows(indices, len(distinct))
     chosen = np.argsort(firsts)[:HEAD_ROWS]
     rows = Batch.concatenate(pieces)
     read = firsts[chosen[-1]] + 1 if len(chosen) == HEAD_ROWS else len(rows)

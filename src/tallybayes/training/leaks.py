@@ -41,7 +41,8 @@ def _leaks(model: Model) -> list[Name]:
         return []
     allowed = min(_MOST_WRONG * rows.sum(), _MOST_OTHERS_WRONG * others)
     parts = model.tally.parts
-    keys = [key for key in model.scorer.parts if not _plainly_no_leak(parts[key], rows, allowed)]
+    single = [key for key in model.scorer.parts if len(key.columns) == 1]
+    keys = [key for key in single if not _plainly_no_leak(parts[key], rows, allowed)]
     shapes = map(model.scorer.describe, keys)
     leaks = [shape.columns[0] for shape in shapes if _gives_label(shape, rows, allowed)]
     return list(dict.fromkeys(leaks))

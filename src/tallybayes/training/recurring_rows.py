@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes.data.columns import Array, first_rows, mix
+from tallybayes.data.columns import Array, first_rows, mix, n_distinct
 from tallybayes.data.frames import Name
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
@@ -52,7 +52,7 @@ def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name,
 
     cells = {name: hashes(name, firsts) for name in settings.scored if is_constant(name)}
     named = settings.reading("category", "text")
-    ranks = {name: (len(np.unique(cells[name])), name in named) for name in cells}
+    ranks = {name: (n_distinct(cells[name]), name in named) for name in cells}
     ranked = sorted((n for n in cells if ranks[n][0] > 1), key=ranks.__getitem__, reverse=True)
     columns = [cells[name] for name in ranked[:_MOST_COLUMNS]]
     n = _columns_to_reach(_TOLD_APART * grouped.n_groups, columns)
@@ -70,7 +70,7 @@ def _columns_to_reach(n_combinations: float, columns: Sequence[Array]) -> int | 
     keys = np.zeros(1, np.uint64)
     for n, hashes in enumerate(columns, 1):
         keys = mix(mix(keys) + hashes)
-        if len(np.unique(keys)) >= n_combinations:
+        if n_distinct(keys) >= n_combinations:
             return n
     return None
 

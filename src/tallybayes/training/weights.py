@@ -98,11 +98,20 @@ def fit_weights(
     fit = Fit.at(competitors, design, start)
     if not len(start):
         return fit
+    hessian = None
     for _ in range(_MOST_STEPS):
-        gradient, hessian = _derivatives(competitors, design, fit, penalty.strengths)
+        derivatives = competitors.map(_Derivatives, fit.shards)
+        gradient = np.sum(competitors.map(_gradient, design, derivatives), axis=0)
         gradient += penalty.gradient(fit.weights)
-        step = _bounded_step(hessian, gradient, fit.weights, bounded)
-        objective, promised = fit.loss + penalty.at(fit.weights), -gradient @ step
+        objective = fit.loss + penalty.at(fit.weights)
+        negligible = _RELATIVE_CONVERGENCE * objective + _ABSOLUTE_CONVERGENCE
+        # The Hessian is most of a step's work, and the last one will do for a final, small step.
+        if hessian is not None:
+            step = _bounded_step(hessian, gradient, fit.weights, bounded)
+        if hessian is None or -gradient @ step >= negligible:
+            hessian = _hessian(competitors, design, derivatives) + np.diag(penalty.strengths)
+            step = _bounded_step(hessian, gradient, fit.weights, bounded)
+        promised = -gradient @ step
 
         # Take the longest of the step, its half, its quarter and so on that lowers the objective.
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
@@ -113,7 +122,7 @@ def fit_weights(
         else:
             return fit
         fit = tried
-        if promised < _RELATIVE_CONVERGENCE * objective + _ABSOLUTE_CONVERGENCE:
+        if promised < negligible:
             break
     return fit
 
@@ -177,19 +186,16 @@ class _Derivatives:
         return np.multiply(matrix, self._scales, out=products), b
 
 
-def _derivatives(
-    competitors: Competitors, design: Design, fit: Fit, strengths: Floats
-) -> tuple[Floats, Floats]:
-    """The loss's gradient, and its Hessian with a ridge penalty of these `strengths`."""
+def _gradient(_: Shard, matrix: Array, derivatives: _Derivatives) -> Floats:
+    return derivatives.gradient(matrix)
 
-    def of_shard(shard: Shard, matrix: Array, shard_fit: ShardFit) -> list[Array]:
-        derivatives = _Derivatives(shard, shard_fit)
-        a, b = derivatives.factors(matrix)
-        return [derivatives.gradient(matrix), a @ a.T, b @ b.T]
 
-    parts = zip(*competitors.map(of_shard, design, fit.shards), strict=True)
-    gradient, squares, means = (np.array(part, np.float64).sum(axis=0) for part in parts)
-    return gradient, squares - means + np.diag(strengths + _JITTER * squares.diagonal())
+def _hessian(competitors: Competitors, design: Design, by_shard: list[_Derivatives]) -> Floats:
+    def of_shard(_: Shard, matrix: Array, derivatives: _Derivatives) -> list[Array]:
+        return [factor @ factor.T for factor in derivatives.factors(matrix)]
+
+    squares, means = np.array(competitors.map(of_shard, design, by_shard), np.float64).sum(axis=0)
+    return np.asarray(squares - means + np.diag(_JITTER * squares.diagonal()))
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, weights: Floats, bounded: Array) -> Floats:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bin_names, bins_of
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.cycles import CYCLES
 from tallybayes.kernel import MISSING, loops
 from tallybayes.kinds.base import Factor, Scoring, Skip, Summary, Terms, View
@@ -187,11 +188,7 @@ class NumericLeaveOneOut(LeaveOneOut):
         self._name, self._unit, self._values = counts.name, counts.unit, values[~np.isnan(values)]
         bins = bins_of(values, edges)
         self._frequencies = LeaveOneOutFrequencies(self._counts, bins, scoring.class_counts, held)
-        self._smooth()
-
-    def _smooth(self) -> None:
-        if self.kind.is_soft and self._counts.any():
-            self._frequencies.smooth(self.kind.kernel(self._counts.sum(axis=1)))
+        self._is_smoothed = False
 
     def choose_options(self, fit_terms: FitTerms) -> None:
         if self.kind.edges is not None:
@@ -201,9 +198,10 @@ class NumericLeaveOneOut(LeaveOneOut):
             positions = bin_positions(self._counts.sum(axis=1), probit=True)
             losses = np.array([self._log_loss(sharing(positions, width)) for width in _WIDTHS])
             width = _WIDTHS[np.flatnonzero(losses <= losses.min() + self._least_gain())[-1]]
+            self._frequencies.smooth(sharing(positions, width))
+            self._is_smoothed = True
         strategy = "probit" if width else "soft"
         self.kind = dataclasses.replace(self.kind, strategy=strategy, smoothing=width, gaussian=0.0)
-        self._smooth()
 
     def _least_gain(self) -> float:
         """How much a narrower width must lower the summed loss.
@@ -219,12 +217,19 @@ class NumericLeaveOneOut(LeaveOneOut):
         self._frequencies.smooth(kernel)
         groups = self._frequencies.groups
         logs = self._frequencies.logs(USUAL_M * self.held.unit, "classes", missing_is_value=False)
-        scores = logs + self.held.log_priors
-        own = scores[np.arange(len(scores)), groups.classes]
-        weights = np.bincount(groups.rows, self.held.weights)
-        return float(weights @ (np.log(np.exp(scores).sum(axis=1)) - own))
+        logs += self.held.log_priors
+        own = logs[np.arange(len(logs)), groups.classes]
+        # NumPy is slow to sum short rows, and quick to multiply them.
+        return float(self._group_weights @ (np.log(np.exp(logs) @ np.ones(logs.shape[1])) - own))
+
+    @cached_property
+    def _group_weights(self) -> Array:
+        return np.bincount(self._frequencies.groups.rows, self.held.weights)
 
     def margins(self, scoring: Scoring) -> Margins:
+        if not self._is_smoothed and self.kind.is_soft and self._counts.any():
+            self._frequencies.smooth(self.kind.kernel(self._counts.sum(axis=1)))
+            self._is_smoothed = True
         binned, share = self._frequencies.margins(scoring), self.kind.gaussian
         if not share:
             return binned
