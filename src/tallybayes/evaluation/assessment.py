@@ -17,7 +17,7 @@ from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.trial import Question, Trial, dependent
 from tallybayes.model import Model, as_model
-from tallybayes.model.model import is_fitted
+from tallybayes.model.holder import is_fitted
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, warn
 from tallybayes.threads import thread_count

@@ -1,7 +1,8 @@
-"""The model: a tally plus a few settings. It knows nothing of scikit-learn."""
+"""The model: a tally plus a few settings."""
 
 from tallybayes.model import file
-from tallybayes.model.model import Model, as_model
+from tallybayes.model.holder import as_model
+from tallybayes.model.model import Model
 from tallybayes.model.plan import Plan
 from tallybayes.model.settings import Settings
 

@@ -13,7 +13,7 @@ from tallybayes.data.columns import ArrayColumn, Column, Floats
 from tallybayes.data.conventions import FileConventions
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name, frames_of
-from tallybayes.data.labels import Label, union
+from tallybayes.data.labels import Label, indices_in, union
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Key
@@ -82,6 +82,14 @@ class Model:
     def all_classes(self) -> list[Label]:
         """The classes that have rows, and those that are only declared."""
         return union(self.classes, self.declared) if self.declared else self.classes
+
+    def for_all_classes(self, values: Floats, otherwise: float) -> Floats:
+        """Add a column for each class that was declared, but has no row yet."""
+        if not self.declared:
+            return values
+        wider = np.full((*values.shape[:-1], len(self.all_classes)), otherwise, np.float64)
+        wider[..., indices_in(self.all_classes, self.classes)] = values
+        return wider
 
     def examples(
         self, X: Any, y: Any, sample_weight: Any, notes: Notes, any_label_type: bool = False
@@ -235,29 +243,3 @@ class Model:
 
     def row_batch(self, row: Any, notes: Notes) -> Batch:
         return single_rows.as_batch(row, self.layout, self.settings, notes)
-
-
-class ModelHolder:
-    """The base of the estimators, through which lower layers reach a fitted one's model."""
-
-    _model: Model
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-
-def is_fitted(estimator: Any) -> bool:
-    return isinstance(estimator, ModelHolder) and estimator.__sklearn_is_fitted__()
-
-
-def as_model(fitted: Any) -> Model:
-    """Give the Model inside a fitted estimator, or pass one through."""
-    if isinstance(fitted, Model):
-        return fitted
-    if not is_fitted(fitted):
-        raise InputError(
-            f"This {type(fitted).__name__} is not a fitted tallybayes model.",
-            "Pass a NaiveBayes or NaiveBayesCV after fit, or the result of load.",
-        )
-    model: Model = fitted._model
-    return model

@@ -14,7 +14,7 @@ from tallybayes.errors import InputError
 from tallybayes.evaluation.calibration import judge
 from tallybayes.evaluation.metrics import MetricTotals, calibration_error
 from tallybayes.model import Model, as_model
-from tallybayes.model.model import is_fitted
+from tallybayes.model.holder import is_fitted
 from tallybayes.notes import Notes, warn
 from tallybayes.optimality import (
     advice,

@@ -17,7 +17,7 @@ from tallybayes.kinds.base import Kind
 from tallybayes.kinds.few_bins import MOST_BINS
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model, Plan
-from tallybayes.model.model import ModelHolder
+from tallybayes.model.holder import ModelHolder
 from tallybayes.model.plan import GIVEN
 from tallybayes.model.settings import MISSING_CHOICES, Settings
 from tallybayes.model.spellings import respelt
@@ -176,7 +176,6 @@ class Trainable(ModelHolder):
     """The estimators' base, through which `evaluate`, the audit and Spark get parameters."""
 
     kinds: Any
-    n_jobs: int | None
 
     @abstractmethod
     def _parameters(self) -> Parameters: ...
