@@ -6,7 +6,7 @@ import random
 from array import array
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tallybayes.kernel import KERNEL, loops, twin
@@ -45,9 +45,9 @@ ids = st.lists(one_id, max_size=150).map(b"".join)
 def test_counting_and_summing(spam, ham):
     results = []
     for kernel in loops, twin:
-        spam_only = kernel.count_ids(b"", spam, 1, 0)
-        table = kernel.count_ids(spam_only, ham, 0, 300)
-        assert kernel.count_ids(table, ham, 0, -300) == spam_only
+        spam_only = kernel.count_ids(b"", [spam], 1, 0)
+        table = kernel.count_ids(spam_only, [ham], 0, 300)
+        assert kernel.count_ids(table, [ham], 0, -300) == spam_only
         bags, index = [spam, b"", ham + b"\1\1\1\1\2"], index_of(kernel, table)
         held = exactly(table) if kernel is loops else table
         results.append((table, index, kernel.sum_evidence(held, index, bags, Evidence())))
@@ -57,8 +57,33 @@ def test_counting_and_summing(spam, ham):
 @given(ids, st.integers(0, 2**16 - 2))
 def test_counting_the_buckets_in_two_parts_equals_counting_all(ids, last):
     for kernel in loops, twin:
-        low = kernel.count_ids(b"", ids, 1, 0, 0, last)
-        assert kernel.count_ids(low, ids, 1, 0, last + 1) == twin.count_ids(b"", ids, 1, 0)
+        low = kernel.count_ids(b"", [ids], 1, 0, 0, last)
+        assert kernel.count_ids(low, [ids], 1, 0, last + 1) == twin.count_ids(b"", [ids], 1, 0)
+
+
+def texts_of(*pieces):
+    return st.lists(st.sampled_from(pieces) | st.binary(max_size=1), max_size=30).map(b"".join)
+
+
+headers = texts_of(b"\n", b" ", b"\t", b":", b"To", b"drop", b"n" * 199, b"\r", b"\x0b", b"\x7f")
+
+
+@given(headers)
+@example(b"n" * 200 + b" :a\n\tb \n" + b"n" * 201 + b":c\n\ndrop:d\n:\nTo: \n")
+def test_splitting_and_joining_fields(header):
+    def rename(name):
+        return None if name == b"drop" else name.lower()
+
+    fields = twin.split_fields(header, rename)
+    assert loops.split_fields(header, rename) == fields
+    assert loops.join_fields(fields) == twin.join_fields(fields)
+
+
+@given(texts_of(b"<", b">", b"/", b"!", b"?", b"P", b"b", b"1", b"<p", b"x" * 20, b" "))
+@example(b"a<P x>b</p><<i>c<1><!d></><" + b"x" * 22 + b"><p")
+def test_stripping_tags(html):
+    breaks = frozenset([b"p"])
+    assert loops.strip_tags(html, breaks) == twin.strip_tags(html, breaks)
 
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1)))
@@ -94,7 +119,7 @@ def test_more_pairs_of_counts_than_the_kernel_remembers():
 def test_the_layout_that_stores_hold(kernel):
     hashes = array("q", [-1, 0x0102030405060708, -1]).tobytes()
     assert kernel.distinct_ids(hashes) == b"\1\2\3\4\5" + b"\xff" * 5
-    table = kernel.count_ids(b"", b"bbbbbaaaaabbbbb", 1, 256)
+    table = kernel.count_ids(b"", [b"bbbbbaaaaabbbbb"], 1, 256)
     assert table == b"aaaaa\0\0\1\0\1\0" + b"bbbbb\0\0\2\0\2\0"
     evidence = {1 << 24 | 256: (1.0, 10.0, 0.0), 2 << 24 | 512: (2.0, 20.0, 1.0)}
     bags = [b"aaaaabbbbbccccc", b"aaaab"]
@@ -107,7 +132,7 @@ def test_bad_tables_are_refused(kernel):
     entry = b"aaaaa\xff\xff\xff\0\0\0"
     for steps in (1, 0), (0, -1):
         with pytest.raises(IndexError):
-            kernel.count_ids(entry, b"aaaaa", *steps)
+            kernel.count_ids(entry, [b"aaaaa"], *steps)
     for table in entry[:-1], entry * 2:
         with pytest.raises(ValueError, match=r"cut short|out of order|wrong"):
             kernel.index_table(table)
@@ -141,5 +166,5 @@ def test_any_bytes_get_the_same_answer_or_the_same_refusal(table, ids, step):
     for kernel, copy in (loops, exactly), (twin, bytes):
         outcomes.append(None)
         with contextlib.suppress(ValueError, IndexError):
-            outcomes[-1] = kernel.count_ids(copy(table), copy(ids), step, 0)
+            outcomes[-1] = kernel.count_ids(copy(table), [ids, b""], step, 0)
     assert outcomes[0] == outcomes[1]

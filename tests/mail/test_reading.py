@@ -194,7 +194,6 @@ def test_text_past_the_stated_limits_is_not_read():
 @pytest.mark.parametrize("chunk", [7, 100, 2**20])
 def test_an_mbox_is_split_only_at_envelopes(line_end, chunk, monkeypatch):
     monkeypatch.setattr(mailboxes, "_CHUNK", chunk)
-    monkeypatch.setattr(mailboxes, "_FIRST_CHUNK", chunk)
     parts = [
         b"From a@b Mon Jan  5 10:00:00 2026\nTo: a\n\nHi\n\nFrom now on cheap pills\nNote: no\n\n",
         b"From - Mon Jan 05 10:00:00 2026\nTo: b\n\nFrom 9:00 to 10:00\nAgenda: none\n\n",

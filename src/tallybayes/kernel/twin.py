@@ -29,6 +29,9 @@ from tallybayes.kernel.twin_left_out import pair_margins as pair_margins
 from tallybayes.kernel.twin_mail import count_ids as count_ids
 from tallybayes.kernel.twin_mail import distinct_ids as distinct_ids
 from tallybayes.kernel.twin_mail import index_table as index_table
+from tallybayes.kernel.twin_mail import join_fields as join_fields
+from tallybayes.kernel.twin_mail import split_fields as split_fields
+from tallybayes.kernel.twin_mail import strip_tags as strip_tags
 from tallybayes.kernel.twin_mail import sum_evidence as sum_evidence
 
 Buffer = Any

@@ -1,4 +1,4 @@
-"""The mail filter's loops in plain Python: the specification of c/mail.c, and its fallback.
+"""The mail filter's loops in plain Python: the specification of c/mail*.c, and its fallback.
 
 A token's *id* is the first 5 bytes of its hash, and its *bucket* the first 2. A *table* is a
 string of 11-byte entries in order of id: the id, then how many spam and how many ham held the
@@ -7,15 +7,37 @@ never change.
 """
 
 import bisect
+import re
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 _ID, _ENTRY, _COUNT_BITS = 5, 11, 24
 _BUCKETS = 2**16
 
+_FIELD = rb"(?:([!-9;-~]{1,200})[ \t]*:|(?=.))(.*(?:\n[ \t].*)*)"
+_TAG = rb"<(?:/?([A-Za-z][A-Za-z0-9]{0,20}+)|[!?/])[^<>]*+>"
+
 Triple = tuple[float, float, float]
+Fields = list[tuple[bytes, bytes]]
+
+
+def split_fields(header: bytes, rename: Callable[[bytes], bytes | None], /) -> Fields:
+    """Give each field's new name and its value, unless that name is None. A stray line's is b""."""
+    renamed = [(rename(name), value) for name, value in re.findall(_FIELD, header)]
+    return [(name, value) for name, value in renamed if name is not None]
+
+
+def join_fields(fields: Fields, /) -> bytes:
+    """Write each field on one line, with single spaces between its words."""
+    return b"".join(b"%s:%s\n" % (name, b" ".join(value.split())) for name, value in fields)
+
+
+def strip_tags(html: bytes, breaks: frozenset[bytes], /) -> tuple[bytes, set[bytes]]:
+    """Take out the tags, with a space for each of `breaks`, and give their names in lower case."""
+    text = re.sub(_TAG, lambda tag: b" " if (tag[1] or b"").lower() in breaks else b"", html)
+    return text, {name.lower() for name in re.findall(_TAG, html) if name}
 
 
 def distinct_ids(hashes: bytes, /) -> bytes:
@@ -25,15 +47,15 @@ def distinct_ids(hashes: bytes, /) -> bytes:
 
 
 def count_ids(
-    table: bytes, ids: bytes, spam: int, ham: int, first: int = 0, last: int = _BUCKETS - 1, /
+    table: bytes, bags: list[bytes], spam: int, ham: int, first: int = 0, last: int = 0xFFFF, /
 ) -> bytes:
-    """Add `spam` and `ham` for each time an id occurs, and drop entries that fall to zero.
+    """Add `spam` and `ham` for each time an id occurs in these strings of ids.
 
-    Only the ids of the buckets from `first` to `last` are counted.
+    Only the buckets from `first` to `last` are counted. Entries that fall to zero are dropped.
     """
     _check_order(table)
     counts = {entry[:_ID]: _counts(entry) for entry in _cut(table, _ENTRY)}
-    wanted = [id for id in _cut(ids, _ID) if first <= _bucket(id) <= last]
+    wanted = [id for ids in bags for id in _cut(ids, _ID) if first <= _bucket(id) <= last]
     for id, times in Counter(wanted).items():
         in_spam, in_ham = counts.get(id, (0, 0))
         counts[id] = in_spam + times * spam, in_ham + times * ham

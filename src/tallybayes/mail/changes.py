@@ -27,6 +27,9 @@ _BUCKETS_AT_ONCE = 1 << 13  # Rewriting rows takes memory for several copies of 
 _ROWS_AT_ONCE = 256
 _FLUSH_SIZE = 2 * COMMIT_SIZE  # Bytes of token ids that may wait to be counted.
 
+# The token ids of messages, by what each adds to the spam and to the ham.
+_Pending = dict[tuple[int, int], list[bytes]]
+
 Held = namedtuple("Held", ["digests", "records", "claim", "filing"])
 Held.__doc__ = "All that the store has on a message, under any of its digests."
 
@@ -61,7 +64,7 @@ class Changes:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self._pending: dict[tuple[int, int], list[bytes]] = {}
+        self._pending: _Pending = {}
         self._size = 0
 
     def held(self, digests: Digests) -> Held:
@@ -126,21 +129,20 @@ class Changes:
     def flush(self) -> None:
         """Bring the counts and the totals up to date."""
         # Additions go first, because a message may have come and gone again.
-        changes = []
-        for (spam, ham), messages in sorted(self._pending.items(), reverse=True):
-            changes.append((b"".join(messages), spam, ham))
+        changes = dict(sorted(self._pending.items(), reverse=True))
+        for (spam, ham), messages in changes.items():
             steps = spam * len(messages), ham * len(messages)
             self.db.execute("UPDATE totals SET spam = spam + ?, ham = ham + ?", steps)
         self._pending, self._size = {}, 0
         read_totals(self.db)  # Refuses to commit if they are wrong.
-        buckets = buckets_of([ids for ids, _, _ in changes])
+        buckets = buckets_of([ids for messages in changes.values() for ids in messages])
         for start in range(0, len(buckets), _BUCKETS_AT_ONCE):
             self._update_counts(buckets[start : start + _BUCKETS_AT_ONCE], changes)
 
-    def _update_counts(self, buckets: Sequence[int], changes: list[tuple[bytes, int, int]]) -> None:
+    def _update_counts(self, buckets: Sequence[int], changes: _Pending) -> None:
         table = read_table(self.db, buckets)
-        for ids, spam, ham in changes:
-            table = loops.count_ids(table, ids, spam, ham, buckets[0], buckets[-1])
+        for (spam, ham), messages in changes.items():
+            table = loops.count_ids(table, messages, spam, ham, buckets[0], buckets[-1])
         starts = memoryview(loops.index_table(table)).cast("q")
         entries = bytearray(table)  # sqlite3 binds this at once, but looks for an adapter of bytes.
         values: list[int | bytearray] = []

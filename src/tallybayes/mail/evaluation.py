@@ -191,8 +191,8 @@ def _filter_scores(folds: list[list[Example]]) -> HeldOutScores:
 
 
 def _count(table: bytes, examples: list[Example], step: int) -> bytes:
-    spam = b"".join([section for e in examples if e.label == "spam" for section in e.ids])
-    ham = b"".join([section for e in examples if e.label == "ham" for section in e.ids])
+    spam = [section for e in examples if e.label == "spam" for section in e.ids]
+    ham = [section for e in examples if e.label == "ham" for section in e.ids]
     table = loops.count_ids(table, spam, step, 0)
     return loops.count_ids(table, ham, 0, step)
 

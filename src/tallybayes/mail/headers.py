@@ -7,6 +7,8 @@ does not give a message back byte for byte, and takes longer than the whole filt
 import functools
 import re
 
+from tallybayes.kernel import loops
+
 Field = tuple[bytes, bytes]
 
 MAX_HEADER = 256 * 1024
@@ -14,7 +16,6 @@ MAX_HEADER = 256 * 1024
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NAME = rb"[!-9;-~]{1,200}"
 _FIELD_START = re.compile(NAME + rb"[ \t]*:")
-_FIELD = re.compile(rb"(?:(" + NAME + rb")[ \t]*:|(?=.))(.*(?:\n[ \t].*)*)")
 # "From : me" is a field, and "From now on" is text.
 _ENVELOPE = re.compile(rb"(?:>?From (?! *:)(?:.{0,300}\d:\d\d.*\n|.*\n(?=%s:))){1,3}" % NAME)
 
@@ -119,8 +120,7 @@ def read_fields(message: bytes, start: int, stop: int) -> tuple[list[Field], int
         end = body = limit
     else:
         body = end + 2
-    found = _FIELD.findall(message, start, end)
-    return [(kept, value) for name, value in found if (kept := _kept(name)) is not None], body
+    return loops.split_fields(message[start:end], _kept), body
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ subject.
 
 import re
 
+from tallybayes.kernel import loops
 from tallybayes.mail.headers import Field, Message, is_verdict
 from tallybayes.mail.mime import unwrapped
 
@@ -61,7 +62,6 @@ def _without_subject_tag(fields: list[Field]) -> list[Field]:
 def _hash(fields: list[Field], body: memoryview) -> bytes:
     import hashlib  # Only learning needs it, and it would add a tenth to filtering.
 
-    header = b"".join([b"%s:%s\n" % (name, b" ".join(value.split())) for name, value in fields])
-    sha256 = hashlib.sha256(header + b"\n")
+    sha256 = hashlib.sha256(loops.join_fields(fields) + b"\n")
     sha256.update(body)
     return sha256.digest()[:16]

@@ -11,7 +11,7 @@ from tallybayes.mail.changes import COMMIT_SIZE, Changes, Held, changing
 from tallybayes.mail.headers import Message
 from tallybayes.mail.identity import digests
 from tallybayes.mail.labels import COMMAND, FOLDER, MOVE, RANKS, VERDICT, Claim, Filing, refiled
-from tallybayes.mail.mailboxes import Found, batches, is_unread
+from tallybayes.mail.mailboxes import Found, batches, in_batches, is_unread
 from tallybayes.mail.message_tokens import token_ids
 from tallybayes.mail.own_verdicts import SpamLog, is_tagged
 from tallybayes.mail.store import Store
@@ -67,7 +67,8 @@ class MailboxLearner:
 
     def _read(self, found: Iterable[Found]) -> Iterator[_Given]:
         headerless = []
-        for item in found:
+        # Reading files between messages would push the parser out of the processor's caches.
+        for item in itertools.chain.from_iterable(in_batches(found)):
             message = Message(item.data)
             if not message.data:
                 continue

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     Source = str | os.PathLike[str] | bytes | IO[bytes] | Found
     Sources = Source | Iterable[Source]
 
-_CHUNK, _LONGEST_SEPARATOR = 1 << 20, 1024
-_FIRST_CHUNK = 1 << 16  # Most files are one message, and room for a megabyte is slow to get.
+_CHUNK = 1 << 16  # Most files are one message, and room for a megabyte is slow to get.
+_LONGEST_SEPARATOR = 1024
 # Hidden files, servers' and clients' indexes, and the messages that MH has deleted.
 _NOT_MESSAGES = r"\.|dovecot|cyrus\.|courierimap|maildir(?:folder|size)|.*\.msf$|[,#]\d+$"
 _TRASHED = r"[:;!]2,[A-Z]*T[A-Za-z]*$"  # A Maildir file's flags, with T among them.
@@ -161,7 +161,7 @@ def _in_file(path: str, notes: Notes, mbox: bool, skip_deleted: bool) -> Iterato
 
 @contextlib.contextmanager
 def _opened(path: str) -> "Iterator[IO[bytes]]":
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=1 << 16) as file:
         start = file.peek(8)
         module = next((name for key, name in _COMPRESSORS.items() if start.startswith(key)), None)
         if module is None:
@@ -199,7 +199,7 @@ def _dbox_error(name: str) -> InputError:
 
 def _in_stream(name: str, file: "IO[bytes]", notes: Notes, skip_deleted: bool) -> Iterator[Found]:
     """Read one message, or an mbox. Its messages are `name:1`, `name:2`…"""
-    data = _checked_text(name, file.read(_FIRST_CHUNK) or b"")
+    data = _checked_text(name, file.read(_CHUNK) or b"")
     start = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     if not start.startswith(b"From "):
         yield Found(name, data + (file.read() or b""))

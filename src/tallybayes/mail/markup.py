@@ -1,15 +1,15 @@
 """What a reader would see of an HTML part. Every pattern here takes linear time."""
 
 import functools
-import itertools
 import re
 
+from tallybayes.kernel import loops
+
 # Any other tag, even an invented one, leaves a word whole: `pi<b>ll</b>s` shows as one word.
-_BREAKS = dict.fromkeys(
+_BREAKS = frozenset(
     b"""address article aside blockquote body br button caption center dd div dl dt footer form
     h1 h2 h3 h4 h5 h6 head header hr html img input li main nav ol option p pre section select
-    table tbody td textarea th title tr ul""".split(),
-    b" ",
+    table tbody td textarea th title tr ul""".split()
 )
 # Comments end where browsers end them, `<!-->` and `--!>` too, or text could hide behind one.
 _INVISIBLE = re.compile(
@@ -24,7 +24,6 @@ _HIDING = (
     (b"opacity", rb"opacity"),
     (b"font-size", rb"font-size\s*+:\s*+(?:[0.]|1p[xt])"),
 )
-_TAG = re.compile(rb"<(?:/?([A-Za-z][A-Za-z0-9]{0,20}+)|[!?/])[^<>]*+>")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,12}|#[Xx][0-9A-Fa-f]{1,12}|[A-Za-z][A-Za-z0-9]{1,31});?")
 
 
@@ -40,13 +39,8 @@ def read_html(html: bytes) -> tuple[bytes, set[bytes]]:
 
         sheets = [sheet.partition(b">")[2] for sheet in re.findall(_STYLE_SHEET, html)]
         shown = without_hidden_text(shown, sheets)
-    pieces = _TAG.split(shown)
-    names = pieces[1::2]
-    lower = {name: name.lower() for name in set(names) if name}
-    separators = {name: _BREAKS.get(tag, b"") for name, tag in lower.items()}
-    pieces[1::2] = map(separators.get, names, itertools.repeat(b""))
-    text = b"".join(pieces).replace(b"&nbsp;", b" ")
-    return _ENTITY.sub(lambda entity: _character(entity[0]), text), set(lower.values())
+    text, tags = loops.strip_tags(shown, _BREAKS)
+    return _ENTITY.sub(lambda entity: _character(entity[0]), text.replace(b"&nbsp;", b" ")), tags
 
 
 def _may_hide_text(html: bytes) -> bool:

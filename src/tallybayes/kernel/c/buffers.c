@@ -35,7 +35,8 @@ void *allocate_zeroed(size_t count, size_t size)
 
 bool block_grow(Block *block, size_t size)
 {
-    size_t capacity = size + PADDING > 2 * block->capacity ? size + PADDING : 2 * block->capacity;
+    size_t doubled = block->capacity ? 2 * block->capacity : 1024;
+    size_t capacity = size + PADDING > doubled ? size + PADDING : doubled;
     uint8_t *data = prefer_huge_pages(realloc(block->data, capacity), capacity);
     if (!data)
         return false;

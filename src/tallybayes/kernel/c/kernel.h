@@ -193,12 +193,15 @@ PyObject *set_alphabet(PyObject *, PyObject *);
 PyObject *encode(PyObject *, PyObject *);
 PyObject *encode_families(PyObject *, PyObject *);
 
-/* mail.c --------------------------------------------------------------------------------- */
+/* mail.c and mail_text.c ----------------------------------------------------------------- */
 
 PyObject *distinct_ids(PyObject *, PyObject *);
 PyObject *count_ids(PyObject *, PyObject *);
 PyObject *index_table(PyObject *, PyObject *);
 PyObject *sum_evidence(PyObject *, PyObject *);
+PyObject *split_fields(PyObject *, PyObject *);
+PyObject *join_fields(PyObject *, PyObject *);
+PyObject *strip_tags(PyObject *, PyObject *);
 
 /* left_out.c ---------------------------------------------------------------------------- */
 

@@ -130,24 +130,39 @@ static uint8_t *merge(Array table, const uint64_t *ids, size_t n, int spam, int 
     return out;
 }
 
+/* A message's ids are in order, so the processor seldom guesses the branch wrong. */
+static uint64_t *pick_ids(Span bag, int first, int last, uint64_t *out)
+{
+    for (const uint8_t *id = bag.data; id < bag.data + bag.size; id += ID) {
+        int bucket = id[0] << 8 | id[1];
+        if (first <= bucket && bucket <= last)
+            *out++ = read_id(id);
+    }
+    return out;
+}
+
 PyObject *count_ids(PyObject *module, PyObject *args)
 {
-    PyObject *table_object, *ids_object, *result = NULL;
+    PyObject *table_object, *bags_object, *result = NULL;
     int spam, ham, first = 0, last = BUCKETS - 1;
-    if (!PyArg_ParseTuple(args, "OOii|ii", &table_object, &ids_object, &spam, &ham, &first, &last))
+    if (!PyArg_ParseTuple(args, "OO!ii|ii", &table_object, &PyList_Type, &bags_object, &spam, &ham,
+                          &first, &last))
         return NULL;
     Buffers buffers = {0};
+    Strings bags;
     Array table = borrow_table(&buffers, table_object);
-    Array packed = borrow_items(&buffers, ids_object, ID);
-    /* Not zeroed, so that room for the ids of other buckets is never touched. */
-    uint64_t *ids = malloc((2 * (size_t)packed.rows + 1) * sizeof *ids);
-    size_t n = 0;
-    for (Py_ssize_t i = 0; ids && !buffers.failed && i < packed.rows; i++) {
-        ids[n] = read_id((uint8_t *)packed.data + i * ID);
-        int bucket = (int)(ids[n] >> (ID_BITS - BUCKET_BITS));
-        n += (first <= bucket) & (bucket <= last);
+    strings_open(&buffers, bags_object, &bags);
+    size_t most = 0, n = 0;
+    for (Py_ssize_t i = 0; !buffers.failed && i < bags.n; i++) {
+        Span bag = string_at(&bags, i);
+        most += require(&buffers, bag.data && bag.size % ID == 0) ? bag.size / ID : 0;
     }
-    uint8_t *start = allocate_zeroed((size_t)table.rows + n, ENTRY);
+    /* Not zeroed, so that room for the ids of other buckets is never touched. */
+    uint64_t *ids = malloc((2 * most + 1) * sizeof *ids);
+    for (Py_ssize_t i = 0; ids && !buffers.failed && i < bags.n; i++)
+        n = (size_t)(pick_ids(string_at(&bags, i), first, last, ids + n) - ids);
+    strings_close(&bags);
+    uint8_t *start = malloc(((size_t)table.rows + n + 1) * ENTRY);
     Status status = ids && start ? OK : NO_MEMORY;
     if (!buffers.failed && status == OK) {
         uint8_t *end = merge(table, sort_ids(ids, n), n, spam, ham, start);

@@ -31,6 +31,9 @@ static PyMethodDef functions[] = {
     {"count_ids", count_ids, METH_VARARGS, NULL},
     {"index_table", index_table, METH_O, NULL},
     {"sum_evidence", sum_evidence, METH_VARARGS, NULL},
+    {"split_fields", split_fields, METH_VARARGS, NULL},
+    {"join_fields", join_fields, METH_O, NULL},
+    {"strip_tags", strip_tags, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
