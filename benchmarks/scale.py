@@ -106,8 +106,11 @@ def threads():
 
 
 def tuning_threads():
-    X, y = mixed_frame(200_000)
+    _tuning_threads("table", *mixed_frame(200_000))
+    _tuning_threads("20 Newsgroups", *newsgroups("train"))
 
+
+def _tuning_threads(name, X, y):
     def fit(n_jobs):
         NaiveBayesCV(n_jobs=n_jobs).fit(X, y)
 
@@ -117,7 +120,7 @@ def tuning_threads():
 
     works = partial(fit, 1), partial(fit, 2), two_fits_at_once
     alone, shared, both = best_times(*works, repeat=11, clock=time.perf_counter)
-    speedup("Two threads, table: tuned fit", shared, alone)
+    speedup(f"Two threads, {name}: tuned fit", shared, alone)
     speedup("The most to expect: two separate fits at once, against in turn", both, 2 * alone)
 
 

@@ -143,7 +143,8 @@ def numbered(kernel, learnt, asked, n):
     vocabulary, ids = kernel.Vocabulary(), np.zeros((2, n), np.int32)
     vocabulary.ids(learnt, ids[0], True)
     vocabulary.ids(asked, ids[1], False)
-    return ids.tolist(), vocabulary.packed()
+    initials = vocabulary.initials(np.arange(len(vocabulary), dtype=np.int32))
+    return ids.tolist(), vocabulary.packed(), initials
 
 
 @given(seeds, st.integers(0, 3000), st.integers(1, 40), st.sampled_from([None, np.int32, np.int64]))
@@ -219,6 +220,8 @@ def test_counting_tables(r):
 def test_counting_words(r, mode):
     assert_alike("weigh_words", r.bags(12), 12, mode)
     assert_alike("count_words", r.bags(30), r.classes, r.weights, 30, r.n_classes)
+    signs = r.rng.choice([-1.0, 0.0, 1.0], r.n)
+    assert_alike("count_words", r.bags(5), r.classes, signs, 5, r.n_classes)
     assert_alike("count_texts", np.ones(30), r.bags(30), r.weights)
     indices = r.rng.permutation(50)[:20].astype(np.int32)
     assert_alike("add_sparse", r.table(30), r.table(20), indices, 50)
@@ -282,6 +285,7 @@ def words_in_class(c, n_words):
         ("add_words", (ONE_SCORE, BAG, *words_in_class(1, n_words=4))),
         ("add_words", (ONE_SCORE, BAG, *words_in_class(1, n_words=400))),
         ("find_entries", (BAG, ints(1), ints(0), np.zeros(1, "i8"))),
+        ("find_entries", ((np.array([0, 2]), ints(0), None), ints(0), ints(0), np.zeros(1, "i8"))),
         ("weigh_words", (BAG, 3, "raw")),
         ("count_texts", (np.zeros(3), BAG, None)),
         ("count_words", ((np.array([0, 2]), ints(0), None), ints(0), None, 1, 1)),

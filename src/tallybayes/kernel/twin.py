@@ -60,6 +60,10 @@ class Vocabulary:
     def key(self, id: int, /) -> bytes:
         return self._keys[id]
 
+    def initials(self, ids: Buffer, /) -> bytes:
+        """Give the first byte of each of these keys, or 0 for an empty one."""
+        return b"".join(self.key(i)[:1] or b"\0" for i in ids.tolist())
+
     def packed(self) -> tuple[bytes, bytes]:
         """Give all the keys, as int64 offsets and bytes."""
         offsets = array("q", itertools.accumulate(map(len, self._keys), initial=0))
@@ -252,13 +256,15 @@ def weigh_words(bags: Bags, n_words: int, mode: str, /) -> Bags:
 def count_words(
     bags: Bags, classes: Buffer, weights: Buffer, n_words: int, n_classes: int, /
 ) -> Bags:
-    """Count bags into a sparse table: a bag for each word, whose ids are classes."""
+    """Count bags into a sparse table: a bag for each word, whose ids are classes.
+
+    Weights may be negative. A sum of zero is left out.
+    """
     table: list[list[tuple[int, float]]] = [[] for _ in range(n_words)]
     for bag, (_, c, weight) in zip(_bags(bags), _rows(classes, classes, weights), strict=True):
         for word, amount in bag:
-            if weight * amount > 0:
-                table[word].append((c, weight * amount))
-    return _pack(sorted(_sum(row).items()) for row in table)
+            table[word].append((c, weight * amount))
+    return _pack(sorted((c, n) for c, n in _sum(row).items() if n) for row in table)
 
 
 def count_texts(texts: Buffer, bags: Bags, weights: Buffer, /) -> None:

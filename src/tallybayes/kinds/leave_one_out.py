@@ -203,6 +203,13 @@ class LeaveOneOut(ABC):
         """How many of the held rows it can score in reasonable time."""
         return len(self.held)
 
+    def own_counts(self) -> Counts | None:
+        """Counts that it made of the sample, if they are what its `kind` counts.
+
+        The model goes on from them, so they must take a negative weight as less of a known row.
+        """
+        return None
+
     def candidate_views(self) -> list[View]:
         """The views of this column that are worth trying."""
         return []

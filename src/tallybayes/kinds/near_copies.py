@@ -9,10 +9,11 @@ from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Column, Floats, mix
 from tallybayes.data.frames import Name
-from tallybayes.data.vocabulary import Vocabulary
+from tallybayes.data.vocabulary import Vocabulary, indices_of
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.text.options import Text
 from tallybayes.kinds.text.tokens import tokenise, weighed
+from tallybayes.threads import map_in_threads
 
 # A text is compared with so many of the next longer ones that have each of its rarest words.
 _RAREST, _COMPARED = 4, 5
@@ -41,26 +42,41 @@ class NearCopies(NamedTuple):
         return np.where(self.texts[places] == hashes, self.sets[places], hashes)
 
 
-def find_near_copies(rows: Batch, name: Name) -> NearCopies:
+def find_near_copies(rows: Batch, name: Name, jobs: int) -> NearCopies:
     hashes, firsts = np.unique(rows.columns[name].hashes(), return_index=True)
     texts = Batch({name: rows.columns[name].take(firsts)}, np.asarray(rows.numbers)[firsts])
-    sets = _connected(len(texts), *_close_pairs(*_words(texts, name)))
+    sets = _connected(len(texts), *_close_pairs(*_words(texts, name, jobs)))
     shared = np.bincount(sets)[sets] > 1
     return NearCopies(hashes[shared], hashes[sets[shared]])
 
 
-def _words(texts: Batch, name: Name) -> tuple[Bags, int]:
+def _words(texts: Batch, name: Name, jobs: int) -> tuple[Bags, int]:
     """Each text's distinct words, in rising order, with their inverse document frequencies.
 
     They are from one in so many words of the vocabulary, which is given too.
     """
-    vocabulary = Vocabulary()
-    tokens = tokenise(Text(digits=True), texts, name, vocabulary, add=True)
-    step = max(1, int(np.median(tokens.sizes())) // (2 * _ENOUGH_WORDS))  # Half are repeats.
+
+    def read(share: Batch) -> tuple[Vocabulary, Bags]:
+        own = Vocabulary()
+        return own, tokenise(Text(digits=True), share, name, own, add=True)
+
+    shares = map_in_threads(read, list(texts.split(-(-len(texts) // jobs))), jobs)
+    sizes = np.concatenate([tokens.sizes() for _, tokens in shares])
+    step = max(1, int(np.median(sizes)) // (2 * _ENOUGH_WORDS))  # Half are repeats.
+    vocabulary = shares[0][0]
+    places = [indices_of(own, vocabulary, add=True) for own, _ in shares]
     kept = mix(np.arange(len(vocabulary), dtype=np.uint64)) % np.uint64(step) == 0
-    words = weighed(tokens.where(kept[tokens.ids]), len(vocabulary), "raw")
-    ids = np.sort(words.owners().astype(np.int64) << 32 | words.ids).astype(np.int32)
-    return Bags(words.starts, ids, np.log(len(texts) / np.bincount(ids)[ids])), step
+
+    def sampled(i: int) -> tuple[Array, Array]:
+        tokens = shares[i][1]
+        words = weighed(tokens.where(kept[places[i]][tokens.ids]), len(places[i]), "raw")
+        entries = words.owners().astype(np.int64) << 32 | places[i][words.ids]
+        return words.sizes(), np.sort(entries).astype(np.int32)
+
+    found = map_in_threads(sampled, range(len(shares)), jobs)
+    sizes, ids = map(np.concatenate, zip(*found, strict=True))
+    starts = np.append(0, np.cumsum(sizes))
+    return Bags(starts, ids, np.log(len(texts) / np.bincount(ids)[ids])), step
 
 
 def _close_pairs(words: Bags, step: int) -> tuple[Array, Array]:

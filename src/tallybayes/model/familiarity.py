@@ -13,6 +13,7 @@ from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Key
 from tallybayes.kinds.count_arrays import checked
 from tallybayes.model.scorer import Scorer
+from tallybayes.threads import map_in_threads
 
 _ROWS_AT_ONCE = 500  # Each of their words is weighed in every class that has it.
 
@@ -32,10 +33,10 @@ class Familiarity:
 
     @classmethod
     def measured(
-        cls, scorer: Scorer, columns: Sequence[Name], rows: Batch, classes: Ids
+        cls, scorer: Scorer, columns: Sequence[Name], rows: Batch, classes: Ids, jobs: int
     ) -> "Familiarity | None":
         """Leave out each of some learnt rows in turn. Give None if no column has a measure."""
-        typicality = _typicality(scorer, columns, rows, classes)
+        typicality = _typicality(scorer, columns, rows, classes, jobs)
         kept = np.flatnonzero(~np.isnan(typicality).all(axis=0)).tolist()
         return cls(tuple(columns[i] for i in kept), typicality[:, kept]) if kept else None
 
@@ -75,16 +76,18 @@ class Familiarity:
 
 
 def _typicality(
-    scorer: Scorer, columns: Sequence[Name], batch: Batch, classes: Ids | None
+    scorer: Scorer, columns: Sequence[Name], batch: Batch, classes: Ids | None, jobs: int = 1
 ) -> Floats:
     found = np.empty((len(batch), len(columns)))
-    for i, name in enumerate(columns):
-        terms = scorer.terms(Key.of(name))
-        for start in range(0, len(batch), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            found[rows, i] = terms.typicality(
-                batch.take(rows), None if classes is None else classes[rows]
-            )
+    terms = [scorer.terms(Key.of(name)) for name in columns]
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        some, own = batch.take(rows), None if classes is None else classes[rows]
+        for i, term in enumerate(terms):
+            found[rows, i] = term.typicality(some, own)
+
+    map_in_threads(fill, range(0, len(batch), _ROWS_AT_ONCE), jobs)
     return found
 
 

@@ -186,11 +186,15 @@ class Tally:
         result.unweighted = self.unweighted and self.unweighted.decayed(factor)
         return result
 
+    def has_rows_of(self, other: "Tally") -> bool:
+        """Whether the two have the same classes, with the same weight of rows in each."""
+        same_weights = np.array_equal(self.class_counts, other.class_counts)
+        return self.classes == other.classes and same_weights
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Tally)
-            and self.classes == other.classes
-            and np.array_equal(self.class_counts, other.class_counts)
+            and self.has_rows_of(other)
             and self.parts.keys() == other.parts.keys()
             and all(part.content() == other.parts[n].content() for n, part in self.parts.items())
         )

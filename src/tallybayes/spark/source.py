@@ -19,6 +19,7 @@ from tallybayes.kinds.defaults import OPENING_LENGTH
 from tallybayes.kinds.identifiers import number_the_rows
 from tallybayes.model import Model, Plan
 from tallybayes.model.merge import merge
+from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
 from tallybayes.spark.frame import Reader, Rows, blank_row, check_types
 from tallybayes.spark.tree import Batches, fold
@@ -63,12 +64,12 @@ class SparkSource(Source):
     def sample(self, plan: Plan, size: int, seed: int) -> Sample:
         return _sample(self._rows, plan, size, seed)
 
-    def count(self, plan: Plan, notes: Notes) -> Model:
+    def count(self, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
         frame, read = self._rows.reading(plan.settings)
-        counted = fold(frame, functools.partial(_count_partition, read, plan), _merge_models)
-        if counted is None:
+        total = fold(frame, functools.partial(_count_partition, read, plan), _merge_models)
+        if total is None:
             return Model(plan)
-        return Model(plan.with_clocks(counted.layout.clocks), counted.tally)
+        return Model(plan.with_clocks(total.layout.clocks), total.tally)
 
 
 def _sample(rows: Rows, plan: Plan, size: int, seed: int) -> Sample:

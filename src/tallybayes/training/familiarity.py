@@ -37,5 +37,6 @@ def with_familiarity(model: Model, grouped: GroupedSample) -> Plan:
     # The sample favours rare classes, and new rows will not.
     quotas = np.ceil(_MOST_ROWS * sizes / sizes.sum()).astype(int)
     chosen = np.concatenate([np.flatnonzero(classes == c)[:n] for c, n in enumerate(quotas)])
-    familiarity = Familiarity.measured(scorer, columns, rows.take(chosen), classes[chosen])
+    rows, classes = rows.take(chosen), classes[chosen]
+    familiarity = Familiarity.measured(scorer, columns, rows, classes, grouped.sample.jobs)
     return dataclasses.replace(model.plan, familiarity=familiarity)

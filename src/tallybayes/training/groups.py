@@ -76,7 +76,7 @@ def _search(sample: Sample, every: Batch) -> Groups | None:
     if len(every) < LEAST_GROUPS or not every.columns:
         return None
     texts = [name for name, column in every.columns.items() if _holds_prose(column)]
-    near_copies = {name: find_near_copies(every, name) for name in texts}
+    near_copies = {name: find_near_copies(every, name, sample.jobs) for name in texts}
     rows = every.take(slice(min(_MOST_ROWS, max(_MOST_CELLS // len(every.columns), _FEWEST_ROWS))))
     labels, classes = labels_of(rows)
     weights = rows.row_weights()

@@ -2,6 +2,7 @@
 
 from tallybayes.encoder.cache import ENCODED
 from tallybayes.model import Model, Plan
+from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
 from tallybayes.training.advice import advise
 from tallybayes.training.familiarity import with_familiarity
@@ -21,8 +22,8 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
         plan = infer(asked, source.head(asked), notes, tentative=True)
         grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
         plan = parameters.with_encoder(settle(plan, rows_to_tune_on(grouped), notes))
-        plan = tune(plan, grouped, parameters, notes)
-        model = count(source, plan, notes)
+        plan, counted = tune(plan, grouped, parameters, notes)
+        model = count(source, plan, notes, counted)
         finish_tuning(model, grouped, parameters, notes)
         model.plan = with_familiarity(model, grouped)
     else:
@@ -32,9 +33,9 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
     return model
 
 
-def count(source: Source, plan: Plan, notes: Notes) -> Model:
+def count(source: Source, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
     """Count a source's rows into a new model, and refuse it if the settings do not suit them."""
-    model = source.count(plan, notes)
+    model = source.count(plan, notes, counted)
     if not model.classes:
         raise no_rows()
     model.settings.check_kinds()

@@ -131,6 +131,15 @@ class Sample:
         pooled.whole = True
         return pooled
 
+    def less(self, pooled: "Sample") -> Batch:
+        """The rows whose weight is different in a `pooled` sample of them, each with the excess."""
+        ours, theirs = self._pieces[0], pooled._pieces[0]
+        order = np.argsort(ours.hashes)
+        rows = order[np.searchsorted(ours.hashes, theirs.hashes, sorter=order)]
+        excess = ours.batch.row_weights().copy()
+        excess[rows] -= theirs.batch.row_weights()
+        return dataclasses.replace(ours.batch, weights=excess).take(np.flatnonzero(excess))
+
     def _offer(self, piece: _Piece, classes: list[_Class]) -> None:
         """Offer rows whose class numbers are indices into `classes`."""
         limits = np.array([each.limit for each in classes], np.uint64)

@@ -4,14 +4,20 @@ Every setting is chosen for a row unlike any that was learnt: one of a new group
 The terms for familiar dates and groups are fitted afterwards, and are zero for such a row.
 """
 
+import copy
 import dataclasses
 import math
+from collections.abc import Mapping
+
+import numpy as np
 
 from tallybayes import progress
 from tallybayes.data.batches import Batch
+from tallybayes.data.frames import Name
 from tallybayes.display import counted, quoted
 from tallybayes.kinds.base import Key
 from tallybayes.kinds.few_bins import FewBins
+from tallybayes.kinds.leave_one_out import LeaveOneOut
 from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import definition_of
 from tallybayes.model import Model, Plan
@@ -43,11 +49,17 @@ def _labels_vary(grouped: GroupedSample) -> bool:
     return grouped.joins_rows and grouped.n_observations >= 2 * grouped.n_groups > 2
 
 
-def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes: Notes) -> Plan:
-    """Choose what to count and how to score it, on the sample's own counts."""
+def tune(
+    plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes: Notes
+) -> tuple[Plan, Tally | None]:
+    """Choose what to count and how to score it, on the sample's own counts.
+
+    If the sample is all the rows, also give the counts of any texts, which are slow to make again.
+    """
     settings = plan.settings
     settings.check_kinds()
-    sample = rows_to_tune_on(grouped).select(settings.scored)
+    tuned_on = rows_to_tune_on(grouped)
+    sample = tuned_on.select(settings.scored)
     rows, tally, free = sample.batch, Tally(), parameters.free_kinds(settings)
     choosers = {
         name: choose
@@ -55,14 +67,14 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
         if name in free and (choose := definition_of(settings.kinds[name]).choose_counting)
     }
     if rows is None:
-        return _recorded(plan, grouped, tally, parameters, [], 0, notes)
+        return _recorded(plan, grouped, tally, parameters, [], 0, notes), None
     few_bins = FewBins(settings.kinds, rows, parameters.bins)
     settings = settings.deciding(few_bins.kinds)
     waiting = set(map(Key.of, choosers))
     tally.count(rows, {key: part for key, part in settings.parts.items() if key not in waiting})
     settings = settings.without_extrapolating([*tally.dates, *grouped.group_numbers])
     held, caveats = hold_out(sample, tally, settings)
-    n_held = 0
+    n_held, chosen = 0, {}
     if held is None:
         settings = modest_settings(settings, sample, tally, free, parameters.free)
     else:
@@ -82,7 +94,30 @@ def tune(plan: Plan, grouped: GroupedSample, parameters: TunedParameters, notes:
     if not parameters.bins and (columns := recurring_columns(grouped, settings)):
         settings = dataclasses.replace(settings, recurring=Recurring(columns))
     plan = dataclasses.replace(plan, settings=settings)
-    return _recorded(plan, grouped, tally, parameters, caveats, n_held, notes)
+    plan = _recorded(plan, grouped, tally, parameters, caveats, n_held, notes)
+    return plan, _counts_of_all(chosen, tally, tuned_on, grouped.sample)
+
+
+def _counts_of_all(
+    chosen: Mapping[Name, LeaveOneOut], tally: Tally, tuned_on: Sample, sample: Sample
+) -> Tally | None:
+    """Turn counts of one row of each group into counts of every row."""
+    parts = {Key.of(name): own for name, each in chosen.items() if (own := each.own_counts())}
+    if not (parts and sample.complete and all(_pools_equal_texts(sample, k.column) for k in parts)):
+        return None
+    counted = copy.copy(tally)
+    counted.parts, counted.class_counts = parts, tally.class_counts.copy()
+    if len(excess := sample.less(tuned_on)):
+        counted.count(excess, {})
+    return counted
+
+
+def _pools_equal_texts(sample: Sample, name: Name) -> bool:
+    """A sample takes 9:00 and 09:00 for one value, though their tokens differ."""
+    assert sample.batch is not None
+    repeated = sample.batch.columns[name].take(np.flatnonzero(sample.times > 1))
+    is_text = repeated.type in ("string", "category", "empty")
+    return is_text and np.array_equal(repeated.hashes(), repeated.key_hashes())
 
 
 def finish_tuning(

@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.clocks import ZoneWatch
@@ -11,6 +11,7 @@ from tallybayes.data.columns import Column
 from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.replay import rereadable
+from tallybayes.kinds.base import Key
 from tallybayes.model import Model, Plan
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
@@ -44,11 +45,12 @@ class Source(ABC):
         """Draw from all the rows, with the columns that the plan learns from."""
 
     @abstractmethod
-    def count(self, plan: Plan, notes: Notes) -> Model:
+    def count(self, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
         """Count all the rows into a new model.
 
         Its plan is the one given, but for the kind of any undecided column that had a value,
-        and the zone of any dates.
+        and the zone of any dates. The source may take some terms from `counted`, which has
+        counted all its rows in an earlier pass.
         """
 
 
@@ -82,27 +84,38 @@ class LocalSource(Source):
             sample.add(batch)
         return sample
 
-    def count(self, plan: Plan, notes: Notes) -> Model:
+    def count(self, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
         batches, tallies = self._next_pass(plan), [Tally() for _ in range(self.jobs)]
-        zones = ZoneWatch()
+        zones, known = ZoneWatch(), counted.parts if counted else {}
         # A stream is read once, so counting pauses where a blank column has its first value.
         while (batch := batches.peek()) is not None:
             late = with_values(batch, plan.settings.undecided)
             plan = infer(
                 plan, {name: _head_from_first_value(batches, name) for name in late}, notes
             )
-            _count(batches.until_value_in(plan.settings.undecided), plan, tallies, zones)
+            _count(batches.until_value_in(plan.settings.undecided), plan, known, tallies, zones)
         total, *others = tallies
         total.prepare(plan.settings.parts)
         for tally in others:
             if tally.classes:
                 total.add(tally, plan.settings.parts)
+        # Rows with weights are counted without them too, and a file may have grown meanwhile.
+        if counted and (total.unweighted or not total.has_rows_of(counted)):
+            return self.count(plan, notes)
+        total.parts |= known
         return Model(plan.with_clocks(zones.clocks(plan.layout.clocks)), total)
 
 
-def _count(batches: Iterable[Batch], plan: Plan, tallies: list[Tally], zones: ZoneWatch) -> None:
-    """Count batches into the tallies, of which each thread has its own."""
-    parts, quantities = plan.settings.parts, plan.settings.reading("quantity")
+def _count(
+    batches: Iterable[Batch],
+    plan: Plan,
+    known: Collection[Key],
+    tallies: list[Tally],
+    zones: ZoneWatch,
+) -> None:
+    """Count all but the `known` terms into the tallies, of which each thread has its own."""
+    parts = {key: part for key, part in plan.settings.parts.items() if key not in known}
+    quantities = plan.settings.reading("quantity")
 
     def count(thread: int, batch: Batch) -> dict[Name, Column]:
         tally = tallies[thread]

@@ -3,6 +3,7 @@
 #include "kernel.h"
 
 enum { STARTS, IDS, AMOUNTS };
+enum { AHEAD = 8 };
 
 static bool allocate_bags(Block *out, size_t n_bags, size_t n_items)
 {
@@ -19,7 +20,7 @@ static Status finish_bags(Block *out, int64_t n_items)
     return OK;
 }
 
-/* Add a bag into `sums`, listing each word as it first turns positive. Returns the list's size.
+/* Add a bag into `sums`, listing each word as it leaves zero. Returns the list's size.
  * The list needs one spare item. */
 INLINE int64_t accumulate(Bags bags, Py_ssize_t bag, double weight, double *sums, int32_t *list,
                           int64_t n)
@@ -27,8 +28,6 @@ INLINE int64_t accumulate(Bags bags, Py_ssize_t bag, double weight, double *sums
     for (int64_t i = bags.starts[bag]; i < bags.starts[bag + 1]; i++) {
         int32_t id = bags.ids[i];
         double amount = bags.amounts ? weight * bags.amounts[i] : weight;
-        if (!(amount > 0))
-            continue;
         list[n] = id;
         n += sums[id] == 0;
         sums[id] += amount;
@@ -157,9 +156,12 @@ static Status count_by_class(Bags bags, const int32_t *classes, const double *we
     for (Py_ssize_t c = 0; c < n_classes; c++) {
         for (Py_ssize_t bag = first[c]; bag; bag = next[bag - 1])
             n = accumulate(bags, bag - 1, weights ? weights[bag - 1] : 1.0, sums, words, n);
-        for (int64_t i = bounds[c]; i < n; i++) {
-            counts[i] = sums[words[i]];
-            sums[words[i]] = 0;
+        int64_t listed = n;
+        for (int64_t i = n = bounds[c]; i < listed; i++) { /* Sums of zero are left out. */
+            int32_t word = words[n] = words[i];
+            counts[n] = sums[word];
+            n += sums[word] != 0;
+            sums[word] = 0;
         }
         bounds[c + 1] = n;
     }
@@ -294,33 +296,47 @@ PyObject *add_sparse(PyObject *module, PyObject *args)
     return finish_call(&buffers, OK, blocks_to_tuple(status, out, 3));
 }
 
-/* A binary search in one row, whose classes rise. */
-INLINE int64_t entry_of(Bags table, int32_t word, int32_t c)
+/* A binary search in each row, whose classes rise. Only the rows that are read are checked, so a
+ * few words cost the same in any table. */
+static bool search_rows(Array starts, Array held, Array words, const int32_t *classes, int64_t *out)
 {
-    int64_t low = table.starts[word], n = table.starts[word + 1] - low;
-    for (; n > 1; n -= n / 2)
-        low += table.ids[low + n / 2] <= c ? n / 2 : 0;
-    return n && table.ids[low] == c ? low : -1;
+    const int64_t *bounds = starts.data;
+    const int32_t *ids = held.data, *wanted = words.data;
+    /* A loop with no search in it lets the cache misses overlap. */
+    for (Py_ssize_t i = 0; i < words.rows; i++)
+        out[i] = wanted[i] < 0 ? 0 : bounds[wanted[i]];
+    for (Py_ssize_t i = 0; i < words.rows; i++) {
+        if (i + AHEAD < words.rows)
+            PREFETCH((const void *)((uintptr_t)ids + (uintptr_t)out[i + AHEAD] * sizeof *ids));
+        int64_t low = out[i], high = wanted[i] < 0 ? 0 : bounds[wanted[i] + 1];
+        if (low < 0 || high < low || high > held.rows)
+            return false;
+        int64_t n = high - low;
+        for (; n > 1; n -= n / 2)
+            low += (ids[low + n / 2] <= classes[i]) * (n / 2);
+        out[i] = n ? (ids[low] == classes[i]) * (low + 1) - 1 : -1;
+    }
+    return true;
 }
 
 PyObject *find_entries(PyObject *module, PyObject *args)
 {
-    PyObject *o[4];
-    if (!PyArg_ParseTuple(args, "OOOO", &o[0], &o[1], &o[2], &o[3]))
+    PyObject *o[6];
+    if (!PyArg_ParseTuple(args, "(OOO)OOO", &o[0], &o[1], &o[2], &o[3], &o[4], &o[5]))
         return NULL;
     Buffers buffers = {0};
-    Bags table = borrow_bags(&buffers, o[0], INT32_MAX);
-    Array words = borrow(&buffers, o[1], 'i', 0);
-    Array classes = borrow(&buffers, o[2], 'i', 0);
-    Array out = borrow(&buffers, o[3], 'q', WRITABLE);
+    bool in_range = true;
+    Array starts = borrow(&buffers, o[0], 'q', 0);
+    Array held = borrow(&buffers, o[1], 'i', 0);
+    Array words = borrow(&buffers, o[3], 'i', 0);
+    Array classes = borrow(&buffers, o[4], 'i', 0);
+    Array out = borrow(&buffers, o[5], 'q', WRITABLE);
     if (require(&buffers, classes.rows == words.rows && out.rows == words.rows &&
-                              all_in_range(words.data, words.rows, UNSEEN, table.n))) {
+                              all_in_range(words.data, words.rows, UNSEEN, starts.rows - 1))) {
         Py_BEGIN_ALLOW_THREADS
-        for (Py_ssize_t i = 0; i < words.rows; i++) {
-            int32_t word = ((int32_t *)words.data)[i], c = ((int32_t *)classes.data)[i];
-            ((int64_t *)out.data)[i] = word < 0 ? -1 : entry_of(table, word, c);
-        }
+        in_range = search_rows(starts, held, words, classes.data, out.data);
         Py_END_ALLOW_THREADS
     }
+    require(&buffers, in_range);
     return finish_call(&buffers, OK, NULL);
 }

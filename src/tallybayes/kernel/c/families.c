@@ -57,14 +57,31 @@ INLINE void write_folded(Splitter *s, Writer *w, uint32_t folded)
     w->previous_start = start;
 }
 
-static void write_ascii(Splitter *s, Writer *writer, const uint8_t *at, size_t size)
+/* As write_folded, but with no branch, since the ends of words cannot be predicted. Each byte is
+ * written, and kept only if it is wanted. ASCII has only letters, symbols and separators. */
+static void write_ascii(Splitter *s, Writer *w, const uint8_t *at, size_t size)
 {
-    if (!make_room(s, writer, size))
+    if (!size || !make_room(s, w, size))
         return;
-    Writer w = *writer; /* A copy stays in registers. */
-    for (const uint8_t *end = at + size; at < end; at++)
-        write_folded(s, &w, (uint8_t)(*at - 'A') < 26 ? *at | 0x20u : *at);
-    *writer = w;
+    uint8_t *text = w->text;
+    uint32_t *edge = w->edge, n = w->size, symbols = w->symbols;
+    uint32_t was_letter = w->previous_role == LETTER, was_word = w->previous_role != SEPARATOR;
+    for (const uint8_t *end = at + size; at < end; at++) {
+        uint32_t c = *at | (uint32_t)((uint8_t)(*at - 'A') < 26) << 5;
+        uint32_t role = traits_of(s, &family_alphabet, c) & ROLE;
+        uint32_t is_letter = role == LETTER, is_word = is_letter | (symbols & (role == SYMBOL));
+        text[n] = (uint8_t)(' ' + is_word * (c - ' '));
+        edge[0] = n;
+        edge += 2 * (is_word & ~(is_letter & was_letter));
+        n += is_word | was_word;
+        edge[1 - 2 * (int)is_word] = n;
+        was_letter = is_letter;
+        was_word = is_word;
+    }
+    w->edge = edge;
+    w->size = n;
+    w->previous_role = was_letter ? LETTER : was_word ? SYMBOL : SEPARATOR;
+    w->streak = 1;
 }
 
 static bool folds_in_context(Splitter *s, Span run)

@@ -382,6 +382,24 @@ static PyObject *vocabulary_key(Vocabulary *self, PyObject *number)
     return PyBytes_FromStringAndSize((const char *)key.data, (Py_ssize_t)key.size);
 }
 
+static PyObject *vocabulary_initials(Vocabulary *self, PyObject *object)
+{
+    Buffers buffers = {0};
+    PyObject *result = NULL;
+    Array ids = borrow(&buffers, object, 'i', 0);
+    if (require(&buffers, all_in_range(ids.data, ids.rows, 0, self->n)) &&
+        vocabulary_enter(self, false)) {
+        result = PyBytes_FromStringAndSize(NULL, ids.rows);
+        char *out = result ? PyBytes_AsString(result) : NULL;
+        for (Py_ssize_t i = 0; out && i < ids.rows; i++) {
+            Span key = key_at(self, ((int32_t *)ids.data)[i]);
+            out[i] = key.size ? (char)key.data[0] : 0;
+        }
+        vocabulary_leave(self);
+    }
+    return finish_call(&buffers, OK, result);
+}
+
 static PyObject *vocabulary_packed(Vocabulary *self, PyObject *unused)
 {
     if (!vocabulary_enter(self, false))
@@ -422,6 +440,7 @@ static PyObject *vocabulary_new(PyTypeObject *type, PyObject *args, PyObject *ke
 static PyMethodDef methods[] = {
     {"ids", (PyCFunction)vocabulary_ids, METH_VARARGS, NULL},
     {"key", (PyCFunction)vocabulary_key, METH_O, NULL},
+    {"initials", (PyCFunction)vocabulary_initials, METH_O, NULL},
     {"packed", (PyCFunction)vocabulary_packed, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -18,6 +18,7 @@ from tallybayes.kinds.text.held_out_terms import LeaveOneOutTokens
 from tallybayes.kinds.text.options import BIGRAMS, EQUAL_WEIGHTS, OPENINGS, Text
 from tallybayes.kinds.text.token_counts import TextCounts
 from tallybayes.kinds.text.tokens import tokenise
+from tallybayes.threads import map_in_threads
 
 # With token weights, 0.03 and 0.1 differ by 0.1 points of accuracy, so alpha is not searched.
 ALPHA = 0.05
@@ -46,7 +47,7 @@ class TextLeaveOneOut(LeaveOneOut):
     def __init__(self, counts: TextCounts, kind: Text, held: HeldOut) -> None:
         super().__init__(kind, held)
         self._counts = counts
-        self._text = LeaveOneOutTokens(counts, kind)
+        self._text = LeaveOneOutTokens(counts, kind, held.jobs)
         self._weights = None if kind.token_weights is None else np.array(kind.token_weights)
         self._first_logs: Array = np.zeros((0, held.n_classes))  # For the rows that fitted them.
 
@@ -63,6 +64,12 @@ class TextLeaveOneOut(LeaveOneOut):
         if len(self._first_logs) and len(self.held.batch.columns) == 1:
             return max(len(self._first_logs), _LEAST_ROWS)
         return self._rows_with(_MOST_SCORED_TOKENS)
+
+    def own_counts(self) -> TextCounts | None:
+        if self.kind.families != self._counts.kind.families:
+            return None
+        self._counts.kind = self.kind
+        return self._counts
 
     def _rows_with(self, n_tokens: int) -> int:
         probed = self.held.first(_PROBED_ROWS).batch
@@ -171,12 +178,24 @@ def choose_counting(
             unit=held.unit,
             token_weights=equal,
         )
-        counts = TextCounts(name, kind, held.n_classes)
-        counts.count(sample, classes)
-        column = TextLeaveOneOut(counts, kind, held)
+        column = TextLeaveOneOut(_counted(name, kind, sample, classes, held), kind, held)
         tried.append((column.choose_families(fit_terms), column))
     _, best = min(tried, key=lambda each: each[0])
     return best
+
+
+def _counted(name: Name, kind: Text, sample: Batch, classes: Ids, held: HeldOut) -> TextCounts:
+    def count(rows: slice) -> TextCounts:
+        counts = TextCounts(name, kind, held.n_classes)
+        counts.count(sample.take(rows), classes[rows])
+        return counts
+
+    size = -(-len(sample) // held.jobs)
+    shares = [slice(start, start + size) for start in range(0, len(sample), size)]
+    total, *others = map_in_threads(count, shares, held.jobs)
+    for counts in others:
+        total.add(counts)
+    return total
 
 
 def _candidates(name: Name, rows: Batch) -> list[Text]:

@@ -5,8 +5,6 @@ right. The token's weight is read without the row too: with it left in the entro
 short texts rose from 0.35 to 0.39.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from tallybayes.data.bags import Bags
@@ -27,18 +25,16 @@ _SCORES_AT_ONCE = 2**18  # Rows × families × classes.
 class LeaveOneOutTokens:
     """The multinomial terms of a column that has learnt every row that it is asked about."""
 
-    def __init__(self, counts: TextCounts, kind: Text) -> None:
+    def __init__(self, counts: TextCounts, kind: Text, jobs: int) -> None:
         self.counts, self.alpha, self.unit = counts, kind.alpha, kind.unit
         table = counts.table
         self.totals = counts.totals()
         self.frequencies = table.sums()
         by_both = table._replace(amounts=np.log1p(table.values / self.alpha))
         self.terms = TokenTable(np.zeros((1, len(counts.observed))), by_both)
-
-    @cached_property
-    def class_sums(self) -> ClassSums:
-        table = self.counts.table
-        return ClassSums.of(table, self.counts.families_of(np.arange(table.n)), self.totals.counts)
+        if kind.token_weights is not None:
+            families = counts.families_of(np.arange(table.n, dtype=np.int32))
+            self.class_sums = ClassSums.of(table, families, self.totals.counts, jobs)
 
     def logs(self, held: HeldOut, token_weights: Floats | None) -> Floats:
         """The whole term, shaped (rows, classes), given a, b, c and e for each family."""

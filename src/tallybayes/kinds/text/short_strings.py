@@ -51,7 +51,7 @@ def tells_as_text(column: Column, classes: Ids, n_words: float, fit_terms: FitTe
     kind = _WORDS if n_words > SENTENCE_WORDS else _WORDS_AND_PARTS
     counts = TextCounts(0, kind, held.n_classes)
     counts.count(batch, held.classes)
-    logs = LeaveOneOutTokens(counts, kind).logs(held, np.array(kind.token_weights))
+    logs = LeaveOneOutTokens(counts, kind, held.jobs).logs(held, np.array(kind.token_weights))
     margins = Margins.of(logs, held.classes).dense()
     fit = fit_terms(held, [margins], np.zeros(1), np.ones(1), np.full(1, 0.5))
     prior_loss = -held.log_priors[held.classes].mean()

@@ -10,7 +10,7 @@ from tallybayes.data.batches import Batch, WidthError, wrong_width
 from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
-from tallybayes.kernel import loops
+from tallybayes.kernel import UNSEEN, loops
 from tallybayes.kinds.base import Counts, Overdrawn, State
 from tallybayes.kinds.count_arrays import checked, first_negative, moved, remainder
 from tallybayes.kinds.text.options import WORDS, Text
@@ -67,7 +67,7 @@ class SparseTable:
             self._held = added(self.whole(), rows, ids, n_tokens), {}
             return
         tokens = ids[rows.owners()]
-        entries = _find(table, tokens, rows.ids)
+        entries = table.find(np.where(tokens < table.n, tokens, UNSEEN), rows.ids)
         found = entries >= 0
         table.values[entries[found]] += rows.values[found]
         new = tokens[~found].tolist(), rows.ids[~found].tolist(), rows.values[~found].tolist()
@@ -79,16 +79,6 @@ class SparseTable:
 def added(a: Bags, b: Bags, ids: Ids, n_tokens: int) -> Bags:
     """The sum of two tables, where b's row i is that of the token ids[i]."""
     return Bags.wrap(loops.add_sparse(a, b, ids, n_tokens))
-
-
-def _find(table: Bags, tokens: Ids, classes: Ids) -> Array:
-    """As `Bags.find`, which would check the whole table, for a few tokens that may be beyond it."""
-    entries = np.full(len(tokens), -1)
-    old = np.flatnonzero(tokens < table.n)
-    rows = table.take(tokens[old])
-    within = rows.find(np.arange(len(old), dtype=np.int32), classes[old])
-    entries[old] = np.where(within >= 0, table.starts[tokens[old]] + within - rows.starts[:-1], -1)
-    return entries
 
 
 def _as_rows(waiting: NewEntries, ids: Array) -> Bags:
@@ -174,10 +164,10 @@ class TextCounts(Counts):
             return np.zeros(len(ids), np.int32)
         indices = np.zeros(256, np.int32)
         indices[list(self.kind.families.encode())] = np.arange(self.kind.n_families)
-        if 100 * len(ids) < self.n_tokens:
-            return indices[[self.vocabulary.key(i)[0] for i in ids.tolist()]]
-        offsets, keys = self.vocabulary.packed()
-        return indices[np.frombuffer(keys, np.uint8)[np.frombuffer(offsets, np.int64)[ids]]]
+        return indices.take(self._initials(ids))
+
+    def _initials(self, ids: Array) -> Array:
+        return np.frombuffer(self.vocabulary.initials(ids.astype(np.int32, copy=False)), np.uint8)
 
     def totals(self, min_count: float = 1) -> Totals:
         """The totals of all tokens or, if `min_count` is above 1, of those counted that often."""
@@ -397,12 +387,8 @@ class TextCounts(Counts):
         self._table = SparseTable(table)
 
     def _names_families(self) -> bool:
-        offsets, keys = self.vocabulary.packed()
-        starts = np.frombuffer(offsets, np.int64)
-        if self.width is not None or not np.diff(starts).all():
-            return False
-        names = np.frombuffer(keys, np.uint8)[starts[:-1]]
-        return bool(np.isin(names, list(self.kind.families.encode())).all())
+        names = self._initials(np.arange(len(self.vocabulary)))
+        return self.width is None and bool(np.isin(names, list(self.kind.families.encode())).all())
 
 
 def _adds_exactly(amounts: Floats) -> bool:

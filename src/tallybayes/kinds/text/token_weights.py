@@ -16,6 +16,7 @@ import numpy as np
 
 from tallybayes.data.bags import Bags
 from tallybayes.data.columns import Array, Floats
+from tallybayes.threads import map_in_threads
 
 _ROWS_AT_ONCE = 2**14  # Few enough that the arrays for them stay in the cache.
 _TINY = 1e-300  # Stands in for a zero that would be divided by, or have its logarithm taken.
@@ -35,15 +36,20 @@ class ClassSums(NamedTuple):
         return cls(counts, rates, rates * np.log(np.maximum(rates, _TINY)), rates * counts)
 
     @classmethod
-    def of(cls, table: Bags, families: Array, totals: Floats) -> "ClassSums":
+    def of(cls, table: Bags, families: Array, totals: Floats, jobs: int = 1) -> "ClassSums":
         """For a table's rows, given each one's family and the totals (families × classes)."""
         sums = np.empty((len(cls._fields), table.n))
-        for start in range(0, table.n, _ROWS_AT_ONCE):
+
+        def fill(start: int) -> None:
             rows = slice(start, start + _ROWS_AT_ONCE)
             part = table.run(rows)
             class_totals = totals[np.repeat(families[rows], part.sizes()), part.ids]
             entries = cls.of_one_class(part.values, class_totals)
-            sums[:, rows] = [part._replace(amounts=each).sums() for each in entries]
+            owners = part.owners()
+            for total, each in zip(sums, entries, strict=True):
+                total[rows] = np.bincount(owners, each, part.n)
+
+        map_in_threads(fill, range(0, table.n, _ROWS_AT_ONCE), jobs)
         return cls(*sums)
 
     def replaced(self, ids: Array, old: "ClassSums", new: "ClassSums") -> "ClassSums":
