@@ -1,5 +1,7 @@
 """`evaluate`, against scikit-learn's metrics and against chance."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -65,6 +67,20 @@ def test_the_auc_of_a_long_stream_is_rounded_only_slightly(monkeypatch):
     for rows in np.split(np.arange(len(p)), 20):
         scorecard.add(np.column_stack([1 - p, p])[rows], y[rows])
     assert scorecard.curve(1).auc() == pytest.approx(metrics.roc_auc_score(y, p), abs=1e-4)
+
+
+def test_a_long_stream_holds_few_rows_to_rank(monkeypatch):
+    monkeypatch.setattr("tallybayes.evaluation.metrics._EXACT_CELLS", 600_000)
+    rng, totals, held = np.random.default_rng(0), MetricTotals([0, 1]), []
+    tracemalloc.start()
+    for _ in range(12):
+        p = rng.random(50_000)
+        totals.add(np.column_stack([1 - p, p]), (p > 0.5).astype(int))
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    # A row has a weight of 8 bytes, and 9 more in each of three rankings.
+    assert held[5] < 300_000 * 40
+    assert max(held[6:]) < held[5] / 2
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])

@@ -55,7 +55,7 @@ def test_the_table_by_hand():
     scorecard = MetricTotals(["no", "yes"])
     p = np.array([0.91, 0.62, 0.62, 0.617, 0.13])
     scorecard.add(np.column_stack([1 - p, p]), np.array([1, 1, 0, 0, 0]))
-    table = threshold_table(scorecard.curve("yes")).to_arrow().to_pydict()
+    table = threshold_table(scorecard.curve(1)).to_arrow().to_pydict()
     assert table["threshold"] == [0.9, 0.62, 0.6, 0]
     assert table["flagged"] == [1 / 5, 3 / 5, 4 / 5, 1]
     assert table["precision"] == [1, 2 / 3, 2 / 4, 2 / 5]

@@ -212,7 +212,7 @@ def judge(
     )
 
     curves = [
-        test.curve(label, totals.curve_at(c), units[c + 1])
+        test.curve(label, totals.curve(c), units[c + 1])
         for label, c in zip(classes, indices_in(totals.classes, classes), strict=True)
     ]
     # Right answers are judged on the scale of the rows that the commonest class gets wrong.

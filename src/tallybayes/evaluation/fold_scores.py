@@ -80,7 +80,7 @@ class WithinFolds:
         for c in np.flatnonzero(totals.support).tolist():
             if c in known:
                 self.learnt.add(c)
-                curve = totals.curve_at(c)
+                curve = totals.curve(c)
                 if (area := curve.auc()) is not None:
                     areas.append(area)
                     self.auc.add(c, area, rows)

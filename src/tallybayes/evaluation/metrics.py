@@ -17,6 +17,7 @@ SCORES_EXPLAINED = (
 LEAST_PROBABILITY = 1e-15  # Without a floor, one impossible row makes the log-loss infinite.
 _BINS = 10
 _EXACT_CELLS = 2_000_000  # Rows × classes that are ranked exactly. More are ranked coarsely.
+_COARSE_ROWS = 100_000  # Once they are, waiting for more rows than this would only take memory.
 
 
 @dataclass(frozen=True)
@@ -170,18 +171,15 @@ class MetricTotals:
         self._confidence.add(confidence, correct, weights)
         for c, ranking in enumerate(self._rankings):
             ranking.add(probabilities[:, c], truth == c, weights)
-        self._unpooled += probabilities.size
-        if self._unpooled > _EXACT_CELLS:
+        self._unpooled += len(truth)
+        is_full = self._unpooled * len(self.classes) > _EXACT_CELLS
+        if is_full or (self._coarse and self._unpooled > _COARSE_ROWS):
             self._unpooled, self._coarse = 0, True
             for ranking in [*self._rankings, self._confidence]:
                 ranking.pool(coarse=True)
 
-    def curve(self, label: Label) -> Curve:
-        """The rows ranked by the probability of one class, whose own rows are positive."""
-        (c,) = indices_in(self.classes, [label]).tolist()
-        return self.curve_at(c)
-
-    def curve_at(self, c: int) -> Curve:
+    def curve(self, c: int) -> Curve:
+        """The rows ranked by the probability of the class at index c, whose rows are positive."""
         return self._rankings[c].pool(self._coarse)
 
     def confidence_curve(self) -> Curve:

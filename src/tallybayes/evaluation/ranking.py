@@ -96,28 +96,31 @@ class Ranking:
 
     def __init__(self, earlier: float = 0) -> None:
         """Start with the weight of `earlier` rows, which are negative and had no chance."""
-        self._pieces = [(np.zeros(1), np.zeros(1), np.full(1, float(earlier)), np.zeros(1))]
+        self._pooled = (np.zeros(1), np.zeros(1), np.full(1, float(earlier)), np.zeros(1))
+        self._added: list[tuple[Floats, Array, Floats]] = []
 
     def add(self, probabilities: Floats, positive: Array, weights: Floats) -> None:
-        probabilities = probabilities.copy()  # A view would keep its whole matrix alive.
-        negatives, positives = np.where(positive, 0, weights), np.where(positive, weights, 0)
-        self._pieces.append((probabilities, probabilities, negatives, positives))
+        # A view of the probabilities would keep their whole matrix alive.
+        self._added.append((probabilities.copy(), positive, weights))
 
     def pool(self, coarse: bool) -> Curve:
         """Add up the rows of equal probability or, to bound memory, of nearly equal."""
-        lows, highs, negatives, positives = map(np.concatenate, zip(*self._pieces, strict=True))
+        added = ((p, p, w * ~positive, w * positive) for p, positive, w in self._added)
+        lows, highs, negatives, positives = map(
+            np.concatenate, zip(self._pooled, *added, strict=True)
+        )
+        self._added = []
         order = np.flatnonzero(negatives + positives > 0)
         order = order[np.argsort(-lows[order], kind="stable")]
         keys = _rounded_log_odds(lows[order]) if coarse else lows[order]
         starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-        pooled = (
+        self._pooled = (
             np.minimum.reduceat(lows[order], starts),
             np.maximum.reduceat(highs[order], starts),
             np.add.reduceat(negatives[order], starts),
             np.add.reduceat(positives[order], starts),
         )
-        self._pieces = [pooled]
-        return Curve(*pooled)
+        return Curve(*self._pooled)
 
 
 def _rounded_log_odds(probabilities: Floats) -> Floats:

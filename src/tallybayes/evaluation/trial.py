@@ -182,9 +182,7 @@ class Trial:
 
     def _auc(self) -> float | None:
         # Where no fold holds both sides, as in leave-one-out, the pooled rows are all there is.
-        areas = [
-            self._within.auc.get(c, self.totals.curve_at(c).auc()) for c in self._within.learnt
-        ]
+        areas = [self._within.auc.get(c, self.totals.curve(c).auc()) for c in self._within.learnt]
         known = [area for area in areas if area is not None]
         return float(np.mean(known)) if known else None
 
@@ -208,7 +206,7 @@ class Trial:
                     f"No row is of the class {quoted(positive)}, so there are no thresholds."
                 )
             return replace(result, positive=positive)
-        curve, within = self.totals.curve_at(c), self._within
+        curve, within = self.totals.curve(c), self._within
         prevalence = within.prevalence.get(c, float(curve.precision[-1]))
         return replace(
             result,

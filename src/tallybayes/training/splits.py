@@ -295,7 +295,9 @@ class FamiliarSplit(FoldSplit):
         return self._split.for_training(folds, fold)
 
     def for_testing(self, batch: Batch, folds: Array, fold: int) -> Array:
-        familiar = np.isin(self._group_of(batch), self._groups[self._learnt(fold)])
+        groups = self._group_of(batch)
+        nearest = np.searchsorted(self._groups[:-1], groups)  # `isin` would sort them every time.
+        familiar = (self._groups[nearest] == groups) & self._learnt(fold)[nearest]
         return np.asarray((folds == fold) & familiar)
 
 
