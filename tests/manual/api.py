@@ -38,6 +38,7 @@ RESULTS = [
     "evaluation.drift.results:Drift",
     "evaluation.drift.results:ColumnDrift",
     "evaluation.drift.results:ClassShare",
+    "optimality.measurements:Advice",
     "optimality.measurements:Measurements",
     "optimality.exact:ExactAudit",
 ]
@@ -102,7 +103,10 @@ def methods_section():
 
 
 def results_section():
-    about = "`--json` uses the same names. `Evaluation` extends `Metrics`; `Audit`, `Measurements`."
+    about = (
+        "`--json` uses the same names. An `Evaluation` has those of `Metrics` too, and an `Audit` "
+        "has those of `Advice` and `Measurements`."
+    )
     lines = ["## Results", "", about, ""]
     for path in RESULTS:
         cls = pkgutil.resolve_name(f"tallybayes.{path}")

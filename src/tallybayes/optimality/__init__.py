@@ -4,7 +4,7 @@ Domingos and Pazzani (1996) showed that it can be so even when the columns are s
 since only the largest estimate has to be on the right class.
 
 `theory` has their Condition 2 and what follows from it. `exact` applies it to a distribution that
-is known in full, and `auditing` to a sample of rows, with `dependence` for how far the assumption
+is known in full, and `data_audit` to a sample of rows, with `dependence` for how far the assumption
 fails, `condition_2` for where that changes a decision, and `excess_error` for what it costs.
 """
 

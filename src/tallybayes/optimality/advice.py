@@ -18,7 +18,15 @@ from tallybayes.evaluation.ranking import curve_of
 from tallybayes.formulas import map_class
 from tallybayes.optimality.cross_validation import Predictions, Split
 from tallybayes.optimality.excess_error import Z, accuracy_gain
-from tallybayes.optimality.measurements import BASELINE, PLAIN, TUNED, Gain, Interval, Performance
+from tallybayes.optimality.measurements import (
+    BASELINE,
+    PLAIN,
+    TUNED,
+    Advice,
+    Gain,
+    Interval,
+    Performance,
+)
 from tallybayes.optimality.rows import FEWEST_TO_COMPARE
 
 # A gain is material if it is beyond chance and this large. Tuning is worth a smaller gain in
@@ -30,19 +38,6 @@ _MATERIAL_AUC = 0.02
 _LEAST_SHARE = 0.01
 # The plain model is enough only if the intervals rule out a gain of the larger of these shares:
 _RULED_OUT_OF_PLAIN, _RULED_OUT_OF_BASELINE = 0.1, 0.04
-
-
-@dataclass(frozen=True)
-class Advice:
-    """The fields of `Measurements` that have these names."""
-
-    recommendation: str
-    best_model: str
-    beats_baseline: bool
-    plain_agreement: float
-    n_compared: int
-    models: tuple[Performance, ...]
-    gains: tuple[Gain, ...]
 
 
 class RowScores:

@@ -22,8 +22,8 @@ from tallybayes.optimality import (
     cross_validation,
     dependence,
     excess_error,
-    pairs,
     sentences,
+    suggested_pairs,
 )
 from tallybayes.optimality.condition_2 import check_condition_2
 from tallybayes.optimality.cross_validation import Predictions, Split, predictor_of, training_sets
@@ -140,8 +140,8 @@ def audit_examples(
     with progress.step("Measuring dependence"):
         coarse = dependence.coarsened(rows, random)
         found = dependence.pairwise(*coarse)
-        ranked = [] if verdict == "optimal" else pairs.ranked(found, *coarse)
-        suggested, pairs_gain = pairs.suggest(ranked, rows, split.folds, models)
+        ranked = [] if verdict == "optimal" else suggested_pairs.ranked(found, *coarse)
+        suggested, pairs_gain = suggested_pairs.suggest(ranked, rows, split.folds, models)
     shares, worst = check_condition_2(rows, audited.classes)
     calibration = judge(totals)
     result = Audit(

@@ -29,7 +29,7 @@ _NEXT_TO_NO_LOSS = 0.001
 class Audit(Measurements, Result):
     """Which model to use on some data, and why. Print it for that in words.
 
-    It has every attribute of `Measurements`, and:
+    It has every attribute of `Advice` and of `Measurements`, and:
 
     Attributes
     ----------

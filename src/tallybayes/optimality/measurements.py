@@ -100,11 +100,9 @@ class Combination:
     excess_error: float
 
 
-@dataclass(frozen=True, repr=False)
-class Measurements:
-    """The figures of an `Audit`.
-
-    Errors, gains and accuracies are shares of rows: 0.01 is one point.
+@dataclass(frozen=True)
+class Advice:
+    """Which model to use, and the comparison that says so.
 
     Attributes
     ----------
@@ -124,8 +122,27 @@ class Measurements:
         the better of those two.
     n_compared : int
         The held-out rows behind those figures.
+    """
+
+    recommendation: str
+    best_model: str
+    beats_baseline: bool
+    plain_agreement: float
+    n_compared: int
+    models: tuple[Performance, ...]
+    gains: tuple[Gain, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Measurements(Advice):
+    """The figures of an `Audit`: its `Advice`, and what it found of one model.
+
+    Errors, gains and accuracies are shares of rows: 0.01 is one point.
+
+    Attributes
+    ----------
     audited : {"plain", "tuned"}
-        The sort of model that was passed, which the rest of these figures are about.
+        The sort of model that was passed, which these figures are about.
     verdict : {"optimal", "not optimal", "undecided"}
         Whether `excess_error_interval` lies below `tolerance`, above it, or across it.
     reason : {"too few rows", "too few repeated combinations", None}
@@ -190,10 +207,3 @@ class Measurements:
     confidence: float
     caveats: list[str]
     audited: str
-    recommendation: str
-    best_model: str
-    beats_baseline: bool
-    plain_agreement: float
-    n_compared: int
-    models: tuple[Performance, ...]
-    gains: tuple[Gain, ...]

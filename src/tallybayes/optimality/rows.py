@@ -45,8 +45,7 @@ class AuditRows:
 
     `labels` are indices into the model's classes. `n_offered` is more than the length if there
     were too many rows to keep. `n_related` were left out, as others of their `groups` were kept.
-    `tuned` has the
-    kinds that tuning would give, which may read a column that a plain model ignores.
+    `tuned` has the kinds that tuning would give, which may read a column that `model` ignores.
     """
 
     batch: Batch
@@ -124,12 +123,9 @@ class AuditRows:
     def columns(self) -> list[Name]:
         return self.model.settings.scored
 
-    def reads(self, name: Name) -> str:
-        return self.model.settings.kinds[name].reads
-
     @property
     def texts(self) -> list[Name]:
-        return [name for name in self.columns if self.reads(name) == "text"]
+        return self.model.settings.reading("text")
 
     @property
     def vectors(self) -> list[Name]:
@@ -141,7 +137,7 @@ class AuditRows:
         return {n: self._code(n) for n in self.model.settings.reading("category", "quantity")}
 
     def _code(self, name: Name) -> CodedColumn:
-        if self.reads(name) == "category":
+        if self.model.settings.kinds[name].reads == "category":
             ids = self.batch.columns[name].ids(words.Vocabulary(), add=True)
             ranks = np.argsort(np.argsort(-np.bincount(ids[ids >= 0]), kind="stable"))
             return CodedColumn(np.append(ranks + 1, 0).astype(np.int32)[ids], ordered=False)
@@ -165,12 +161,9 @@ class AuditRows:
         layout, columns = self.model.layout, self.batch.columns
         return Frame(layout.form, list(layout.names), len(rows), lambda n: columns[n].take(rows))
 
-    def targets(self, rows: Array) -> Array:
-        targets: Array = class_array(self.model.classes)[self.labels[rows]]
-        return targets
-
     def source(self, rows: Array) -> Source:
-        return LocalSource(FrameExamples(self.frame(rows), self.targets(rows), None, Notes()))
+        labels = class_array(self.model.classes)[self.labels[rows]]
+        return LocalSource(FrameExamples(self.frame(rows), labels, None, Notes()))
 
 
 class _HeldExamples(DerivedExamples):

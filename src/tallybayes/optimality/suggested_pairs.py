@@ -1,4 +1,9 @@
-"""Finding pairs of columns that would win back some of the lost accuracy."""
+"""Pairs of columns that would win back the audited model's accuracy, if added by hand.
+
+They are tried as `pairs=` takes them: at a weight of 1, with every other setting as it is. Tuning
+(`training/pairs.py`) asks what is left for pairs once the columns' weights are fitted. Of three
+copies of a column it shares the weight out and needs no pair, where a plain model needs two.
+"""
 
 import itertools
 from collections import Counter
