@@ -120,7 +120,9 @@ class PredictionMixin(ClassifierMixin, ModelHolder):  # type: ignore[misc]
         least = decisions.least_familiarity(self._model, policy, min_familiarity)
         remarks, jobs = Remarks(Notes(warn)), thread_count(self.n_jobs)
         with self._named_in_errors():
-            probabilities, found = decisions.measured(self._model, X, least, remarks, jobs)
+            probabilities, found = decisions.probabilities_and_familiarity(
+                self._model, X, least, remarks, jobs
+            )
         remarks.report()
         chosen, decided = policy.choose(self._model.for_all_classes(probabilities, 0))
         if found is not None:

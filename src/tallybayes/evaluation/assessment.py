@@ -15,7 +15,7 @@ from tallybayes.data.labels import Label
 from tallybayes.display import listing
 from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Question, Trial, dependent
+from tallybayes.evaluation.totals import EvaluationOptions, EvaluationTotals, groups_of_related_rows
 from tallybayes.model import Model, as_model
 from tallybayes.model.holder import is_fitted
 from tallybayes.model.tally import Tally
@@ -28,46 +28,41 @@ from tallybayes.training.splits import find_groups_among
 def assess(
     model: Model,
     examples: Examples,
+    options: EvaluationOptions,
     notes: Notes,
     jobs: int = 1,
-    *,
-    positive: Label = None,
-    costs: Any = None,
-    threshold: Any = None,
-    by: Any = None,
     columns: list[Name] | None = None,
 ) -> Evaluation:
     """Score a fitted model on labelled rows, reading `columns` or else those that it needs."""
-    question = Question.parse(examples, positive, costs, threshold, by)
     columns = model.settings.needed if columns is None else columns
-    names = tuple(dict.fromkeys([*model.layout.names, *question.columns]))
-    plan = {key: kind for key, kind in model.settings.parts.items() if model.scorer.weight(key)}
-    trial, seen = Trial(model.scorer.tally.classes, question, notes), Tally()
+    names = tuple(dict.fromkeys([*model.layout.names, *options.columns]))
+    parts = {key: kind for key, kind in model.settings.parts.items() if model.scorer.weight(key)}
+    totals, seen = EvaluationTotals(model.scorer.tally.classes, options, notes), Tally()
 
     def counted(batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             yield batch
             if seen.class_counts.sum() < model.tally.class_counts.sum():
-                seen.count(batch, plan)
+                seen.count(batch, parts)
 
     batches = examples.batches(
-        replace(model.layout, names=names), [*columns, *question.columns], jobs
+        replace(model.layout, names=names), [*columns, *options.columns], jobs
     )
     # A stream is read once, so its groups are found from its start.
     head = list(itertools.islice(batches, 1))
     features = (replace(batch, columns={n: batch.columns[n] for n in columns}) for batch in head)
-    groups = dependent(find_groups_among(features))
-    trial.test(model, counted(itertools.chain(head, batches)), groups)
-    trial.remarks.report()
-    if unknown := trial.totals.classes[len(model.classes) :]:
+    groups = groups_of_related_rows(find_groups_among(features))
+    totals.test(model, counted(itertools.chain(head, batches)), groups)
+    totals.remarks.report()
+    if unknown := totals.overall.classes[len(model.classes) :]:
         notes.add(f"The model has no class {listing(unknown)}, so those rows count as wrong.")
-    learnt = _is_training_data(model, seen, trial.totals.rows)
+    learnt = _is_training_data(model, seen, totals.overall.rows)
     if learnt:
         notes.add(
             "These are the rows that the model learnt from, so the scores are optimistic. "
             "Test on other rows, or cross-validate."
         )
-    return trial.result(held_out=False if learnt else None)
+    return totals.result(held_out=False if learnt else None)
 
 
 def _is_training_data(model: Model, seen: Tally, rows: float) -> bool:
@@ -128,19 +123,14 @@ def evaluate(
     """
     parameters, notes = parameters_in(model, "evaluate"), Notes(warn)
     jobs = thread_count(model.n_jobs)
-    asked = {"positive": positive, "costs": costs, "threshold": threshold, "by": by}
     if is_fitted(model) and folds is None and groups is None and time is None:
         fitted = as_model(model)
         examples = fitted.examples(X, y, sample_weight, notes, any_label_type=True)
-        return assess(fitted, examples, notes, jobs, **asked)
+        options = EvaluationOptions.parse(examples, positive, costs, threshold, by)
+        return assess(fitted, examples, options, notes, jobs)
+    examples = examples_for(parameters, X, y, sample_weight, notes)
+    options = EvaluationOptions.parse(examples, positive, costs, threshold, by)
+    folds = FOLDS if folds is None else folds
     return cross_validate(
-        parameters,
-        examples_for(parameters, X, y, sample_weight, notes),
-        notes,
-        FOLDS if folds is None else folds,
-        random_state,
-        jobs,
-        groups=groups,
-        time=time,
-        **asked,
+        parameters, examples, options, notes, folds, random_state, jobs, groups, time
     )

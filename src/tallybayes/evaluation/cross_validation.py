@@ -15,7 +15,7 @@ from tallybayes.encoder.cache import ENCODED
 from tallybayes.errors import InputError
 from tallybayes.evaluation.date_finder import DateFinder
 from tallybayes.evaluation.result import Evaluation
-from tallybayes.evaluation.trial import Question, Trial, dependent
+from tallybayes.evaluation.totals import EvaluationOptions, EvaluationTotals, groups_of_related_rows
 from tallybayes.notes import Notes
 from tallybayes.training import LocalSource, Parameters, PlainParameters, train
 from tallybayes.training.parameters import no_rows
@@ -41,17 +41,13 @@ FOLDS = 5
 def cross_validate(
     parameters: Parameters,
     examples: Examples,
+    options: EvaluationOptions,
     notes: Notes,
-    folds: int = FOLDS,
-    random_state: Any = 0,
-    jobs: int = 1,
-    *,
-    groups: Any = None,
-    time: Any = None,
-    positive: Label = None,
-    costs: Any = None,
-    threshold: Any = None,
-    by: Any = None,
+    folds: int,
+    random_state: Any,
+    jobs: int,
+    groups: Any,
+    time: Any,
 ) -> Evaluation:
     """Score each fold with a model that was trained, kinds, tuning and all, on other rows."""
     check_number("The number of folds", folds, 2, whole=True)
@@ -64,9 +60,8 @@ def cross_validate(
             )
         if isinstance(parameters.kinds, Mapping):
             parameters = replace(parameters, kinds={**parameters.kinds, rows.group: "ignore"})
-    question = Question.parse(rows, positive, costs, threshold, by)
     times = None if time is None else RowValues.parse("time", time, rows)
-    run = _Run(rows, parameters, question, times.columns if times else [], jobs)
+    run = _Run(rows, parameters, options, times.columns if times else [], jobs)
 
     ungrouped: FoldSplit
     split: FoldSplit | None
@@ -130,11 +125,11 @@ class _Run:
         self,
         rows: Examples,
         parameters: Parameters,
-        question: Question,
+        options: EvaluationOptions,
         extra: list[Name],
         jobs: int,
     ) -> None:
-        self._rows, self._parameters, self._question, self._jobs = rows, parameters, question, jobs
+        self._rows, self._parameters, self._options, self._jobs = rows, parameters, options, jobs
         plan = PlainParameters(kinds=parameters.kinds).plan(LocalSource(rows))
         self._layout = plan.layout
         self._classes: list[Label] = []
@@ -144,7 +139,7 @@ class _Run:
 
         def first_pass() -> Iterator[Batch]:
             # A stream is recorded in this pass, so it must read every column that later ones will.
-            for batch in self.batches([*learnt, *extra, *question.columns]):
+            for batch in self.batches([*learnt, *extra, *options.columns]):
                 self._classes = union(self._classes, labels_of(batch)[0])
                 self.n_rows += len(batch)
                 dates.add(batch)
@@ -153,7 +148,8 @@ class _Run:
         grouped = find_groups_among(first_pass())
         if not self.n_rows:
             raise no_rows()
-        self.groups, self.groups_recur, self.date = dependent(grouped), grouped.recur, dates.best()
+        self.groups, self.groups_recur = groups_of_related_rows(grouped), grouped.recur
+        self.date = dates.best()
 
     def batches(self, columns: Iterable[Name]) -> Iterator[Batch]:
         return self._rows.batches(self._layout, list(dict.fromkeys(columns)), self._jobs)
@@ -165,7 +161,7 @@ class _Run:
         """Test on the rows whose group is among those learnt, in a split that ignores groups."""
         assert self.groups is not None
         batches = self.batches([*split.columns, *self.groups.columns])
-        return self._aside(FamiliarSplit(batches, split, self.groups), "Rows seen before")
+        return self._further(FamiliarSplit(batches, split, self.groups), "Rows seen before")
 
     def later(self, notes: Notes) -> Evaluation | None:
         """Test on the latest fifth. Learning from the rest, as folds do, leaves time to differ."""
@@ -174,24 +170,24 @@ class _Run:
         dates = RowValues("time", self.date, None)
         try:
             split = LatestSplit(self.batches(dates.columns), dates, FOLDS - 1, Notes())
-            return self._aside(split, "Later rows")
+            return self._further(split, "Later rows")
         except InputError as error:  # Nobody asked for this, so it must not stop the rest.
             notes.add(f"Later rows were not tested by {quoted(self.date)}. {error.problem}")
             return None
 
-    def _aside(self, split: FoldSplit, task: str) -> Evaluation | None:
+    def _further(self, split: FoldSplit, task: str) -> Evaluation | None:
         """A further evaluation, if any rows suit it. Its notes would repeat the first one's."""
-        trial = self._tested(split, Notes(), f"{task}, fold")
-        return trial.result(True, split.name) if trial.totals.rows else None
+        totals = self._tested(split, Notes(), f"{task}, fold")
+        return totals.result(True, split.name) if totals.overall.rows else None
 
-    def _tested(self, split: FoldSplit, notes: Notes, task: str) -> Trial:
-        trial, n_tests = Trial(self._classes, self._question, notes), len(split.tested)
+    def _tested(self, split: FoldSplit, notes: Notes, task: str) -> EvaluationTotals:
+        totals, n_tests = EvaluationTotals(self._classes, self._options, notes), len(split.tested)
         for done, fold in enumerate(split.tested):
             with progress.step(f"{task} {done + 1} of {n_tests}", done / n_tests):
                 rows = FoldRows(self._rows, split, fold)
                 model = train(LocalSource(rows, self._jobs), self._parameters, notes)
-                columns = [*model.settings.scored, *self._question.columns]
+                columns = [*model.settings.scored, *self._options.columns]
                 columns += self.groups.columns if self.groups else ()
                 held_out = rows.held_out(model.layout, columns, self._jobs)
-                trial.test(model, held_out, self.groups, split.shown_as(fold))
-        return trial
+                totals.test(model, held_out, self.groups, split.shown_as(fold))
+        return totals

@@ -48,26 +48,21 @@ class LabelEvidence:
         grouped = find_groups_among(_checked(model, batches()))
         # A row with a survey weight is one observation, and so is left out whole.
         self._whole = grouped.groups is not None
-        self._strangers = None
+        self._without_groups = None
         if grouped.joins_rows or (grouped.recur and _has_equal_rows(grouped, batches())):
-            strangers = _WithoutGroups(model, grouped, batches())
+            without = _WithoutGroups(model, grouped, batches())
+            lifts = (without.records(each)["log_lift"] for each in small_batches(model, batches()))
             # A model that only memorises its groups knows nothing of a new one, however sure it is.
-            if (
-                sum(
-                    strangers.records(each)["log_lift"].sum()
-                    for each in small_batches(model, batches())
-                )
-                > 0
-            ):
-                self._strangers = strangers
+            if sum(each.sum() for each in lifts) > 0:
+                self._without_groups = without
 
     def of(self, batch: Batch) -> Array:
         """A `RECORD` for each row, whose `row` is yet to be filled."""
         others = _others(self._model, batch, self._whole)
         records = _left_out(self._model, batch, self._whole, others)
-        if self._strangers:
+        if self._without_groups:
             # A row's group can contradict its label, or share a wrong one and so hide it.
-            apart = self._strangers.records(batch)
+            apart = self._without_groups.records(batch)
             records = np.where(apart["log_lift"] < records["log_lift"], apart, records)
         records["lone"] = others == 0
         return records
@@ -144,10 +139,8 @@ class _WithoutGroups:
             rest = self._rest[fold]
             if not rest.classes:
                 continue
-            known, joint = (
-                indices_in(classes, rest.classes),
-                np.empty((len(rows), len(rest.classes))),
-            )
+            known = indices_in(classes, rest.classes)
+            joint = np.empty((len(rows), len(known)))
             rest.scorer.joint(batch.take(rows), joint)
             scores[np.ix_(rows, known)] = joint
             priors, counts = np.zeros((2, len(classes)))

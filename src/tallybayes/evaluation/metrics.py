@@ -88,6 +88,14 @@ class Metrics:
     cost: float | None = None
 
 
+def commonest_mistakes(metrics: Metrics, most: int) -> list[tuple[int, int, float]]:
+    """The indices of each one's true class and decided class, and its rows."""
+    matrix = np.array(metrics.confusion_matrix)
+    np.fill_diagonal(matrix, 0)
+    cells = np.argsort(-matrix, axis=None, kind="stable")[:most].tolist()
+    return [(*divmod(cell, len(matrix)), matrix.flat[cell]) for cell in cells if matrix.flat[cell]]
+
+
 def _binned(confidence: Floats, correct: Array, weights: Floats) -> Floats:
     """Each bin's rows, summed confidence, and rows that were right."""
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
@@ -109,7 +117,7 @@ class MetricTotals:
 
     def __init__(self, classes: Sequence[Label] = (), ranked: bool = True) -> None:
         self.classes: list[Label] = []
-        self._confusion = np.zeros((0, 0))
+        self.confusion = np.zeros((0, 0))
         self.support = np.zeros(0)  # The rows of each class.
         self._loss = 0.0
         self._bins = np.zeros((3, _BINS))
@@ -126,7 +134,7 @@ class MetricTotals:
 
     @property
     def accuracy(self) -> float:
-        return min(float(self._confusion.trace()) / self.rows, 1.0)
+        return min(float(self.confusion.trace()) / self.rows, 1.0)
 
     @property
     def log_loss(self) -> float:
@@ -142,7 +150,7 @@ class MetricTotals:
             if self._ranked:
                 rows = self.rows
                 self._rankings += [Ranking(earlier=rows) for _ in new]
-            self._confusion = np.pad(self._confusion, (0, len(new)))
+            self.confusion = np.pad(self.confusion, (0, len(new)))
             self.support = np.pad(self.support, (0, len(new)))
         return indices_in(self.classes, labels)
 
@@ -160,7 +168,7 @@ class MetricTotals:
         weights = np.ones(len(truth)) if weights is None else weights
         rows, best = np.arange(len(truth)), map_class(probabilities)
         chosen = best if chosen is None else chosen
-        np.add.at(self._confusion, (truth, chosen), np.where(chosen < 0, 0, weights))
+        np.add.at(self.confusion, (truth, chosen), np.where(chosen < 0, 0, weights))
         np.add.at(self.support, truth, weights)
         given = np.maximum(probabilities[rows, truth], LEAST_PROBABILITY)
         self._loss -= float(weights @ np.log(given))
@@ -190,7 +198,7 @@ class MetricTotals:
         """Read the totals, but for the AUC. `classes` gives the same classes in another order."""
         classes = list(classes or self.classes)
         order = indices_in(self.classes, classes)
-        confusion = self._confusion[np.ix_(order, order)]
+        confusion = self.confusion[np.ix_(order, order)]
         rows, right = self.rows, confusion.diagonal()
         actual, predicted = self.support[order], confusion.sum(axis=0)
 

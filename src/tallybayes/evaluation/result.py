@@ -12,7 +12,7 @@ from tallybayes.data.labels import Label
 from tallybayes.display import amount, counted, distinct_labels, listing, quoted
 from tallybayes.evaluation.calibration import Calibration
 from tallybayes.evaluation.fold_scores import FoldScores
-from tallybayes.evaluation.metrics import SCORES_EXPLAINED, Metrics
+from tallybayes.evaluation.metrics import SCORES_EXPLAINED, Metrics, commonest_mistakes
 from tallybayes.evaluation.records import shown
 from tallybayes.evaluation.segments import Segments
 from tallybayes.evaluation.thresholds import Coverages, Thresholds
@@ -180,9 +180,8 @@ class Evaluation(Metrics, Result):
         if self.cost is not None:
             yield Section("Cost per row", [CellGrid(self._cost_cells())])
         many = len(self.classes) > _MOST_SHOWN
-        if self.f1:
-            title = "The classes of lowest F1" if many else "By class"
-            yield Section(title, [CellGrid(self._class_cells())])
+        title = "The classes of lowest F1" if many else "By class"
+        yield Section(title, [CellGrid(self._class_cells())])
         if many:
             yield Section("Commonest mistakes", [CellGrid(self._mistake_cells(), left=2)])
         else:
@@ -190,7 +189,7 @@ class Evaluation(Metrics, Result):
         if self.thresholds:
             title = f"Flagging the rows whose P({quoted(self.positive)}) reaches a threshold"
             yield Section(title, [CellGrid(self.thresholds.cells())])
-        if self.coverage and len(self.classes) > 2:
+        if len(self.classes) > 2:
             yield Section("Answering only from a probability up", [CellGrid(self.coverage.cells())])
 
     def _in_brief(self, heading: str) -> Section:
@@ -226,13 +225,9 @@ class Evaluation(Metrics, Result):
         return cells
 
     def _mistake_cells(self) -> Cells:
-        names, matrix = self._names, np.array(self.confusion_matrix)
-        np.fill_diagonal(matrix, 0)
-        cells = [["true", "predicted", "rows"]]
-        for cell in np.argsort(-matrix, axis=None, kind="stable")[:_MOST_SHOWN].tolist():
-            true, predicted = divmod(cell, len(names))
-            if matrix[true, predicted]:
-                cells.append([names[true], names[predicted], amount(matrix[true, predicted])])
+        names, cells = self._names, [["true", "predicted", "rows"]]
+        for true, predicted, rows in commonest_mistakes(self, _MOST_SHOWN):
+            cells.append([names[true], names[predicted], amount(rows)])
         return cells
 
     def _confusion_cells(self) -> Cells:

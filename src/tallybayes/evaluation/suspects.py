@@ -193,7 +193,7 @@ def rank(model: Model, examples: Examples, limit: int | None, shown: int = SHOWN
         if limit is not None and sum(map(len, pieces)) > 2 * limit:
             pieces = [_most_suspect(np.concatenate(pieces), limit)]
 
-        # A stream cannot be read again, so the rows to print are described as they pass.
+        # The rows to print are described as they pass, to spare another pass.
         worst = _most_suspect(np.append(worst, records), shown)
         for index in np.flatnonzero(np.isin(records["row"], worst["row"])).tolist():
             previews[int(records["row"][index])] = _preview(batch, index)

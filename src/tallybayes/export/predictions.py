@@ -19,7 +19,13 @@ from tallybayes.export.names import output_names
 from tallybayes.inspection.reasons import reasons
 from tallybayes.io.table_writers import label_array
 from tallybayes.model import Model
-from tallybayes.model.decisions import Policy, familiarity, index_of, least_familiarity, measured
+from tallybayes.model.decisions import (
+    Policy,
+    familiarity,
+    index_of,
+    least_familiarity,
+    probabilities_and_familiarity,
+)
 from tallybayes.model.remarks import Remarks
 from tallybayes.notes import Notes
 from tallybayes.validation import check_number
@@ -92,15 +98,17 @@ class PredictionColumns:
             top_names += [f"class_{i + 1}", f"probability_{i + 1}"]
         return output_names(kept, [], top_names + reason_names)
 
-    def _measured(self, X: Any, jobs: int) -> tuple[Floats, Floats | None]:
+    def _scored(self, X: Any, jobs: int) -> tuple[Floats, Floats | None]:
         if self._only_texts and not self.min_familiarity and isinstance(X, list) and len(X) == 1:
             # This takes half the time, and for texts it gives the same bits and notes.
             by_class = self._model.probabilities_one(X[0], lambda n: self.remarks.notes.add(n.text))
             return np.fromiter(by_class.values(), np.float64, len(by_class))[None], None
-        return measured(self._model, X, self.min_familiarity, self.remarks, jobs)
+        return probabilities_and_familiarity(
+            self._model, X, self.min_familiarity, self.remarks, jobs
+        )
 
     def _parts(self, X: Any, jobs: int, unrelated: bool) -> Iterator[_Part]:
-        probabilities, found = self._measured(X, jobs)
+        probabilities, found = self._scored(X, jobs)
         chosen, decided = self._policy.choose(probabilities)
         if found is not None:
             decided &= found >= self.min_familiarity

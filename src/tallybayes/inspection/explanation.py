@@ -163,7 +163,7 @@ class Explanation(Result):
             blocks.append(PlainLines([self._multiplication(c, terms) for c in classes]))
         if with_counts := [term for term in terms if term.counts and not term.fractions]:
             blocks.append(CellGrid(self._count_cells(classes, with_counts)))
-        return [*blocks, PlainLines(self.remarks(len(classes)))]
+        return [*blocks, PlainLines(self._remarks(len(classes)))]
 
     def _shown_classes(self) -> list[Label]:
         likeliest = sorted(self.classes, key=lambda c: -self.probabilities[c])[:_SHOWN_CLASSES]
@@ -219,7 +219,7 @@ class Explanation(Result):
         prior, score = self.prior._formatted(label), _from_log(self.log_scores[label])
         return f"{printable(label)}: {factors} = {product}, × {prior} = {score}"
 
-    def remarks(self, shown_classes: int) -> list[str]:
+    def _remarks(self, shown_classes: int) -> list[str]:
         """Say what was skipped, and the result."""
         grouped: dict[str, list[str]] = {}
         names = column_labels([(item.column,) for item in self.skipped], 30)

@@ -30,6 +30,7 @@ from tallybayes.inspection.value_labels import (
 from tallybayes.kinds.base import Key, Kind, Summary, View
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.model import Model
+from tallybayes.model.plan import GIVEN
 from tallybayes.model.scorer import Scorer
 from tallybayes.terms import Intervals, Lookup, Tokens, intervals_of, is_joint, unit_of
 
@@ -275,7 +276,7 @@ def _short(value: Any) -> str:
 
 def why_unused(model: Model, name: Name) -> str:
     reason = model.reasons[name]
-    return "it was set to be ignored" if reason == "it was given" else reason
+    return "it was set to be ignored" if reason == GIVEN else reason
 
 
 def _readable_bins(every_bin: Summary, axis: Intervals, most: int) -> Summary:
@@ -354,7 +355,7 @@ def tables(model: Model, limit: int | None, printed_bins: int = _PRINTED_BINS) -
     """Tabulate a model, with at most `limit` rows in a table. With no limit, all is printed."""
     scorer, settings, classes = model.scorer, model.settings, model.classes
     most_bins = None if limit is None else min(limit, printed_bins)
-    why_added = "it was given" if model.tuning is None else "it improves the predictions"
+    why_added = GIVEN if model.tuning is None else "it improves the predictions"
 
     def table(key: Key, empty: ColumnTable) -> ColumnTable:
         summary, shape = scorer.terms(key).summary(limit), scorer.describe(key)

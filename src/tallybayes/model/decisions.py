@@ -91,10 +91,10 @@ class Policy:
         return np.where(reached.any(axis=1, keepdims=True), reached, np.isinf(thresholds))
 
 
-def measured(
+def probabilities_and_familiarity(
     model: Model, X: Any, min_familiarity: float, remarks: Remarks, jobs: int
 ) -> tuple[Floats, Floats | None]:
-    """The rows' probabilities and, if there is a least, their familiarity. X is read only once."""
+    """Read X once for both. Familiarity is measured only if there is a `min_familiarity`."""
     if not min_familiarity:
         return model.score(X, remarks, jobs=jobs), None
     measure, by_start = _familiarity_in(model), {-1: np.zeros(0)}

@@ -28,6 +28,7 @@ class Plan:
     reasons: Mapping[Name, str] = field(default_factory=dict)
     target: str | None = None
     tuning: Mapping[str, Any] | None = None
+    familiarity: Familiarity | None = None
 
     @property
     def textbook_columns(self) -> set[Name]:
@@ -41,8 +42,6 @@ class Plan:
 
     def with_clocks(self, clocks: Mapping[Name, Clock]) -> "Plan":
         return replace(self, layout=replace(self.layout, clocks=clocks))
-
-    familiarity: Familiarity | None = None
 
     def deciding(self, kinds: Mapping[Name, Kind], reasons: Mapping[Name, str]) -> "Plan":
         settings = self.settings.deciding(kinds)

@@ -15,6 +15,7 @@ from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.metrics import Metrics
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.thresholds import Threshold
+from tallybayes.evaluation.totals import EvaluationOptions
 from tallybayes.inspection.odds import percent
 from tallybayes.model import as_model
 from tallybayes.model.decisions import index_of
@@ -44,14 +45,8 @@ def evaluation_of(model: Any, X: Any, y: Any, positive: Label = None) -> Evaluat
             "This figure needs labelled rows.", "Pass a model, X and y, or the result of evaluate."
         )
     notes = Notes(warn)
-    return assess(
-        fitted, fitted.examples(X, y, None, notes, any_label_type=True), notes, positive=positive
-    )
-
-
-def _metrics_of(model: Any, X: Any, y: Any) -> Metrics:
-    """As `evaluation_of`, for a figure that can show an evaluation's baseline too."""
-    return model if isinstance(model, Metrics) else evaluation_of(model, X, y)
+    examples = fitted.examples(X, y, None, notes, any_label_type=True)
+    return assess(fitted, examples, EvaluationOptions(positive), notes)
 
 
 def reliability(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -109,7 +104,8 @@ def confusion_matrix(
         Labelled rows that the model has not learnt. Leave them out with an Evaluation.
     ax : Axes, optional
     """
-    metrics = _metrics_of(model, X, y)
+    # An evaluation's baseline has a confusion matrix too.
+    metrics = model if isinstance(model, Metrics) else evaluation_of(model, X, y)
     counts = np.array(metrics.confusion_matrix)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
@@ -260,8 +256,6 @@ def coverage(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = No
     ax : Axes, optional
     """
     cuts = evaluation_of(model, X, y).coverage
-    if not cuts:
-        raise InputError("This evaluation has no table of coverage.", "Run evaluate again.")
     half = min(cuts, key=lambda cut: abs(cut.answered - 0.5))
     title = f"The surest {half.answered:.0%} of answers are {half.accuracy:.1%} right"
     ax = canvas.prepared(ax, title, *_SIZE)

@@ -25,9 +25,9 @@ from tallybayes.inspection.odds import default_class, percent
 from tallybayes.model import Model, as_model
 from tallybayes.model.decisions import index_of
 from tallybayes.notes import Notes, warn
-from tallybayes.report import quality
 from tallybayes.report.page_data import PageData
 from tallybayes.report.privacy import Privacy
+from tallybayes.report.quality import quality_of
 from tallybayes.report.ranking import WHOLE, ColumnRanking, shown_apart
 from tallybayes.report.word_tables import MOST_BYTES
 
@@ -111,9 +111,7 @@ def write_page(
     script = "\n".join(map(_asset, _SCRIPTS))
     page = environment.from_string(_asset("page.html")).render(
         **_contents(model, focus, all_values),
-        quality=None
-        if examples is None
-        else quality.measured(model, examples, audit, positive, notes),
+        quality=None if examples is None else quality_of(model, examples, audit, positive, notes),
         style=_asset("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -11,6 +11,7 @@ from tallybayes.data import vocabulary
 from tallybayes.data.columns import Array, Floats
 from tallybayes.data.cycles import CYCLES, Cycle
 from tallybayes.data.frames import Name
+from tallybayes.data.times import DAY_SECONDS
 from tallybayes.display import counted
 from tallybayes.inspection import profiles
 from tallybayes.inspection.profiles import strongest_words, word_unit
@@ -45,7 +46,6 @@ _VIEW_NAMES: dict[str | None, str] = {"codes": "exact values", "recurring": "see
 Json = dict[str, Any]
 _SLIDER_STOPS = 61
 _ARROW_STEPS = 20  # An arrow key takes at least this many presses to cross the usual range.
-_DAY = 86400
 
 
 class PageData:
@@ -111,15 +111,15 @@ class PageData:
     def _field(self, name: Name) -> Json:
         match self._scorer.describe_column(name):
             case Lookup(axes=[Categories() as axis]):
-                field = category_field(self._values(name), _COMMONEST_VALUES)
+                field = _category_field(self._values(name))
                 if n_rare := len(axis) - self._values(name).n_values:
                     field["notes"].append(f"Not listed: {counted(n_rare, 'rare value')}.")
             case Lookup() | Normal():
                 held = self._privacy.term(Key.of(name))
                 assert isinstance(held, Lookup | Normal)
-                field = quantity_field(held, self._scores_time_of_day(name))
+                field = _quantity_field(held, self._scores_time_of_day(name))
             case Tokens():
-                field = text_field()
+                field = {"input": "text", "notes": []}
             case shape:
                 raise unsupported(shape, "entered in the report")
         if note := self._ranking.note(name):
@@ -198,7 +198,7 @@ class PageData:
                 rows = shape.value_counts.sum(axis=1)
                 levels = profiles.Levels(axis.labels(), shape.value_logs, rows, len(rows))
                 return _bars(levels, "value") | {"inOrder": True}
-            case Lookup(axes=[Intervals() as axis]) if has_two_values(shape):
+            case Lookup(axes=[Intervals() as axis]) if _has_two_values(shape):
                 labels, rows = format_exactly(axis.points, axis.unit), axis.point_counts.sum(1)
                 levels = profiles.Levels(labels, shape.logs_at(axis.points), rows, len(rows))
                 return _bars(levels, "value") | _blank(shape)
@@ -272,13 +272,13 @@ def _bars(levels: profiles.Levels, noun: str) -> Json:
     }
 
 
-def category_field(levels: profiles.Levels, n_commonest: int) -> Json:
+def _category_field(levels: profiles.Levels) -> Json:
     """A choice among a column's categories, whose cell is an index into them."""
     notes = []
     if len(levels.values) < levels.n_values:
         notes.append(
-            f"The {n_commonest} commonest of {levels.n_values:,} values, "
-            f"and the {len(levels.values) - n_commonest} strongest of the rest."
+            f"The {_COMMONEST_VALUES} commonest of {levels.n_values:,} values, "
+            f"and the {len(levels.values) - _COMMONEST_VALUES} strongest of the rest."
         )
     return {
         "input": "choice",
@@ -290,16 +290,16 @@ def category_field(levels: profiles.Levels, n_commonest: int) -> Json:
     }
 
 
-def has_two_values(shape: Lookup | Normal) -> bool:
+def _has_two_values(shape: Lookup | Normal) -> bool:
     axis = intervals_of(shape)
     return axis is not None and len(axis.points) == 2 and bool(np.isfinite(axis.points).all())
 
 
-def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
+def _quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
     """An input for a number, date, time or duration, or a choice if it has had only two values."""
     points, rows = profiles.distribution(shape)
     unit = unit_of(shape)
-    if has_two_values(shape):
+    if _has_two_values(shape):
         return {
             "input": "choice",
             "labels": format_exactly(points, unit),
@@ -319,11 +319,11 @@ def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
     stops = profiles.quantiles(points, blend, np.linspace(0, 1, _SLIDER_STOPS))
     values = np.append(profiles.quantiles(points, rows, 0.5), stops)
     if unit == "date":
-        whole_days = high - low > 60 * _DAY or not (points % _DAY).any()
+        whole_days = high - low > 60 * DAY_SECONDS or not (points % DAY_SECONDS).any()
         whole_days = whole_days and not scores_time_of_day
         field["input"] = "date" if whole_days else "datetime-local"
         field["zone"] = _zone(points, unit)
-        tidy = (values - values % (_DAY if whole_days else 1)).tolist()
+        tidy = (values - values % (DAY_SECONDS if whole_days else 1)).tolist()
     elif unit == "time":
         field["input"] = "time"
         tidy = np.floor(values).tolist()
@@ -339,12 +339,8 @@ def quantity_field(shape: Lookup | Normal, scores_time_of_day: bool) -> Json:
     return field | {"range": [low, high], "typical": tidy[0], "stops": sorted(set(tidy))}
 
 
-def text_field() -> Json:
-    return {"input": "text", "notes": []}
-
-
 def _zone(points: Floats, unit: str | None) -> str | None:
-    if unit == "date" and (points % _DAY).any():
+    if unit == "date" and (points % DAY_SECONDS).any():
         return "Times are those of the clock where it happened."
     return None
 

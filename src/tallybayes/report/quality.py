@@ -17,8 +17,10 @@ from tallybayes.display import amount
 from tallybayes.errors import InputError
 from tallybayes.evaluation.assessment import assess
 from tallybayes.evaluation.calibration import EventCounts
+from tallybayes.evaluation.metrics import commonest_mistakes
 from tallybayes.evaluation.result import Evaluation
 from tallybayes.evaluation.thresholds import Threshold
+from tallybayes.evaluation.totals import EvaluationOptions
 from tallybayes.inspection.odds import percent
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Model
@@ -137,11 +139,8 @@ class Quality:
     @property
     def mistakes(self) -> list[tuple[str, str, float]]:
         """The commonest: the true class, the predicted one, and how many rows."""
-        matrix, labels = np.array(self.evaluation.confusion_matrix), self.labels
-        np.fill_diagonal(matrix, 0)
-        worst = np.argsort(-matrix, axis=None, kind="stable")[:_MISTAKES].tolist()
-        cells = [divmod(cell, len(labels)) for cell in worst if matrix.flat[cell]]
-        return [(labels[t], labels[p], matrix[t, p]) for t, p in cells]
+        labels, found = self.labels, commonest_mistakes(self.evaluation, _MISTAKES)
+        return [(labels[true], labels[predicted], rows) for true, predicted, rows in found]
 
     @property
     def advice(self) -> tuple[str, str] | None:
@@ -157,35 +156,36 @@ class Quality:
                 "No, not by much",
                 "Other kinds of model were tried, and none was clearly better.",
             )
-        rival = "A tuned version of this model" if by_tuning else "Another kind of model"
+        other = "A tuned version of this model" if by_tuning else "Another kind of model"
         least_loss = min(each.log_loss for each in audit.models)
         if self.evaluation.held_out is not False and self.evaluation.log_loss < least_loss:
             return "Perhaps", (
-                f"{rival} won when both learnt from the test rows alone. But this one learnt from "
+                f"{other} won when both learnt from the test rows alone. But this one learnt from "
                 "other rows, and does better still."
             )
         by_name = {each.model: each for each in audit.models}
         best, ours = by_name[audit.best_model], by_name[audit.audited]
         return (
             "Yes, by tuning" if by_tuning else "Yes",
-            f"{rival} gave clearly better chances when both learnt from these rows, with "
+            f"{other} gave clearly better chances when both learnt from these rows, with "
             f"{1 - best.log_loss / ours.log_loss:.0%} less error in them. It was right on "
             f"{percent(best.accuracy)} of the rows, against {percent(ours.accuracy)}.",
         )
 
 
-def measured(
+def quality_of(
     model: Model, examples: Examples, audit: bool, positive: Label, notes: Notes
 ) -> Quality:
     """Measure a model. `positive` is the class to flag, if there is one."""
     learnt = float((model.tally.unweighted or model.tally).class_counts.sum())
+    options = EvaluationOptions(positive)
     if not audit:
-        return Quality(assess(model, examples, notes, positive=positive), None, learnt, positive)
+        return Quality(assess(model, examples, options, notes), None, learnt, positive)
     # The rows are read once, for the columns that are scored, so the audit must ask for no others.
     unused = dict.fromkeys(model.settings.undecided, as_kind("ignore"))
     audited = replace(model, plan=model.plan.deciding(unused, {}))
     rows = rereadable(examples)
-    evaluation = assess(model, rows, notes, positive=positive, columns=model.settings.scored)
+    evaluation = assess(model, rows, options, notes, columns=model.settings.scored)
     try:
         return Quality(evaluation, audit_examples(rows, audited, notes), learnt, positive)
     except InputError as error:  # Too few rows or classes; the rest of the page still stands.

@@ -85,6 +85,7 @@ def evaluate(
     """
     from tallybayes.evaluation.assessment import assess
     from tallybayes.evaluation.cross_validation import FOLDS, cross_validate
+    from tallybayes.evaluation.totals import EvaluationOptions
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
     from tallybayes.threads import thread_count
@@ -97,16 +98,11 @@ def evaluate(
     model = file.load(model_path) if model_path else None
     with open_files(files, read, jobs, model=model) as tables:
         by = None if by is None else tables.match(by)
-        asked: dict[str, Any] = {
-            "positive": positive,
-            "costs": costs,
-            "threshold": threshold,
-            "by": by,
-        }
         if model:
             needed = model.settings.needed
             examples = model_examples(tables, model, target, weight, needed, also=by)
-            result = assess(model, examples, tables.notes, jobs, **asked)
+            options = EvaluationOptions.parse(examples, positive, costs, threshold, by)
+            result = assess(model, examples, options, tables.notes, jobs)
         elif target is None:
             raise InputError(
                 "evaluate needs a column to predict, or a model to test.",
@@ -121,15 +117,9 @@ def evaluate(
                 time = tables.match(time)
                 also_read[time] = "undecided"
             examples = choices.examples(tables, target, weight, also_read)
+            options = EvaluationOptions.parse(examples, positive, costs, threshold, by)
+            parameters, folds, seed = choices.parameters(tables), folds or FOLDS, choices.seed or 0
             result = cross_validate(
-                choices.parameters(tables),
-                examples,
-                tables.notes,
-                folds or FOLDS,
-                choices.seed or 0,
-                jobs,
-                groups=group,
-                time=time,
-                **asked,
+                parameters, examples, options, tables.notes, folds, seed, jobs, group, time
             )
     print_result(result, as_json)
