@@ -7,10 +7,11 @@ import numpy as np
 
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats
+from tallybayes.data.columns import Array, ArrayColumn, Floats
 from tallybayes.inspection.value_labels import axis_labels
+from tallybayes.kinds.quantities import numbers_in
 from tallybayes.model.scorer import Scorer
-from tallybayes.terms import Axis, Categories, Combinations, Intervals, Lookup, Shape, Tokens
+from tallybayes.terms import Axis, Combinations, Intervals, Lookup, Shape, Tokens
 
 
 @dataclass(frozen=True)
@@ -38,26 +39,23 @@ def counts_behind(
 
 
 def _of_cell(scorer: Scorer, table: Lookup, row: Batch, value: str | None) -> CountsBehind:
-    span = None
+    cell, span = [int(indices_on(axis, row)[0]) for axis in table.axes], None
     match table.axes:
-        case [Categories() as axis] if value is not None:
-            cell = [int(words.number(axis.vocabulary, [value], add=False)[0]) + 1]
         case [Intervals(soft=True, cycle=None) as axis] if value is not None:
-            cell = [_index(axis, row)]
             span = axis_labels(scorer, axis)[cell[0] - 1]
-        case axes:
-            cell = [_index(axis, row) for axis in axes]
     counted = table.counts[(slice(int(table.skips_missing), None),) * len(cell)]
     totals = counted.reshape(-1, counted.shape[-1]).sum(axis=0)
     return CountsBehind(table.counts[tuple(cell)], totals, span)
 
 
-def _index(axis: Axis, row: Batch) -> int:
-    """Where a row's value lies on an axis, as `Lookup` numbers it."""
-    column = row.columns[axis.column]
+def indices_on(axis: Axis, batch: Batch) -> Array:
+    """Where each row lies on an axis of a `Lookup`: 0 if its value is missing, and -1 if unseen."""
     if isinstance(axis, Intervals):
-        return int(axis.bins(column.numbers()[0])[0]) + 1
-    return int(words.look_up(axis.vocabulary, column)[0][0]) + 1
+        return axis.bins(numbers_in(batch, axis.column, axis.unit)[0]) + 1
+    column = batch.columns[axis.column]
+    if axis.of_numbers:
+        column = ArrayColumn(numbers_in(batch, axis.column, None)[0])
+    return words.look_up(axis.vocabulary, column)[0] + 1
 
 
 def _of_words(text: Tokens, row: Batch) -> Callable[[str | None], CountsBehind | None]:

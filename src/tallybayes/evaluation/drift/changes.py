@@ -7,11 +7,12 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats
-from tallybayes.evaluation.drift.results import Move
-from tallybayes.evaluation.drift.stability import Shift
+from tallybayes.evaluation.drift.results import MISSING_VALUES, Move
+from tallybayes.evaluation.drift.stability import Shift, shift_of_counts
 
 MOST_MOVES = 3
-LARGE_PSI = 0.2  # A common rule of thumb. Moving a normal curve by 0.45 deviations reaches it.
+_LARGE_PSI = 0.2  # A common rule of thumb. Moving a normal curve by 0.45 deviations reaches it.
+SINGLE_PRECISION = 1e-6  # Relative. Storing a number in 32 bits moves it by less.
 _FREQUENT_COUNT = 20  # Rarer values are pooled: their training counts are mostly luck.
 _FREQUENT_SHARE = 0.05  # In a small training set, this is frequent too.
 
@@ -31,6 +32,14 @@ class Rates:
 
 
 @dataclass(frozen=True)
+class DesignEffects:
+    """How many rows count as one independent row, in training and among the new rows."""
+
+    training: float = 1.0
+    new: float = 1.0
+
+
+@dataclass(frozen=True)
 class Change:
     """How one term's rows have changed. Most fields are as in `ColumnDrift`."""
 
@@ -40,15 +49,25 @@ class Change:
     missing: float = 0.0
     training_missing: float | None = None
     unseen: float | None = None
-    large_psi: float = LARGE_PSI
+    large_psi: float = _LARGE_PSI
 
+    @classmethod
+    def of_groups(
+        cls, names: list[str], counts: Floats, design: DesignEffects, starts: Array | None = None
+    ) -> "Change":
+        """Compare the rows in named groups of values, and in a last one for missing values.
 
-@dataclass(frozen=True)
-class Repeats:
-    """How many rows count as one independent row, in training and among the new rows."""
-
-    training: float = 1.0
-    new: float = 1.0
+        `counts` has a row for training and one for the new rows. With `starts`, the groups are
+        tested in runs that start there.
+        """
+        training, new = counts if starts is None else np.add.reduceat(counts, starts, axis=1)
+        training_missing, missing = (counts[:, -1] / counts.sum(axis=1)).tolist()
+        return cls(
+            shift_of_counts(training / design.training, new / design.new),
+            largest_moves([*names, MISSING_VALUES], *counts),
+            missing=missing,
+            training_missing=training_missing,
+        )
 
 
 class Comparison(Protocol):
@@ -56,19 +75,8 @@ class Comparison(Protocol):
 
     def add(self, batch: Batch) -> None: ...
 
-    def change(self, repeats: Repeats) -> Change:
+    def change(self, design: DesignEffects) -> Change:
         """Compare what was added, which is at least one row, with training."""
-
-
-def class_rates(counts: Floats, seen_once: Array) -> Floats:
-    """Each value's class shares, from counts (values × classes).
-
-    A value with no count gets those of the values seen once, which it most resembles.
-    """
-    totals = counts.sum(axis=1, keepdims=True)
-    alike = counts[seen_once].sum(axis=0) if counts[seen_once].any() else counts.sum(axis=0)
-    rates = np.tile(alike / (alike.sum() or 1), (len(counts), 1))
-    return np.asarray(np.divide(counts, totals, out=rates, where=totals > 0))
 
 
 def frequent_values(counts: Floats) -> Array:

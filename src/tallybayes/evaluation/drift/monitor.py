@@ -9,12 +9,11 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Floats, mix
 from tallybayes.data.frames import Name
 from tallybayes.evaluation.drift import tables
-from tallybayes.evaluation.drift.changes import Change, Comparison, Rates, Repeats
-from tallybayes.evaluation.drift.normals import NormalComparison
+from tallybayes.evaluation.drift.changes import MOST_MOVES, Change, Comparison, DesignEffects, Rates
+from tallybayes.evaluation.drift.moments import NormalComparison, VectorComparison
 from tallybayes.evaluation.drift.results import ColumnDrift
 from tallybayes.evaluation.drift.stability import rate_p_values
 from tallybayes.evaluation.drift.texts import TextComparison
-from tallybayes.evaluation.drift.vectors import VectorComparison
 from tallybayes.inspection.repeats import group_size, rows_in_a_group
 from tallybayes.kinds.base import Key
 from tallybayes.model import Model
@@ -73,11 +72,11 @@ class _Reference:
         self._comparisons = {key: each for key in keys if (each := _comparison(scorer, key))}
         self._grouped, self._size = ((), 1.0) if is_weighted else rows_in_a_group(scorer)
         self._weights = {key: min(scorer.weight(key), 1) for key in self._comparisons}
-        self._repeats = dict.fromkeys(names, Repeats())
+        self._designs = dict.fromkeys(names, DesignEffects())
         self._sample: list[Batch] = []
         self._n_rows = 0
 
-    def _measure_repeats(self, batch: Batch) -> None:
+    def _measure_design_effects(self, batch: Batch) -> None:
         """A column repeats as far as the new rows of one group agree in it."""
         columns = {name: batch.columns[name] for name in self._names}
         shared = {name: columns[name] for name in self._grouped if name in columns}
@@ -86,11 +85,13 @@ class _Reference:
         for name, column in columns.items():
             size = group_size(np.unique(mix(groups) + column.hashes(), return_counts=True)[1])
             agreement = (size - 1) / (most - 1) if most > 1 else 1
-            self._repeats[name] = Repeats(1 + agreement * (self._size - 1), min(size, self._size))
+            self._designs[name] = DesignEffects(
+                1 + agreement * (self._size - 1), min(size, self._size)
+            )
 
     def add(self, batch: Batch) -> None:
         if self._grouped and not self._n_rows:
-            self._measure_repeats(batch)
+            self._measure_design_effects(batch)
         if self._n_rows < SAMPLED_ROWS:
             self._sample.append(batch.take(slice(SAMPLED_ROWS - self._n_rows)))
         self._n_rows += len(batch)
@@ -103,13 +104,13 @@ class _Reference:
         for key, comparison in self._comparisons.items():
             name = key.column
             if key.is_pair:
-                name = max(key.columns, key=lambda n: _excess(changes[n][Key.of(n)]))
-            changes[name][key] = comparison.change(self._repeats[name])
+                name = max(key.columns, key=lambda n: changes[n][Key.of(n)].shift.excess)
+            changes[name][key] = comparison.change(self._designs[name])
         return changes
 
     def _is_large(self, change: Change) -> bool:
         is_real = change.shift.p_value * len(self._weights) < INDEX_LEVEL
-        return is_real and _excess(change) >= change.large_psi
+        return is_real and change.shift.excess >= change.large_psi
 
     def _moved_alone(self, changes: Mapping[Key, Change], level: float) -> bool:
         """Whether one of a column's terms has moved some class's share, really and far."""
@@ -140,7 +141,7 @@ class _Reference:
         # Only the new rows show how far the columns say the same.
         overlap = np.maximum(rows.var(axis=0) / (if_independent + 1e-300), 1)
         learnt = self._scorer.tally.class_counts.sum() / self._size
-        sizes = np.array([learnt, self._n_rows / max(each.new for each in self._repeats.values())])
+        sizes = np.array([learnt, self._n_rows / max(each.new for each in self._designs.values())])
         is_real = rate_p_values(means, sizes, pooled * overlap) < level
         moves = np.array([self._move(key, each) for key, each in rates.items()])
         moves *= np.sign(moves.sum(axis=0))
@@ -166,7 +167,8 @@ class _Reference:
                 for key, change in terms.items()
                 if (rates := change.rates)
             ]
-            shown = max(large[name] or terms.values(), key=_excess) if name in found else own
+            candidates = (large[name] or terms.values()) if name in found else [own]
+            shown = max(candidates, key=lambda each: each.shift.excess)
             shown = shown if shown.moves else own
             columns.append(
                 ColumnDrift(
@@ -178,14 +180,10 @@ class _Reference:
                     missing=own.missing,
                     training_missing=own.training_missing,
                     unseen=own.unseen,
-                    moves=shown.moves,
+                    moves=shown.moves[:MOST_MOVES],
                 )
             )
         return columns
-
-
-def _excess(change: Change) -> float:
-    return change.shift.psi - change.shift.chance
 
 
 def _comparison(scorer: Scorer, key: Key) -> Comparison | None:

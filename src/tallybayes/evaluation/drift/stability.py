@@ -22,6 +22,10 @@ class Shift:
     chance: float = 0.0
     p_value: float = 1.0
 
+    @property
+    def excess(self) -> float:
+        return self.psi - self.chance
+
     def __add__(self, other: "Shift") -> "Shift":
         """Join two separate aspects of one column."""
         p_value = min(1.0, 2 * self.p_value, 2 * other.p_value)

@@ -10,13 +10,13 @@ import numpy as np
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bin_names
 from tallybayes.data.cells import format_number
-from tallybayes.data.columns import Array, ArrayColumn, Floats
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.periods import start_of
-from tallybayes.data.vocabulary import Vocabulary, keys_of, look_up
+from tallybayes.data.vocabulary import Vocabulary, keys_of
 from tallybayes.evaluation.drift import changes
-from tallybayes.evaluation.drift.changes import Change, Rates, Repeats
-from tallybayes.evaluation.drift.results import MISSING_VALUES
-from tallybayes.evaluation.drift.stability import Shift, rate_p_values, shift_of_counts
+from tallybayes.evaluation.drift.changes import Change, DesignEffects, Rates
+from tallybayes.evaluation.drift.stability import Shift, rate_p_values
+from tallybayes.inspection.counts_behind import indices_on
 from tallybayes.kinds.quantities import numbers_in
 from tallybayes.terms import Axis, Categories, Intervals, Lookup
 
@@ -26,7 +26,6 @@ _ROWS_IN_A_GROUP = 10
 # Three weeks and a part have some weekdays once more than others, which is an index of 0.02.
 _FEWEST_TURNS = 3
 _MOST_ISOLATED = 0.1  # The share of rows in a turn that has no neighbour.
-_SINGLE_PRECISION = 1e-6  # Relative. Storing a number in 32 bits moves it by less.
 
 
 class TableComparison:
@@ -39,65 +38,48 @@ class TableComparison:
         self._new = np.zeros(len(self._training))
 
     def cells(self, batch: Batch) -> Array:
-        indices = [_indices_on(axis, batch) for axis in self._shape.axes]
+        indices = [indices_on(axis, batch) for axis in self._shape.axes]
         return np.asarray(np.ravel_multi_index(indices, self._shape.counts.shape[:-1], mode="wrap"))
 
     def add(self, batch: Batch) -> None:
         self._new += np.bincount(self.cells(batch), minlength=len(self._new))
 
-    def change(self, repeats: Repeats) -> Change:
-        return Change(Shift(), [], self._rates(repeats))
+    def change(self, design: DesignEffects) -> Change:
+        return Change(Shift(), [], self._rates(design))
 
-    def _rates(self, repeats: Repeats) -> Rates:
+    def _rates(self, design: DesignEffects) -> Rates:
         """The class shares to expect if each cell keeps those that it had in training.
 
         The term's own probabilities would not do: being smoothed, they differ between the rows
         that it learnt and fresh ones, even where nothing has changed.
         """
-        rates = changes.class_rates(self._counts, self._seen_once(repeats))
+        counts, totals = self._counts, self._training[:, None]
+        # A cell with no count gets the shares of those seen once, which it most resembles.
+        once = counts[self._seen_once(design)]
+        alike = (once if once.any() else counts).sum(axis=0)
+        rates = np.tile(alike / (alike.sum() or 1), (len(counts), 1))
+        np.divide(counts, totals, out=rates, where=totals > 0)
         if self._shape.skips_missing and len(self._shape.axes) == 1:
-            rates[0] = self._counts.sum(axis=0) / self._training.sum()
-        rows = np.array([self._training / repeats.training, self._new / repeats.new])
+            rates[0] = counts.sum(axis=0) / totals.sum()
+        rows = np.array([self._training / design.training, self._new / design.new])
         sizes, pooled = rows.sum(axis=1), rows.sum(axis=0) / rows.sum()
         means = rows @ rates / sizes[:, None]
         variances = pooled @ (rates - pooled @ rates) ** 2
         return Rates(means[0], means[1], rate_p_values(means, sizes, variances), rates, variances)
 
-    def _seen_once(self, repeats: Repeats) -> Array:
+    def _seen_once(self, design: DesignEffects) -> Array:
         """Groups vary in size, so a value of one class is allowed nearly two of them."""
         in_one_class = np.count_nonzero(self._counts, axis=1) == 1
-        return np.asarray(in_one_class & (self._training < 2 * repeats.training))
+        return np.asarray(in_one_class & (self._training < 2 * design.training))
 
     def _grouped(
-        self, names: list[str], training: Floats, new: Floats, starts: Array, repeats: Repeats
+        self, names: list[str], training: Floats, new: Floats, starts: Array, design: DesignEffects
     ) -> Change:
-        """The change in named groups of values, whose runs from `starts` are tested.
-
-        The first cell, for a missing value, is added to them.
-        """
-        starts = np.append(starts, len(training))
-        training, new = np.append(training, self._training[0]), np.append(new, self._new[0])
-        return Change(
-            shift_of_counts(
-                np.add.reduceat(training, starts) / repeats.training,
-                np.add.reduceat(new, starts) / repeats.new,
-            ),
-            changes.largest_moves([*names, MISSING_VALUES], training, new),
-            self._rates(repeats),
-            missing=float(new[-1] / new.sum()),
-            training_missing=float(training[-1] / training.sum()),
-            unseen=float(self._new[-1] / new.sum()),
-        )
-
-
-def _indices_on(axis: Axis, batch: Batch) -> Array:
-    """Index 0 is for a missing value, and -1 for an unseen one."""
-    if isinstance(axis, Intervals):
-        return axis.bins(numbers_in(batch, axis.column, axis.unit)[0]) + 1
-    column = batch.columns[axis.column]
-    if axis.of_numbers:
-        column = ArrayColumn(numbers_in(batch, axis.column, None)[0])
-    return look_up(axis.vocabulary, column)[0] + 1
+        """As `Change.of_groups`, for groups that cover all but the missing values."""
+        counts = np.column_stack([[training, new], [self._training[0], self._new[0]]])
+        change = Change.of_groups(names, counts, design, np.append(starts, len(names)))
+        unseen = float(self._new[-1] / self._new.sum())
+        return replace(change, rates=self._rates(design), unseen=unseen)
 
 
 def _equal_runs(counts: Floats, n_runs: float) -> Array:
@@ -124,16 +106,16 @@ class CategoryComparison(TableComparison):
         super().__init__(shape)
         self._axis = axis
 
-    def change(self, repeats: Repeats) -> Change:
-        frequent = changes.frequent_values(self._training[1:] / repeats.training)
+    def change(self, design: DesignEffects) -> Change:
+        frequent = changes.frequent_values(self._training[1:] / design.training)
         training, new = changes.with_rare_and_unseen(
-            self._training[1:], self._new[1:], frequent, self._seen_once(repeats)[1:]
+            self._training[1:], self._new[1:], frequent, self._seen_once(design)[1:]
         )
         names = [*keys_of(self._axis.vocabulary, frequent), "(rare values)", "(unseen values)"]
-        fewest = min(training.sum() / repeats.training, new.sum() / repeats.new)
+        fewest = min(training.sum() / design.training, new.sum() / design.new)
         runs = _equal_runs(training[:-2], max(_MOST_GROUPS, fewest / _ROWS_IN_A_GROUP))
         starts = np.append(runs, [len(frequent), len(frequent) + 1])
-        return self._grouped(names, training, new, starts, repeats)
+        return self._grouped(names, training, new, starts, design)
 
 
 class TimeComparison(TableComparison):
@@ -153,11 +135,11 @@ class TimeComparison(TableComparison):
         cells = [1 if start_of(key) else 2 for key in keys_of(found)]
         return np.asarray(np.array([*cells, 0])[ids])
 
-    def change(self, repeats: Repeats) -> Change:
+    def change(self, design: DesignEffects) -> Change:
         names = ["(periods)", "(unseen values)"]
         if isinstance(self._axis, Intervals):
             names = ["(as in training, or later)", "(before training)"]
-        return self._grouped(names, self._training[1:], self._new[1:], np.arange(2), repeats)
+        return self._grouped(names, self._training[1:], self._new[1:], np.arange(2), design)
 
 
 class BinComparison(TableComparison):
@@ -176,7 +158,7 @@ class BinComparison(TableComparison):
         for side, rows in zip(self._outside, (values < low, values > high), strict=True):
             side += np.bincount(cells[rows], minlength=len(side))
 
-    def change(self, repeats: Repeats) -> Change:
+    def change(self, design: DesignEffects) -> Change:
         unit, points = self._axis.unit, self._axis.points
         starts = _equal_runs(self._training[1:-1], _DECILES)
         edges = self._axis.edges[starts[1:] - 1]
@@ -188,7 +170,7 @@ class BinComparison(TableComparison):
         inside = (self._new - self._outside.sum(axis=0))[1:-1]
         training = np.append(np.add.reduceat(self._training[1:-1], starts), [0, 0])
         new = np.append(np.add.reduceat(inside, starts), self._outside.sum(axis=1))
-        change = self._grouped(names, training, new, np.arange(len(names)), repeats)
+        change = self._grouped(names, training, new, np.arange(len(names)), design)
         return replace(change, unseen=float(self._outside.sum() / self._new.sum()))
 
 
@@ -203,8 +185,8 @@ def _training_range(points: Floats) -> tuple[float, float]:
         low -= 2 * (finite[1] - finite[0])
         high += 2 * (finite[-1] - finite[-2])
     if finite:
-        low -= _SINGLE_PRECISION * abs(finite[0])
-        high += _SINGLE_PRECISION * abs(finite[-1])
+        low -= changes.SINGLE_PRECISION * abs(finite[0])
+        high += changes.SINGLE_PRECISION * abs(finite[-1])
     return low, high
 
 
@@ -235,12 +217,12 @@ class CycleComparison(TableComparison):
         dates, _ = numbers_in(batch, self._axis.column, "date")
         self._new_turns.update(self._rows_by_turn(dates, np.ones(len(dates))))
 
-    def change(self, repeats: Repeats) -> Change:
+    def change(self, design: DesignEffects) -> Change:
         if not (_goes_round(self._training_turns) and _goes_round(self._new_turns)):
             return Change(Shift(), [])
         training, new = self._training[1:-1], self._new[1:-1]
         starts = _equal_runs(training, _DECILES)
-        return self._grouped(self._axis.labels(), training, new, starts, repeats)
+        return self._grouped(self._axis.labels(), training, new, starts, design)
 
 
 def _goes_round(rows: Mapping[float, float]) -> bool:

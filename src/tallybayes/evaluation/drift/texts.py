@@ -8,7 +8,7 @@ from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Array, Floats
 from tallybayes.evaluation.drift import changes, stability
-from tallybayes.evaluation.drift.changes import Change, Rates, Repeats
+from tallybayes.evaluation.drift.changes import Change, DesignEffects, Rates
 from tallybayes.evaluation.drift.results import MISSING_VALUES, Move
 from tallybayes.evaluation.drift.stability import Shift
 from tallybayes.kernel import UNSEEN, loops
@@ -51,7 +51,7 @@ class TextComparison:
         self._rows += len(batch)
         self._texts += len(texts)
 
-    def change(self, repeats: Repeats) -> Change:
+    def change(self, design: DesignEffects) -> Change:
         missing = 1 - self._texts / self._rows
         of_missing, moves = self._missing_texts()
         if not self._texts or not self._training.any():
@@ -59,21 +59,21 @@ class TextComparison:
 
         seen_once = np.append(self._shape.counts.sizes() == 1, False)
         if self._shape.texts is not None:
-            seen_once &= self._training < 2 * repeats.training
+            seen_once &= self._training < 2 * design.training
         n_words = sum(len(bags.ids) for bags in self._kept) * max(1, self._texts / _KEPT_TEXTS)
-        frequent = changes.frequent_values(self._training / repeats.training)
+        frequent = changes.frequent_values(self._training / design.training)
         frequent = frequent[np.argsort(-self._training[frequent], kind="stable")[:_MOST_WORDS]]
         shares = self._training[frequent] / self._training.sum()
-        frequent = frequent[shares * n_words / repeats.new >= _EXPECTED_WORDS]
+        frequent = frequent[shares * n_words / design.new >= _EXPECTED_WORDS]
         training, new = changes.with_rare_and_unseen(self._training, self._new, frequent, seen_once)
-        sizes = np.array([training.sum() / repeats.training, new.sum() / repeats.new])
+        sizes = np.array([training.sum() / design.training, new.sum() / design.new])
         of_words = _shift(training, new, self._grouped(frequent), sizes, n_words)
         names = [*self._shape.words_of(frequent), "(rare words)", "(unseen words)"]
         word_moves = changes.largest_moves(names, training, new)
         moves = moves + word_moves if of_missing.psi > of_words.psi else word_moves
         return Change(
             of_words + of_missing,
-            moves[: changes.MOST_MOVES],
+            moves,
             self._rates(seen_once, sizes),
             missing,
             unseen=float(self._new[-1] / self._new.sum()),
