@@ -11,7 +11,6 @@ from tallybayes.serve.server import run
 
 
 async def empty(request):
-    await request.body()
     return Response(b"{}", media_type="application/json")
 
 

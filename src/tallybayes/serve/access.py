@@ -1,5 +1,6 @@
 """Who may call the server: holders of its token, and never a web page."""
 
+import functools
 import hmac
 import ipaddress
 import re
@@ -41,11 +42,10 @@ class Access:
             )
 
 
+@functools.lru_cache(maxsize=16)
 def _is_local(host: bytes) -> bool:
     name = re.sub(rb":\d*$", b"", host).strip(b"[]").lower()
-    if name in (b"localhost", b"127.0.0.1"):
-        return True
     try:
-        return ipaddress.ip_address(name.decode()).is_loopback
+        return name == b"localhost" or ipaddress.ip_address(name.decode()).is_loopback
     except ValueError:
         return False

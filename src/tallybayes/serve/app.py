@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 import orjson
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -63,8 +63,6 @@ def application(
                 return Response(await work(request), media_type="application/json")
             except InputError as error:
                 return _error(error.status if isinstance(error, Refusal) else 422, str(error))
-            except ClientDisconnect:
-                return _error(400, "The body was cut short.")
             except Exception as error:
                 # An exception's message may quote a row, so only its place is logged.
                 place = "".join(traceback.format_tb(error.__traceback__))
@@ -98,13 +96,15 @@ async def _body(request: Request) -> bytes:
         raise Refusal(
             415, "The body is not marked as JSON.", "Send 'Content-Type: application/json'."
         )
-    chunks, size = [], 0
+    body = bytearray()
     _check_size(int(headers.get(b"content-length", 0)))
-    async for chunk in request.stream():
-        size += len(chunk)
-        _check_size(size)
-        chunks.append(chunk)
-    return b"".join(chunks)
+    # Starlette's stream is an asynchronous generator, which costs a twentieth of a small request.
+    while (message := await request.receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        _check_size(len(body))
+        if not message.get("more_body"):
+            return bytes(body)
+    raise Refusal(400, "The body was cut short.", "Send it again.")
 
 
 def _check_size(size: int) -> None:

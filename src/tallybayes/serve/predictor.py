@@ -1,6 +1,7 @@
 """One version of the model, as it answers requests."""
 
 import asyncio
+import contextlib
 import functools
 import hashlib
 from typing import Any
@@ -49,6 +50,21 @@ class _Options:
         return {"rows": records, "notes": [note.text for note in notes]}
 
 
+class _Together:
+    """Single rows that arrived together. Scoring 32 at once takes a third of the time."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.records: list[Row] = []
+
+    def score(self, options: _Options) -> None:
+        """Leave each row to be scored alone if there is a note or an error, which is for one."""
+        if len(self.rows) > 1:
+            with contextlib.suppress(Exception):
+                answer = options.answer(self.rows, unrelated=True)
+                self.records = [] if answer["notes"] else answer["rows"]
+
+
 class Predictor:
     """Answers from a model that never changes. `content` is its file's."""
 
@@ -61,7 +77,7 @@ class Predictor:
         self.model, self.sha256 = model, hashlib.sha256(content).hexdigest()
         self._needed = {str(name): name for name in model.settings.needed}
         self._options = functools.lru_cache(32)(functools.partial(_Options, model))
-        self._waiting: dict[_Options, list[tuple[Row, asyncio.Future[bytes]]]] = {}
+        self._waiting: dict[_Options, _Together] = {}
         # This builds the model's tables now, and not in the first request.
         self._options(b"{}").answer([dict.fromkeys(self._needed.values())])
 
@@ -71,13 +87,16 @@ class Predictor:
         options, rows = self._read(body) if is_quick else await asyncio.to_thread(self._read, body)
         if not is_quick or len(rows) != 1:
             return await asyncio.to_thread(lambda: orjson.dumps(options.answer(rows)))
-        loop = asyncio.get_running_loop()
-        if options not in self._waiting:
-            self._waiting[options] = []
-            loop.call_soon(self._answer_waiting, options)
-        future: asyncio.Future[bytes] = loop.create_future()
-        self._waiting[options].append((rows[0], future))
-        return await future
+        together = self._waiting.setdefault(options, _Together())
+        number = len(together.rows)
+        together.rows += rows
+        await asyncio.sleep(0)  # Other requests that have arrived add their rows meanwhile.
+        if self._waiting.get(options) is together:
+            del self._waiting[options]
+            together.score(options)
+        if together.records:
+            return orjson.dumps({"rows": [together.records[number]], "notes": []})
+        return orjson.dumps(options.answer(rows))
 
     def _read(self, body: bytes) -> tuple[_Options, list[Row]]:
         rows, given = parsed(body, OPTIONS)
@@ -85,22 +104,3 @@ class Predictor:
         if len(rows) > (most := options.most_rows):
             raise Refusal(413, f"There are {len(rows):,} rows.", f"Send at most {most:,} at once.")
         return options, with_columns(rows, self._needed)
-
-    def _answer_waiting(self, options: _Options) -> None:
-        """Score together the single rows that arrived together: 32 take only four times as long."""
-        waiting = [each for each in self._waiting.pop(options) if not each[1].cancelled()]
-        shared = _shared_answers(options, [row for row, _ in waiting]) if waiting[1:] else None
-        for i, (row, future) in enumerate(waiting):
-            try:
-                future.set_result(orjson.dumps(shared[i] if shared else options.answer([row])))
-            except Exception as error:
-                future.set_exception(error)
-
-
-def _shared_answers(options: _Options, rows: list[Row]) -> list[dict[str, Any]] | None:
-    """Answer several clients, unless there is a note or an error, which must go to only one."""
-    try:
-        answer = options.answer(rows, unrelated=True)
-    except Exception:  # Scoring each row alone raises it again, for the client whose it is.
-        return None
-    return None if answer["notes"] else [{"rows": [row], "notes": []} for row in answer["rows"]]

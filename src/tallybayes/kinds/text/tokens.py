@@ -91,8 +91,10 @@ def pieces(kind: Text, batch: Batch, name: Name, most_tokens: int) -> Iterator[s
     n_characters = len(kind.characters)
     by_character = n_characters + (kind.n_families - n_characters) / _WORD_LENGTH
     tokens_before = _characters_before(batch, name) * by_character
-    cuts = np.flatnonzero(np.diff(tokens_before // most_tokens)) + 1
-    for start, stop in itertools.pairwise([0, *cuts.tolist(), len(batch)]):
+    cuts = []
+    if len(batch) and tokens_before[-1] >= most_tokens:
+        cuts = (np.flatnonzero(np.diff(tokens_before // most_tokens)) + 1).tolist()
+    for start, stop in itertools.pairwise([0, *cuts, len(batch)]):
         yield slice(start, stop)
 
 
