@@ -1,5 +1,7 @@
 """`tallybayes serve`, as a client on loopback sees it."""
 
+import asyncio
+import contextlib
 import datetime as dt
 import hashlib
 import http.client
@@ -11,6 +13,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import jsonschema
 import pandas as pd
@@ -18,10 +21,12 @@ import pytest
 
 from tallybayes import NaiveBayes, NaiveBayesCV, load
 from tallybayes.atomic import locked
+from tallybayes.serve import served_file
 from tests.servers import serving
 from tests.support import ROOT, WEATHER, program, run
 
 TOKEN = "open-sesame"
+HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {TOKEN}"}
 TRAINING = {
     "note": ["cheap pills now", "team lunch today", "cheap offer", "lunch agenda", "a poem"],
     "city": ["Oslo", "Rome", "Oslo", None, "Rome"],
@@ -37,19 +42,20 @@ def fit():
     return NaiveBayes(kinds={"note": "text"}).fit(TRAINING, "label")
 
 
+def connect(server):
+    return http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+
+
 def call(server, path, body=None, token=TOKEN, **headers):
     headers = {"Content-Type": "application/json", **headers}
     if token:
         headers["Authorization"] = f"Bearer {token}"
     if isinstance(body, dict | list):
         body = json.dumps(body)
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
-    try:
+    with contextlib.closing(connect(server)) as connection:
         connection.request("GET" if body is None else "POST", path, body, headers)
         response = connection.getresponse()
         return response.status, json.loads(response.read())
-    finally:
-        connection.close()
 
 
 @pytest.fixture
@@ -110,7 +116,7 @@ def test_familiarity_is_passed_on_and_noted(learner, path):
 def test_clients_that_arrive_together_get_only_their_own_notes_and_errors(server):
     rows = [{**ROW, "age": age} for age in range(18, 58)]
     rows[7]["city"], rows[9]["age"] = "Secretville", "secret"
-    connections = [http.client.HTTPConnection("127.0.0.1", server.port) for _ in rows]
+    connections = [connect(server) for _ in rows]
     # While it is stopped, the requests pile up.
     for part in (slice(20), slice(20, 40)):
         subprocess.run(["kill", "-STOP", str(server.process.pid)], check=True)
@@ -241,6 +247,26 @@ def test_it_follows_the_file_but_not_into_damage(learner, path):
     assert call(learner, "/health")[1]["problem"] is None
 
 
+def test_a_change_is_seen_that_keeps_the_file_s_size_and_time(learner, path):
+    good, status = path.read_bytes(), path.stat()
+    path.write_bytes(good[::-1])
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))  # As `cp -p` may.
+    assert call(learner, "/health")[1]["problem"]
+
+
+def test_a_change_within_one_tick_of_the_file_s_clock_is_seen_later(path, monkeypatch):
+    status, good = path.stat(), path.read_bytes()
+    now = status.st_ctime
+    monkeypatch.setattr(served_file, "os", SimpleNamespace(stat=lambda _: status))
+    monkeypatch.setattr(served_file, "time", SimpleNamespace(time=lambda: now))
+    log = []
+    served = served_file.ServedFile(str(path), None, log.append)
+    fit().partial_fit([{**ROW, "label": "ham"}], "label").save(path)
+    now += 3
+    assert asyncio.run(served.newest()).sha256 != hashlib.sha256(good).hexdigest()
+    assert len(log) == 1
+
+
 def test_a_request_is_learnt_whole_or_not_at_all(learner, path):
     good = {**ROW, "label": "eggs"}
     for bad in (ROW, {**good, "age": "old"}, {**good, "label": None}):
@@ -279,17 +305,21 @@ def test_no_acknowledged_row_is_lost_to_a_command_or_a_kill(learner, path, tmp_p
 def test_waiting_holds_up_nobody_and_sigterm_finishes_the_work(learner, path):
     with (
         socket.create_connection(("127.0.0.1", learner.port)) as slow,
-        ThreadPoolExecutor() as pool,
+        contextlib.closing(connect(learner)) as teacher,
     ):
         slow.sendall(b"POST /predict HTTP/1.1\r\nHost: local")
+        with contextlib.closing(connect(learner)) as cut:
+            cut.request("POST", "/learn", b"{", {**HEADERS, "Content-Length": "9"})
         with locked(path):
-            taught = pool.submit(call, learner, "/learn", {"rows": [{**ROW, "label": "ham"}]})
-            with pytest.raises(TimeoutError):
-                taught.result(1)
+            body = json.dumps({"rows": [{**ROW, "label": "ham"}]}).encode()
+            teacher.request("POST", "/learn", body, HEADERS)
+            # Once this later request is answered, the server has the earlier ones too.
             assert call(learner, "/predict", {"rows": [ROW]})[0] == 200
+            assert load(path).class_count_.sum() == 5
             learner.process.terminate()
-        assert taught.result()[0] == 200
+        assert teacher.getresponse().status == 200
         assert learner.process.wait(60) == 0
+    assert load(path).class_count_.sum() == 6
     assert learner.log.count("\n") == 1
 
 

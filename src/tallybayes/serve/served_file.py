@@ -2,8 +2,10 @@
 
 import asyncio
 import collections
+import hashlib
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +24,8 @@ from tallybayes.training import LocalSource, updates
 
 Answer = dict[str, Any]
 
+_LONGEST_TICK = 2  # Seconds within which a file system may give two changes the same time.
+
 
 class ServedFile:
     """The newest whole version of a model file.
@@ -39,7 +43,7 @@ class ServedFile:
         self.path, self._target, self._log = path, target, log
         self.problem: str | None = None
         self._version = _version_of(path)
-        self.predictor = self._loaded()
+        self.predictor = self._loaded(self._content())
         self._swapping = threading.Lock()
         self._learner = ThreadPoolExecutor(1)
         self._waiting: collections.deque[tuple[list[Row], Future[Answer]]] = collections.deque()
@@ -49,16 +53,17 @@ class ServedFile:
             await asyncio.to_thread(self._reload)
         return self.predictor
 
-    def _loaded(self) -> Predictor:
-        name = printable(self.path)
+    def _content(self) -> bytes:
         try:
-            content = Path(self.path).read_bytes()
+            return Path(self.path).read_bytes()
         except OSError as error:
             raise InputError(
-                f"Cannot read the model {name}: {error.strerror}.",
+                f"Cannot read the model {printable(self.path)}: {error.strerror}.",
                 "Check its name and permissions.",
             ) from None
-        return Predictor(file.loads(content, name), content)
+
+    def _loaded(self, content: bytes) -> Predictor:
+        return Predictor(file.loads(content, printable(self.path)), content)
 
     def _reload(self) -> None:
         with self._swapping:
@@ -66,11 +71,15 @@ class ServedFile:
             if version == self._version:
                 return
             try:
-                self.predictor, self.problem = self._loaded(), None
-                self._log(f"Loaded the new {self.path}.")
+                content = self._content()
+                if hashlib.sha256(content).hexdigest() != self.predictor.sha256:
+                    self.predictor = self._loaded(content)
+                    self._log(f"Loaded the new {self.path}.")
+                self.problem = None
             except InputError as error:
+                if error.problem != self.problem:
+                    self._log(f"Note: {error.problem} The model from before still answers.")
                 self.problem = error.problem
-                self._log(f"Note: {error.problem} The model from before still answers.")
             self._version = version
 
     def target_of(self, model: Model) -> str:
@@ -129,9 +138,7 @@ class ServedFile:
                     return None
                 with atomic.replacing(self.path) as saved:
                     saved.write(content)
-                    saved.flush()
-                    version = _version_of(saved.fileno())
-                self.predictor, self.problem, self._version = predictor, None, version
+                self.predictor = predictor
         return outcomes
 
 
@@ -150,9 +157,11 @@ def _learn(model: Model, rows: list[Row], target: str) -> Answer:
     return {"learnt": len(rows), "notes": [note.text for note in notes]}
 
 
-def _version_of(path: str | int) -> tuple[int, ...]:
+def _version_of(path: str) -> tuple[int, ...]:
+    """Give what changes with the file, and once more when its times can be trusted."""
     try:
         status = os.stat(path)
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    is_recent = time.time() - max(status.st_mtime, status.st_ctime) < _LONGEST_TICK
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, is_recent
