@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pickle
 import re
 import zlib
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Recurring, Text, report
+from tallybayes import NaiveBayes, NaiveBayesCV, Numeric, Recurring, Text, merge, report
 from tests.report.pages import chances, enter, expected
 from tests.support import run
 
@@ -74,17 +75,55 @@ def test_names_notes_and_salaries_stay_out(options, weight, tmp_path):
     assert numbers & set(X["pay"])
 
 
+@pytest.mark.parametrize("estimator", [NaiveBayes, NaiveBayesCV])
 @pytest.mark.parametrize("n_regulars", [1, 100])
-def test_a_customer_with_ten_orders_stays_out(n_regulars, tmp_path):
+def test_a_customer_with_ten_orders_stays_out(estimator, n_regulars, tmp_path):
     X, y, words = people(200)
     rows = np.repeat(np.arange(200), np.where(np.arange(200) < n_regulars, 10, 1))
     X = X.iloc[rows].assign(amount=np.random.default_rng(0).random(len(rows)))
-    model = NaiveBayesCV(kinds=KINDS).fit(X, y[rows], groups=rows)
+    model = estimator(kinds=KINDS).fit(X, y[rows], groups=rows)
     text, numbers = unpacked(model, tmp_path / "page.html")
     assert not [word for word in words if word in text]
     assert not numbers & set(X["pay"])
     assert '"hashes"' not in text
     assert "angry" in text
+
+
+def orders(n_each):
+    """So many for each of 200 customers, with labels that the customer does not foretell."""
+    X, _, words = people(200)
+    random, customers = np.random.default_rng(0), np.repeat(np.arange(200), n_each)
+    X = X.iloc[customers].assign(amount=random.random(len(customers)))
+    return X, X["amount"] > random.random(len(X)), customers, words
+
+
+def test_a_customer_stays_out_though_tuning_saw_few_of_their_orders(tmp_path):
+    X, y, customers, words = orders(100)
+    model = NaiveBayesCV(kinds=KINDS, max_samples=1000).fit(X, y, groups=customers)
+    text, _ = unpacked(model, tmp_path / "page.html")
+    assert not [word for word in words if word in text]
+
+
+@pytest.mark.parametrize("change", ["retune", "merge", "save"])
+def test_a_model_does_not_forget_how_large_its_groups_were(change, tmp_path):
+    X, y, customers, words = orders(10)
+    estimator = NaiveBayesCV if change == "retune" else NaiveBayes
+    model = estimator(kinds=KINDS).fit(X, y, groups=customers)
+    if change == "retune":
+        model.retune(X[::10], y[::10])
+    elif change == "merge":
+        model = merge(NaiveBayes(kinds=KINDS).fit(X[::10], y[::10]), model)
+    else:
+        model = pickle.loads(pickle.dumps(model))
+    text, _ = unpacked(model, tmp_path / "page.html")
+    assert not [word for word in words if word in text]
+
+
+def test_the_page_speaks_of_groups_only_if_its_model_knows_of_any(tmp_path):
+    X, y, customers, _ = orders(10)
+    for groups in (customers, None):
+        text, _ = unpacked(NaiveBayes(kinds=KINDS).fit(X, y, groups=groups), tmp_path / "page.html")
+        assert ("three rows or groups had" in text) == (groups is not None)
 
 
 def test_three_rows_are_enough_and_the_page_says_what_it_lacks(visit):

@@ -29,6 +29,8 @@ class Examples(ABC):
         The label column's name, if it has one.
     group : str or None
         The column that names each row's group, if the user chose one.
+    has_groups : bool
+        Whether the user gave groups, by that column or otherwise.
     n_rows : int or None
         None for a stream.
     first_row : int
@@ -41,6 +43,7 @@ class Examples(ABC):
     target: str | None
     n_rows: int | None
     group: str | None = None
+    has_groups = False
     first_row = 0
     rereadable = False
 
@@ -64,11 +67,11 @@ class DerivedExamples(Examples):
     def __init__(self, original: Examples) -> None:
         self.layout, self.target, self.group = original.layout, original.target, original.group
         self.n_rows, self.first_row = original.n_rows, original.first_row
-        self._original = original
+        self._original, self.has_groups = original, original.has_groups
 
     def group_by(self, groups: Any) -> None:
         self._original.group_by(groups)
-        self.group = self._original.group
+        self.group, self.has_groups = self._original.group, self._original.has_groups
 
 
 class FrameExamples(Examples):
@@ -124,6 +127,7 @@ class FrameExamples(Examples):
         self._frames: Iterator[Frame] = itertools.chain(head, frames)
 
     def group_by(self, groups: Any) -> None:
+        self.has_groups = groups is not None
         if isinstance(groups, str):
             if groups in self._aside:
                 raise InputError(

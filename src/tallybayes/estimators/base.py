@@ -69,7 +69,8 @@ class BaseNaiveBayes(PredictionMixin, InspectionMixin, BaseEstimator, Trainable)
             How many times each row counts, or the name of the column that says so.
         groups : array-like of shape (n_rows,) or str, optional
             Which rows belong together, such as each one's customer, or the name of the column that
-            says so. That column is not a feature. Tuning otherwise looks for groups by itself.
+            says so. That column is not a feature, and the report keeps out what only one or two
+            groups had. Tuning otherwise looks for groups by itself.
         unlabelled : optional
             More rows like X, whose texts are counted under guessed classes. This helps where
             labels are few and classes are topics. The guesses cannot be unlearnt.

@@ -12,6 +12,7 @@ The payload's JSON document has these keys:
 - `clocks`: the zone of each column whose dates had one. Without this key, dates are read in UTC.
 - `descriptions`: the text that has been counted as an imagined row of each described class
 - `familiarity`: how typical some held-out rows were, in each text or vector column
+- `large_group`: the weight of one of the largest groups of related rows
 - `classes`, `class_counts`: the sorted labels, and the weight of each
 - `declared`: the classes that `partial_fit` was told to expect
 - `parts`: the counts of each column that is used, in order, then those of each pair, and then
@@ -107,6 +108,7 @@ def dumps(model: Model) -> bytes:
         "files": model.files,
         "descriptions": model.descriptions,
         "familiarity": model.plan.familiarity and model.plan.familiarity.state(),
+        "large_group": model.plan.large_group,
         "conventions": asdict(model.conventions),
         "clocks": {name: asdict(clock) for name, clock in model.layout.clocks.items()},
         "parameters": model.settings.parameters(),
@@ -206,6 +208,7 @@ def _build(content: dict[str, Any]) -> Model:
     if tuning is not None and "recurring" not in content["parameters"]:  # Before format 3.
         settings = settings.without_extrapolating(tally.dates)
     plan = Plan(layout, settings, reasons, content["target"], tuning)
+    plan = plan.with_groups_of(float(content.get("large_group", 1)))
     if "clocks" in content:
         clocks = {name: Clock(**clock) for name, clock in content["clocks"].items()}
     else:

@@ -25,7 +25,7 @@ def merge(
         name = names[turn] if names else f"model {turn + 1}"
         merged = merged or Model(model.plan)
         _check_count_alike(merged.plan, model.plan, f"Cannot merge {name} with {first}")
-        plan = _with_kinds_of(merged.plan, model.plan)
+        plan = _with_kinds_of(merged.plan, model.plan).with_groups_of(model.plan.large_group)
         plan = plan.with_clocks({**model.layout.clocks, **plan.layout.clocks})
         ours = plan.settings.parameters()
         theirs = _with_kinds_of(model.plan, plan).settings.parameters()

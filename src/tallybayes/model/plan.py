@@ -20,7 +20,8 @@ class Plan:
 
     `reasons` says why each column has its kind, and `target` names the label column, if it had a
     name. `tuning` records how the settings were chosen, as JSON values, if they were. `familiarity`
-    holds how typical the rows were then.
+    holds how typical the rows were then. `large_group` is the weight of one of the largest groups
+    of related rows, or 1 if none is known. The report keeps out what so few could have had.
     """
 
     layout: Layout
@@ -29,6 +30,7 @@ class Plan:
     target: str | None = None
     tuning: Mapping[str, Any] | None = None
     familiarity: Familiarity | None = None
+    large_group: float = 1.0
 
     @property
     def textbook_columns(self) -> set[Name]:
@@ -42,6 +44,10 @@ class Plan:
 
     def with_clocks(self, clocks: Mapping[Name, Clock]) -> "Plan":
         return replace(self, layout=replace(self.layout, clocks=clocks))
+
+    def with_groups_of(self, weight: float) -> "Plan":
+        """Groups that were learnt before are still in the tally, so this never falls."""
+        return replace(self, large_group=max(self.large_group, weight))
 
     def deciding(self, kinds: Mapping[Name, Kind], reasons: Mapping[Name, str]) -> "Plan":
         settings = self.settings.deciding(kinds)

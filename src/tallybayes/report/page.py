@@ -75,7 +75,7 @@ def write(
         The class that the page opens on, and that its threshold flags. By default, of two classes,
         the one that was rarer in training.
     all_values : bool
-        Also hold the words and values that fewer than three rows or groups had, such as names.
+        Also hold the rare words and values, such as names, that are otherwise left out.
         The page then scores exactly as the model does, and is as private as the data itself.
     """
     fitted = as_model(model)
@@ -147,6 +147,7 @@ def _contents(model: Model, focus: int, all_values: bool) -> dict[str, Any]:
         "tables": tables,
         "leading": [ranking.names[name] for name in used[:3]],
         "all_values": all_values,
+        "least": "three rows or groups" if privacy.knows_groups else "three rows",
         "withheld": [ranking.names[name] for name in used if name in privacy.withheld],
         "forgets_rows": bool(ranking.recurring) and not all_values,
     }

@@ -45,13 +45,16 @@ class Privacy:
         self._times_learnt = times_learnt(self._unweighted)
         rows, weight = (each.tally.class_counts.sum() for each in (self._unweighted, self._scorer))
         self._rows_a_weight = rows / weight
-        # The most weight that two groups can have between them. It is 1 a group without groups.
-        largest = (model.tuning or {}).get("rows_a_group", 1)
-        self._two_groups = 0.0 if largest == 1 else 2.0 * largest
+        # The most weight that two groups can have between them, or 0 if none is known.
+        self._two_groups = 0.0 if model.plan.large_group == 1 else 2 * model.plan.large_group
         for shape in map(model.scorer.describe, model.scorer.parts):
             if isinstance(shape, Combinations):
                 largest = np.sort(shape.counts.sum(axis=1))[-2:].sum()
                 self._two_groups = max(self._two_groups, float(largest))
+
+    @property
+    def knows_groups(self) -> bool:
+        return self._two_groups > 0
 
     def _is_common(self, rows: Floats, weights: Floats) -> Array:
         in_three_rows = rows > 2 * self._times_learnt * _ROUNDING

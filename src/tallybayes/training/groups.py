@@ -209,7 +209,9 @@ class GroupedSample:
         rows = self.sample.batch
         if rows is None or self.groups is None:
             return 1.0
-        return float(np.sort(np.bincount(self.ids, rows.weights))[-2:].mean())
+        sampled = float(np.sort(np.bincount(self.ids, rows.weights))[-2:].mean())
+        # A sample has all of a row's repeats, but only some of a group's different rows.
+        return sampled / self.sample.rate if self.joins_rows else sampled
 
     def one_of_each(self) -> Sample:
         """One row for each class in each group, which carries the weight of them all."""

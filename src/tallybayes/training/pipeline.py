@@ -27,6 +27,10 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
         finish_tuning(model, grouped, parameters, notes)
         model.plan = with_familiarity(model, grouped)
     else:
+        if source.has_groups:
+            source = source.rereadable()
+            grouped = find_groups(source.sample(asked, TunedParameters.max_samples, seed=0))
+            asked = asked.with_groups_of(grouped.large_group)
         plan = infer(asked, source.head(asked), notes)
         model = count(source, plan, notes)
     advise(model, asked, notes)

@@ -206,5 +206,6 @@ def _recorded(
         left_out = "each with its group" if grouped.groups else "one at a time"
         lines.insert(0, f"Tuned by leaving out {counted(n_held, 'distinct row')}, {left_out}.")
     learnt = max(math.fsum(grouped.sample.totals.values()), math.fsum(tally.class_counts))
-    record = {"notes": lines, "rows": n_held, "learnt": learnt, "rows_a_group": grouped.large_group}
+    record = {"notes": lines, "rows": n_held, "learnt": learnt}
+    plan = plan.with_groups_of(grouped.large_group)
     return dataclasses.replace(plan, tuning=record | parameters.record(plan.settings))

@@ -23,12 +23,13 @@ from tallybayes.training.sample import Sample
 class Source(ABC):
     """Labelled rows in a frame, a stream, a file or a cluster.
 
-    `layout`, `target`, `group` and `n_rows` are as for `Examples`. `jobs` threads share the work.
+    `jobs` threads share the work. The other attributes are as for `Examples`.
     """
 
     layout: Layout
     target: str | None
     group: str | None = None
+    has_groups = False
     n_rows: int | None = None
     jobs = 1
 
@@ -59,7 +60,7 @@ class LocalSource(Source):
 
     def __init__(self, examples: Examples, jobs: int = 1) -> None:
         self.layout, self.target, self.n_rows = examples.layout, examples.target, examples.n_rows
-        self.group, self.jobs = examples.group, jobs
+        self.group, self.has_groups, self.jobs = examples.group, examples.has_groups, jobs
         self._examples = examples
         self._begun: _Lookahead | None = None  # The pass that `head` has looked into.
 

@@ -307,6 +307,7 @@ class FoldRows(DerivedExamples):
     def __init__(self, original: Examples, split: FoldSplit, fold: int) -> None:
         super().__init__(original)
         self._split, self._fold = split, fold
+        self.has_groups = False  # Their size is only for the report, which no fold's model gets.
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         for batch, folds in self._dealt(layout, needed, jobs):

@@ -45,7 +45,8 @@ def report(
     """Write one web page that explains a model and lets its reader try it.
 
     With a labelled FILE, the page also gives accuracy, calibration and whether another model could
-    do better. It leaves out the words and values that fewer than three rows or groups had.
+    do better. It leaves out the words and values that fewer than three rows had, or fewer than
+    three groups if the model knows of any.
     """
     from tallybayes.io.inputs import model_examples
     from tallybayes.model import file
