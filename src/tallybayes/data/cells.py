@@ -90,6 +90,8 @@ def key_of(cell: Any) -> str | None:
     >>> [key_of(cell) for cell in (7, 7.0, "7", "007", True, dt.date(2024, 1, 31), math.nan)]
     ['7', '7', '7', '007', 'true', '2024-01-31', None]
     """
+    if type(cell) is int:  # The usual label, which the tests below take ten times as long to find.
+        return str(cell)
     cell = _scalar(cell)
     if isinstance(cell, str):
         return str.__str__(cell)

@@ -167,7 +167,9 @@ class Column(ABC):
         """The distinct categories, and each row's id among them. They are kept for `ids`."""
         if self._numbered is None:
             values = loops.Vocabulary()
-            self._numbered = values, self.ids(values, add=True)
+            codes = self.ids(values, add=True)
+            codes.flags.writeable = False  # Every caller is given this same array.
+            self._numbered = values, codes
         return self._numbered
 
     def recoded(self, keys: Sequence[str], codes: Ids) -> "Column":

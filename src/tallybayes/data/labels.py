@@ -13,7 +13,6 @@ from tallybayes.data.columns import EARLY_ROWS, Array, Ids, first_rows
 from tallybayes.data.frames import column_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
-from tallybayes.kernel import loops
 
 Label = Any
 MAX_CLASSES = 10_000
@@ -23,8 +22,7 @@ _BANDS = "Naive Bayes predicts classes: group the numbers into bands, or choose 
 def labels_of(batch: Batch) -> tuple[list[Label], Ids]:
     """Give a batch's distinct labels, and each row's index among them."""
     assert batch.labels is not None
-    vocabulary = loops.Vocabulary()
-    codes = batch.labels.ids(vocabulary, add=True)
+    vocabulary, codes = batch.labels.numbered()
     rows = first_rows(codes[:EARLY_ROWS], len(vocabulary))
     if (rows < 0).any():
         rows = first_rows(codes, len(vocabulary))

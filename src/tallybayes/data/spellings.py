@@ -71,7 +71,7 @@ class Respeller:
         """Tell whether these cells may need respelling, from a glance at them."""
         if self._stopped:
             return False
-        start = column.take(slice(_GLANCED_ROWS))
+        start = column if len(column) <= _GLANCED_ROWS else column.take(slice(_GLANCED_ROWS))
         if (its_type := start.type) == "empty":
             its_type = column.type
         holds_strings = its_type in ("string", "category")
@@ -114,22 +114,25 @@ class Respeller:
 
     def _choose(self, new: Mapping[str, list[str]]) -> None:
         """Keep or change each of some new spellings, which are listed by form, the best first."""
-        earlier = {form: self._alike(form) for form in new}
-        varied = {
-            form: spellings
-            for form in new
-            if len(spellings := earlier[form] + new[form]) > 1 and _differ_in_case(spellings)
+        has_earlier = len(self._known.vocabulary) or len(self._kept.vocabulary)
+        earlier = {form: alike for form in new if has_earlier and (alike := self._alike(form))}
+        rivals = {
+            form: earlier.get(form, []) + values
+            for form, values in new.items()
+            if form in earlier or len(values) > 1
         }
+        varied = {form: values for form, values in rivals.items() if _differ_in_case(values)}
         codes = {form for form, spellings in varied.items() if _are_codes(spellings)}
         self._careless |= not all(map(_is_short, varied.keys() - codes))
         self._careless |= self._holds_only(new, {"y", "n"})
-        changes, apart, kept = {}, [], []
-        for form, values in new.items():
+        changes, apart = {}, []
+        kept = [values[0] for form, values in new.items() if form not in rivals]
+        for form in rivals:
             case_counts = form in codes or (
                 form in varied and _is_short(form) and not self._careless
             )
-            others = earlier[form]
-            for value in values:
+            others = earlier.get(form, [])
+            for value in new[form]:
                 same = [other for other in others if _spaced(other) == _spaced(value)]
                 if same or (len(others) == 1 and not case_counts):
                     changes[value] = (same or others)[0]

@@ -93,10 +93,11 @@ def look_up(
     if not len(ids) or ids.min() != UNSEEN:
         return ids, []
     rows = np.flatnonzero(ids == UNSEEN)
-    strange = Vocabulary()
-    places = column.take(rows).ids(strange, add=True)
+    strange, places = column.take(rows).numbered()
     keys, truths = keys_of(strange), synonyms(vocabulary)
-    matches = map((spellings or Spellings(vocabulary)).match, keys)
+    matches = list(map((spellings or Spellings(vocabulary)).match, keys))
+    if not truths and matches.count(None) == len(keys):
+        return ids, keys[:4]
     found = number(vocabulary, matches, add=False).tolist()
     found = [i if i >= 0 else truths.get(key, UNSEEN) for key, i in zip(keys, found, strict=True)]
     ids[rows] = np.array(found)[places]

@@ -66,6 +66,10 @@ class CategoricalCounts(Counts):
         return self._room[: len(self.vocabulary)]
 
     @property
+    def by_value(self) -> Floats:
+        return self.counts
+
+    @property
     def categories(self) -> words.Vocabulary:
         return self.vocabulary
 
@@ -86,7 +90,9 @@ class CategoricalCounts(Counts):
         return batch.columns[self.name]
 
     def count(self, batch: Batch, classes: Ids) -> None:
-        ids = self.cells(batch).ids(self.vocabulary, add=True)
+        # Respelling has numbered the cells already, and renumbering each would add a tenth.
+        values, codes = self.cells(batch).numbered()
+        ids = words.indices_of(values, self.vocabulary, add=True)
         if len(self.vocabulary) * self._room.shape[1] > MAX_COUNTS:
             raise InputError(
                 f"Column {quoted(self.name)} has too many values for so many classes: "
@@ -95,7 +101,9 @@ class CategoricalCounts(Counts):
                 f"Use --kind {self.name}=text, which is counted sparsely, or ignore.",
             )
         self._make_room()
-        loops.count_values(self._room, ids, classes, batch.weights)
+        counts = self._room[ids]
+        loops.count_values(counts, codes, classes, batch.weights)
+        self._room[ids] = counts
         self._totals = None
 
     @property

@@ -32,7 +32,7 @@ class Scorer:
         self.tally = tally
         self.settings = settings
         self._terms: dict[Key, Terms] = {}
-        self._weights: dict[Key, float] = {}
+        self._scorings: dict[Key, Scoring] = {}
 
     @cached_property
     def parts(self) -> Parts:
@@ -41,7 +41,7 @@ class Scorer:
     def after_counting(self) -> "Scorer":
         """A scorer for the same tally, once that has counted more rows in place."""
         scorer = Scorer(self.tally, self.settings)
-        scorer.parts, scorer._weights = self.parts, self._weights
+        scorer.parts, scorer._scorings = self.parts, self._scorings
         return scorer
 
     def terms(self, key: Key) -> Terms:
@@ -79,12 +79,13 @@ class Scorer:
         return self.describe(Key.of(name))
 
     def scoring(self, key: Key) -> Scoring:
-        return self.settings.scoring(key, self.parts[key], self.tally.class_counts)
+        if key not in self._scorings:
+            rows = self.tally.class_counts
+            self._scorings[key] = self.settings.scoring(key, self.parts[key], rows)
+        return self._scorings[key]
 
     def weight(self, key: Key) -> float:
-        if key not in self._weights:
-            self._weights[key] = self.scoring(key).weight
-        return self._weights[key]
+        return self.scoring(key).weight
 
     @property
     def prior_counts(self) -> Floats:

@@ -11,6 +11,7 @@ from tallybayes.data.frames import Name, frames_of
 from tallybayes.data.labels import Label
 from tallybayes.data.names import fold
 from tallybayes.data.spellings import Respeller
+from tallybayes.data.vocabulary import Spellings
 from tallybayes.display import counted
 from tallybayes.errors import InputError
 from tallybayes.kernel import loops
@@ -20,7 +21,6 @@ from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.settings import Settings
-from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, Show
 
 Row = dict[Any, Any]
@@ -86,6 +86,13 @@ def _is_plain_number(cell: Any) -> bool:
     return cell is None or isinstance(cell, float)
 
 
+def _spelt(name: Name, cell: Any, known: Spellings | None, show: Show) -> Any:
+    """Give a cell that the kernel did not know the spelling that a batch would give it."""
+    if known is None or not isinstance(cell, str) or not known.alike(fold(cell)):
+        return cell
+    return Respeller(name, Notes(show), known).respelt(ObjectColumn([cell])).cells()[0]
+
+
 class Shortcut:
     """A model's columns as the kernel's RowPlan knows them.
 
@@ -121,9 +128,8 @@ class Shortcut:
         self._indices = {(type(label), label): c for c, label in enumerate(classes)}
 
     def _join_counts(self, scorer: Scorer, key: Key) -> bool:
-        part, tally = self._parts[key], scorer.tally
-        scoring = scorer.settings.scoring(key, part, tally.class_counts)
-        return definition_of(part).terms.join_counts(tally.parts[key], scoring, self._kernel)
+        terms = definition_of(self._parts[key]).terms
+        return terms.join_counts(scorer.tally.parts[key], scorer.scoring(key), self._kernel)
 
     def can_count(self, row: Row) -> bool:
         """Whether `count` can learn this row, and cannot fail half way through it."""
@@ -166,17 +172,13 @@ class Shortcut:
         tally.class_counts[c] += 1
         for name in rest:
             if name in row or scorer.settings.missing_is_value:
-                tally.of(name).count_one(self._spelt(tally, name, row.get(name), show), c)
-                if (key := Key.of(name)) in self._in_place:
+                key, cell = Key.of(name), row.get(name)
+                if name in self._respelt:
+                    cell = _spelt(name, cell, tally.parts[key].spellings, show)
+                tally.parts[key].count_one(cell, c)
+                if key in self._in_place:
                     self._join_counts(scorer, key)
         return scorer
-
-    def _spelt(self, tally: Tally, name: Name, cell: Any, show: Show) -> Any:
-        """Give a cell that the kernel did not know the spelling that a batch would give it."""
-        known = tally.of(name).spellings if name in self._respelt else None
-        if known is None or not isinstance(cell, str) or not known.alike(fold(cell)):
-            return cell
-        return Respeller(name, Notes(show), known).respelt(ObjectColumn([cell])).cells()[0]
 
     def index_of(self, label: Label) -> int | None:
         """The label's index among the classes, if it is plainly one of them."""

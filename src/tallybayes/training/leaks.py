@@ -8,7 +8,7 @@ from tallybayes.display import listing, quoted
 from tallybayes.kinds.base import Counts
 from tallybayes.model import Model
 from tallybayes.notes import Notes
-from tallybayes.terms import Intervals, Lookup, Normal, Shape, Tokens, intervals_of, is_joint
+from tallybayes.terms import Lookup, Normal, Shape, Tokens, intervals_of, is_joint
 
 _ENOUGH_ROWS = 100
 _ENOUGH_OTHERS = 10  # Rows outside the commonest class.
@@ -57,7 +57,9 @@ def _plainly_no_leak(part: Counts, rows: Floats, allowed: float) -> bool:
     observed = by_class.sum(axis=1)
     if _marks_a_class(observed, rows, allowed) or _marks_a_class(rows - observed, rows, allowed):
         return False
-    return bool(observed.sum() - by_class.max(axis=0).sum() > allowed)
+    if observed.sum() - by_class.max(axis=0).sum() > allowed:
+        return True
+    return len(counts) > 0 and _wrong(_ranges(counts) if part.unit else counts) > allowed
 
 
 def _gives_label(shape: Shape, rows: Floats, allowed: float) -> bool:
@@ -72,7 +74,7 @@ def _gives_label(shape: Shape, rows: Floats, allowed: float) -> bool:
     if isinstance(shape, Normal):
         return _curves_apart(shape) and _wrong(missing[None]) <= allowed
     axis = intervals_of(shape)
-    counts = shape.value_counts if axis is None else _ranges(axis)
+    counts = shape.value_counts if axis is None else _ranges(axis.point_counts)
     return _wrong(np.vstack([counts, missing])) <= allowed
 
 
@@ -89,9 +91,8 @@ def _marks_a_class(marked: Floats, rows: Floats, allowed: float) -> bool:
     return bool((few & (rows >= _ENOUGH_OTHERS)).any())
 
 
-def _ranges(axis: Intervals) -> Floats:
+def _ranges(counts: Floats) -> Floats:
     """The counts, with neighbouring numbers pooled where they have the same commonest class."""
-    counts = axis.point_counts
     if len(counts) <= _FEW_VALUES:
         return counts
     majorities = counts.argmax(axis=1)

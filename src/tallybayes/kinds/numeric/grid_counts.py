@@ -6,6 +6,7 @@ set of values, is exact for columns with few of them, and adapts to any range.
 """
 
 import copy
+import struct
 from typing import Any, Self
 
 import numpy as np
@@ -24,10 +25,10 @@ from tallybayes.kinds.quantities import check_units, numbers_in
 
 Cells = NDArray[np.int64]
 MAX_CELLS = 1024
-_MAGNITUDE = np.int64(2**63 - 1)
+_MAGNITUDE = 2**63 - 1
 
 
-def _flip(bits: Cells) -> Cells:
+def _flip(bits: Any) -> Any:
     return bits ^ (bits >> 63 & _MAGNITUDE)
 
 
@@ -106,13 +107,14 @@ class NumericCounts(Counts):
         return self.unit == "number" and self.edges is None
 
     def count_one(self, cell: Any, c: int) -> None:
-        added = cells_of(np.array([cell], np.float64), self.shift)
-        if not len(added):
+        if cell is None or cell != cell:
             return
-        index = int(self.cells.searchsorted(added[0]))
-        if index == len(self.cells) or self.cells[index] != added[0]:
+        (bits,) = struct.unpack("q", struct.pack("d", cell + 0.0))  # Far quicker than an array.
+        added = _flip(bits) >> self.shift
+        index = int(self.cells.searchsorted(added))
+        if index == len(self.cells) or self.cells[index] != added:
             cells, counts, row = self.cells, self.counts, np.zeros((1, self.counts.shape[1]))
-            self.cells = np.concatenate([cells[:index], added, cells[index:]])
+            self.cells = np.concatenate([cells[:index], [added], cells[index:]])
             self.counts = np.concatenate([counts[:index], row, counts[index:]])
         self.counts[index, c] += 1
         self._coarsen(extra_shift(self.cells))
