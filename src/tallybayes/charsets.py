@@ -2,22 +2,24 @@
 
 import re
 
-# Among the other Latin code pages, chardet takes "Muñoz" and "£20" for Central European text.
 _CANDIDATES = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     "cp1252",
     *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949"),
 )
+# chardet often finds Western names a little likelier in these, but seldom twice as likely.
+OTHER_LATIN = ("cp1250", "cp1254", "cp1257")
 _ASCII = bytes(range(128))
 _CONTROLS = r"[\x00-\x08\x0e-\x19]"
 _ISO_2022_ESCAPE = "\x1b$"
 
 
-def find_encoding(data: bytes, *declared: str | None) -> str | None:
+def find_encoding(data: bytes, *declared: str | None, rarer: tuple[str, ...] = ()) -> str | None:
     """Name the codec of some text, or give None if the bytes are not text.
 
     chardet is asked unless UTF-8 or a declared codec fits, since it takes 0.2 s to start.
+    The `rarer` codecs are candidates too, at half the confidence that it gives them.
 
     >>> find_encoding("Сегодня хорошая погода".encode("cp1251"), "ascii")
     'cp1251'
@@ -30,10 +32,15 @@ def find_encoding(data: bytes, *declared: str | None) -> str | None:
     # It reads only so far, so start at the first line that is not ASCII.
     first = len(data) - len(data.lstrip(_ASCII))
     start = 0 if first == len(data) or b"\0" in data else data.rfind(b"\n", 0, first) + 1
-    found = chardet.detect(
-        data[start:], prefer_superset=True, compat_names=False, include_encodings=_CANDIDATES
+    guesses = chardet.detect_all(
+        data[start:],
+        ignore_threshold=True,
+        prefer_superset=True,
+        compat_names=False,
+        include_encodings=_CANDIDATES + rarer,
     )
-    return found["encoding"]
+    best = max(guesses, key=lambda g: g["confidence"] / (2 if g["encoding"] in rarer else 1))
+    return best["encoding"]
 
 
 def _fits(data: bytes, encoding: str) -> bool:

@@ -92,11 +92,24 @@ def test_standard_input(monkeypatch, form):
     ("encoding", "words"),
     [
         ("cp1252", ["Muñoz", "£20", "crème brûlée", "Zürich"]),
+        ("cp1252", ["José", "Tromsø", "Città", "Genève", "Peña", "Næstved", "m²"]),
+        ("cp1250", ["Plzeň", "České Budějovice", "Dvořák"]),
+        ("cp1250", ["Łódź", "Gdańsk", "Częstochowa"]),
+        ("cp1254", ["İzmir", "Eskişehir", "Diyarbakır"]),
         ("cp1251", ["Сегодня хорошая погода в Москве", "Завтра будет сильный дождь"]),
         ("cp932", ["東京は晴れです", "大阪は雨でしょう"]),
         ("gb18030", ["明天开会讨论这个问题", "我们在北京见面"]),
     ],
-    ids=["Western", "Russian", "Japanese", "Chinese"],
+    ids=[
+        "Western",
+        "Mixed Western",
+        "Czech",
+        "Polish",
+        "Turkish",
+        "Russian",
+        "Japanese",
+        "Chinese",
+    ],
 )
 def test_an_encoding_is_guessed_from_the_first_text_that_is_not_ascii(read, encoding, words):
     cells = ["plain"] * 50_000 + words * 3
@@ -105,7 +118,8 @@ def test_an_encoding_is_guessed_from_the_first_text_that_is_not_ascii(read, enco
 
 
 def test_a_guessed_encoding_shows_what_it_made_of_a_word(read, monkeypatch):
-    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": "cp1251"})
+    guess = {"encoding": "cp1251", "confidence": 0.5}
+    monkeypatch.setattr("chardet.detect_all", lambda *_, **__: [guess])
     with pytest.warns(TallybayesWarning, match="giving 'cafй'.* guess.*--encoding windows-1252"):
         read("x,y\n1,a café\n".encode("cp1252"))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tallybayes.charsets import find_encoding
+from tallybayes.charsets import OTHER_LATIN, find_encoding
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.io import limits
@@ -86,7 +86,7 @@ class TextBlocks:
         guessed = options.remembered.found.get("encoding")
         # Training's UTF-16 would fit almost any bytes, and a file in it shows that by itself.
         told = None if told and codecs.lookup(told).name.startswith("utf") else told
-        encoding = find_encoding(block, told, guessed)
+        encoding = find_encoding(block, told, guessed, rarer=OTHER_LATIN)
         if encoding is None:
             raise NotText(
                 f"{label} is not text, nor a table in a known format.",
