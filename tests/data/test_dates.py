@@ -3,6 +3,7 @@
 import datetime as dt
 import pickle
 import re
+import warnings
 import zoneinfo
 
 import numpy as np
@@ -142,3 +143,16 @@ def test_dates_with_times_in_another_format_are_pointed_out():
     rows = {"at": LOCAL.dt.strftime("%d/%m/%Y %I:%M %p")}
     with pytest.warns(TallybayesWarning, match="looks like numbers or dates"):
         NaiveBayes().fit(rows, IN_OFFICE)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Atlantic/Azores", "Australia/Sydney"])
+@pytest.mark.parametrize("months", [(1, 2), (7, 8)])
+def test_a_model_of_one_season_reads_the_other_on_its_own_clock(zone, months):
+    moments = pd.Series(pd.date_range("2023-01-01", periods=700, freq="797min", tz=zone))
+    written, local = moments.map(pd.Timestamp.isoformat), moments.dt.tz_localize(None)
+    season, y = moments.dt.month.isin(months) & (moments.dt.year == 2023), local.dt.hour < 12
+    kind = Numeric(time_of_day=True, bins=1)
+    model = NaiveBayes(kinds=kind).fit({"at": written[season]}, y[season])
+    with warnings.catch_warnings(action="ignore", category=TallybayesWarning):
+        found, expected = (model.predict_proba({"at": dates}) for dates in (written, local))
+    np.testing.assert_allclose(found, expected)

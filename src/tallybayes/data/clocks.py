@@ -62,7 +62,7 @@ class ZoneWatch:
             clock, named = earlier.get(name), self._named.get(name)
             if clock and (clock.zone is None or zones.fits(clock.zone, seen)):
                 continue
-            if clock and clock.zone and not zones.is_fixed(clock.zone):
+            if clock and clock.zone and not zones.may_be_one_season(clock.zone):
                 yield name, Clock()
             elif named and zones.fits(named, seen):
                 yield name, Clock(named)

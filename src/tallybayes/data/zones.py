@@ -20,6 +20,8 @@ Seconds = NDArray[np.float64]
 _FIRST, _LAST = -2_208_988_800, 4_102_444_800
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NOWHERE = ("UTC", "GMT", "Etc")
+# Under one season's fixed offset, their other season's +00:00 would be taken for UTC, and moved.
+_SEASONALLY_UTC = ("Europe/London", "Atlantic/Azores")
 _SPAN = 400 * DAY_SECONDS  # A zone's changes are looked up for so long at a time.
 
 
@@ -35,6 +37,11 @@ def fixed_zone(offset: int) -> str:
 
 def is_fixed(zone: str) -> bool:
     return zone.startswith(("+", "-"))
+
+
+def may_be_one_season(zone: str) -> bool:
+    """Tell whether `zone_of` may have named a zone from a single offset."""
+    return is_fixed(zone) or zone in _SEASONALLY_UTC
 
 
 def place_name(zone: str | None) -> str | None:
@@ -117,7 +124,8 @@ def zone_of(seen: Mapping[tuple[int, int], float]) -> str | None:
     """Name a zone that fits these `daily_offsets`, or give None if they are of several places."""
     offsets = {offset for _, offset in seen}
     if len(offsets) == 1:
-        return fixed_zone(*offsets)
+        seasonal = (zone for zone in _SEASONALLY_UTC if offsets != {0} and fits(zone, seen))
+        return next(seasonal, fixed_zone(*offsets))
     return next((zone for zone in _places() if fits(zone, seen)), None)
 
 
