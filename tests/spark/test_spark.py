@@ -7,6 +7,7 @@ import datetime as dt
 import ipaddress
 import subprocess
 import sys
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -105,6 +106,25 @@ def test_the_manuals_example(spark, tmp_path, monkeypatch):
 
 
 class TestFit:
+    def test_spellings_are_joined_as_on_one_machine(self, spark):
+        plans = ["BASIC", "uk", "Pro"] + ["Basic", "UK", "Pro"] * 20
+        labels = ["LEFT", "LEFT", "stayed "] + ["Left", "Left", "Stayed"] * 20
+        table = pa.table({"plan": plans, "y": labels})
+        with pytest.warns(TallybayesWarning, match="read as one"):
+            found = fit(NaiveBayes(), spread(spark, table, 2, [0] * 3 + [1] * 60), "y")
+        clean = {"plan": ["Basic", "UK", "Pro"] * 21, "y": ["Left", "Left", "Stayed"] * 21}
+        assert_same(found, NaiveBayes().fit(clean, "y"))
+        textbook = NaiveBayes(kinds="categorical")
+        assert_same(fit(textbook, spread(spark, table), "y"), textbook.fit(table, "y"))
+
+    def test_spellings_that_the_draw_misses_are_joined_too(self, spark, monkeypatch):
+        monkeypatch.setattr("tallybayes.spark.source.HEAD_ROWS", 2)
+        plans = [f"plan{letter}" for letter in "abcdefgh"]
+        table = pa.table({"plan": plans * 5 + [p.upper() for p in plans] * 5, "y": ["u"] * 80})
+        with warnings.catch_warnings(action="ignore", category=TallybayesWarning):
+            found = fit(NaiveBayes(), spread(spark, table, 2, [0] * 40 + [1] * 40), "y")
+        assert found._model.tally.of("plan").counts.tolist() == [[10]] * 8
+
     def test_labels_that_combine_tags_get_the_note_that_they_get_on_one_machine(self, spark):
         tags = [f"{a};{b}" for a in "abcde" for b in "abcde" if a < b]
         table = pa.table({"x": ["u", "v"] * 10, "y": tags * 2})

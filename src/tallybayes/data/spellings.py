@@ -11,12 +11,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from tallybayes.data.batches import Batch, Layout
-from tallybayes.data.columns import Array, Column, Ids
+from tallybayes.data.columns import Array, Column, Floats, Ids
 from tallybayes.data.examples import DerivedExamples, Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.names import fold
 from tallybayes.data.vocabulary import Spellings, Vocabulary, indices_of, keys_of, number
 from tallybayes.display import quoted
+from tallybayes.kernel import MISSING
 from tallybayes.notes import Notes
 from tallybayes.threads import map_in_threads
 
@@ -79,12 +80,12 @@ class Respeller:
             self._stopped = not holds_strings or _is_long_text(start)
         return holds_strings and not self._stopped
 
-    def respelt(self, column: Column) -> Column:
+    def respelt(self, column: Column, weights: Floats | None = None) -> Column:
         """Respell cells that it `applies_to`."""
         values, codes = column.numbered()
         if not self._of_categories:
             self._of_categories = True
-            self._stopped = _seldom_repeats(values, codes)
+            self._stopped = _seldom_repeats(values, codes, weights)
         if self._stopped:
             return column
         n_seen, unknown = len(self._seen), indices_of(values, self._known.vocabulary, False) < 0
@@ -93,7 +94,7 @@ class Respeller:
         if 0 < len(new) <= _MOST_VALUES - n_seen:
             spellings = keys_of(values, new)
             places[new] = number(self._seen, spellings, add=True)
-            self._choose(_by_form(spellings, lambda: _rows_of(codes, len(values))[new]))
+            self._choose(_by_form(spellings, lambda: _rows_of(codes, weights)[new]))
         changed = np.flatnonzero(np.isin(places, list(self._changes))) if self._changes else ()
         if not len(changed):
             return column
@@ -168,8 +169,9 @@ def _differ_in_case(spellings: Collection[str]) -> bool:
     return len(set(map(_spaced, spellings))) > 1
 
 
-def _rows_of(codes: Ids, n_values: int) -> Array:
-    return np.bincount(codes[codes >= 0], minlength=n_values)
+def _rows_of(codes: Ids, weights: Floats | None) -> Array:
+    """The weight of each value's rows."""
+    return np.bincount(codes - MISSING, weights)[1:]
 
 
 def _by_form(spellings: list[str], count_rows: Callable[[], Array]) -> dict[str, list[str]]:
@@ -197,9 +199,10 @@ def _is_long_text(start: Column) -> bool:
     return 2 * len(values) > len(start) and len(values.packed()[1]) > 60 * len(values)
 
 
-def _seldom_repeats(values: Vocabulary, codes: Ids) -> bool:
+def _seldom_repeats(values: Vocabulary, codes: Ids, weights: Floats | None) -> bool:
     """Recognise short texts, and identifiers."""
-    n_rows = np.count_nonzero(codes >= 0)
+    present = codes >= 0
+    n_rows = np.count_nonzero(present) if weights is None else weights[present].clip(1).sum()
     if 2 * len(values) <= n_rows or n_rows < 20:
         return False
     some = keys_of(values, range(min(len(values), _GLANCED_ROWS)))
@@ -223,28 +226,40 @@ def contrasted(pairs: Sequence[tuple[str, str]], word: str) -> str:
     return "; ".join(shown)
 
 
-class RespeltExamples(DerivedExamples):
-    """Other examples, with one spelling for each label and for each value of some columns."""
+@dataclasses.dataclass(frozen=True)
+class BatchRespeller:
+    """Gives one spelling to each label, and to each value of some columns.
 
-    def __init__(
-        self, original: Examples, columns: Mapping[Name, Respeller], labels: Respeller | None
-    ) -> None:
+    The first batch settles the spellings that it has, so it may be a preview of the others.
+    """
+
+    columns: Mapping[Name, Respeller]
+    labels: Respeller | None
+
+    def respelt(self, batch: Batch, jobs: int = 1) -> Batch:
+        columns, labels = dict(batch.columns), batch.labels
+        names = [
+            name
+            for name, column in columns.items()
+            if name in self.columns and self.columns[name].applies_to(column)
+        ]
+        # Counting reuses these numbers, so this is its hashing, and not a second one.
+        map_in_threads(Column.numbered, [columns[name] for name in names], jobs)
+        for name in names:
+            columns[name] = self.columns[name].respelt(columns[name], batch.weights)
+        if self.labels and labels is not None and self.labels.applies_to(labels):
+            labels = self.labels.respelt(labels, batch.weights)
+        return dataclasses.replace(batch, columns=columns, labels=labels)
+
+
+class RespeltExamples(DerivedExamples):
+    """Other examples, with each batch respelt."""
+
+    def __init__(self, original: Examples, respeller: BatchRespeller) -> None:
         super().__init__(original)
         self.rereadable = original.rereadable
-        self._columns, self._labels = columns, labels
+        self._respeller = respeller
 
     def batches(self, layout: Layout, needed: Collection[Name], jobs: int = 1) -> Iterator[Batch]:
         for batch in self._original.batches(layout, needed, jobs):
-            columns, labels = dict(batch.columns), batch.labels
-            names = [
-                name
-                for name, column in columns.items()
-                if name in self._columns and self._columns[name].applies_to(column)
-            ]
-            # Counting reuses these numbers, so this is its hashing, and not a second one.
-            map_in_threads(Column.numbered, [columns[name] for name in names], jobs)
-            for name in names:
-                columns[name] = self._columns[name].respelt(columns[name])
-            if self._labels and labels is not None and self._labels.applies_to(labels):
-                labels = self._labels.respelt(labels)
-            yield dataclasses.replace(batch, columns=columns, labels=labels)
+            yield self._respeller.respelt(batch, jobs)

@@ -1,5 +1,6 @@
 """Whole-vocabulary operations, shared by the kinds that number their values or words."""
 
+import copyreg
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -123,3 +124,6 @@ def restore_vocabulary(state: dict[str, Any]) -> Vocabulary:
     if len(vocabulary) != len(offsets) - 1:
         raise ValueError("a value is listed twice")
     return vocabulary
+
+
+copyreg.pickle(Vocabulary, lambda vocabulary: (restore_vocabulary, (vocabulary_state(vocabulary),)))

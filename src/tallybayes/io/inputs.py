@@ -1,5 +1,6 @@
 """Files as a model's input: which columns to read, and as what."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,19 +11,21 @@ import numpy as np
 from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.batches import Batch, Layout
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import ArrayColumn
+from tallybayes.data.columns import ArrayColumn, Column, ObjectColumn
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Frame, Name
 from tallybayes.data.labels import Label, labels_of, refuse_continuous_text
+from tallybayes.data.spellings import RespeltExamples
 from tallybayes.data.vocabulary import Vocabulary, number
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError
+from tallybayes.io.lake import spellings_of_partitions
 from tallybayes.io.options import Expect, ReadOptions
 from tallybayes.io.stream import TableStream
 from tallybayes.kinds.base import Counts, Key, Kind
 from tallybayes.kinds.defaults import kind_of_form
 from tallybayes.model import Model
-from tallybayes.model.spellings import respelt
+from tallybayes.model.spellings import respeller_for
 from tallybayes.model.tally import Tally
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Not 007, which is a code.
@@ -101,7 +104,7 @@ def new_examples(
     examples = _FileExamples(tables, tables.names, expect, target, weight)
     unless_given = kind_of_form(examples.layout.form)
     every = {name: kinds.get(str(name), unless_given) for name in examples.layout.names}
-    return respelt(examples, every, Tally(), tables.notes)
+    return _respelt(examples, tables, every, Tally())
 
 
 def model_examples(
@@ -132,7 +135,19 @@ def model_examples(
         offered.append(also)
         expect.setdefault(also, Expect("auto"))
     examples = _FileExamples(tables, offered, expect, target, weight, model.classes)
-    return respelt(examples, model.settings.kinds, model.tally, tables.notes)
+    return _respelt(examples, tables, model.settings.kinds, model.tally)
+
+
+def _respelt(
+    examples: Examples, tables: TableStream, kinds: Mapping[Name, Kind], tally: Tally
+) -> Examples:
+    respeller = respeller_for(kinds, examples.target, tally, tables.notes)
+    # A file has one spelling of its partition, so the first rows would not show the commonest.
+    if partitions := spellings_of_partitions(tables.parts):
+        sizes = np.array([os.path.getsize(part) for part in tables.parts], np.float64)
+        columns: dict[Name, Column] = {key: ObjectColumn(v) for key, v in partitions.items()}
+        respeller.respelt(Batch(columns, range(len(sizes)), columns.get(examples.target), sizes))
+    return RespeltExamples(examples, respeller)
 
 
 def check_not_features(features: Iterable[str], target: str, weight: str | None) -> None:

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from tallybayes.data import arrays
+from tallybayes.data.names import fold
 from tallybayes.display import counted, printable
 from tallybayes.errors import InputError
 from tallybayes.io.formats.byte_stream import suffixes
@@ -37,11 +38,13 @@ class Part:
     """A path to read, and the values that its folders give to all its rows.
 
     If the partition is `optional`, it is read only where a model or a flag asks for its columns.
+    `folder` is the one that it was found in, unless it was given by name.
     """
 
     path: str
     partition: Partition = field(default_factory=dict)
     optional: bool = False
+    folder: str | None = None
 
     def __fspath__(self) -> str:
         return self.path
@@ -60,23 +63,38 @@ def parts_of(paths: Iterable[str | os.PathLike[str]], notes: Notes) -> list[Part
     if all(isinstance(path, Part) for path in given):
         return [path for path in given if isinstance(path, Part)]
     found: list[tuple[str, dict[str, str | None]]] = []
+    folders: list[str | None] = []
     in_folders: set[str] = set()
     for path in [os.fspath(each) for each in given]:
         if path != "-" and os.path.isdir(path) and (tables := _tables_in(path, notes)):
             for table in tables:
                 below = _partition(PurePath(os.path.relpath(table, path)).parts[:-1])
                 found.append((table, _partition_ending(path) | below))
+                folders.append(path)
                 in_folders.update(below)
         else:
             found.append((path, _partition_ending(os.path.dirname(os.path.abspath(path)))))
+            folders.append(None)
     keys = dict.fromkeys(key for _, partition in found for key in partition)
     # A folder that all the files share, such as seed=1, is as likely not to be a partition.
     optional = not in_folders and all(partition == found[0][1] for _, partition in found)
     columns = {key: _typed([partition.get(key) for _, partition in found]) for key in keys}
     return [
-        Part(path, {key: values[i] for key, values in columns.items()}, optional)
+        Part(path, {key: values[i] for key, values in columns.items()}, optional, folders[i])
         for i, (path, _) in enumerate(found)
     ]
+
+
+def spellings_of_partitions(parts: Sequence[Part]) -> dict[str, list[str | None]]:
+    """Give each file's value, for the partitions that spell some value in more than one way."""
+    found = {}
+    for key in parts[0].partition:
+        cells = [part.partition[key] for part in parts]
+        values = [cell.strip() if isinstance(cell, str) else None for cell in cells]
+        spellings = set(filter(None, values))
+        if len(set(map(fold, spellings))) < len(spellings):
+            found[key] = values
+    return found
 
 
 def _partition(folders: Iterable[str]) -> dict[str, str | None]:

@@ -14,6 +14,7 @@ from tallybayes.data.conventions import FileConventions
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name, frames_of
 from tallybayes.data.labels import Label, indices_in, union
+from tallybayes.data.spellings import RespeltExamples
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Key
@@ -23,7 +24,7 @@ from tallybayes.model.plan import Plan
 from tallybayes.model.remarks import Remarks
 from tallybayes.model.scorer import Scorer
 from tallybayes.model.settings import Settings
-from tallybayes.model.spellings import respelt
+from tallybayes.model.spellings import respeller_for
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes, Show
 from tallybayes.threads import in_threads
@@ -37,7 +38,7 @@ _LEAST_WEIGHT = 1e-100  # Of all rows together. Products of smaller counts could
 class Model:
     """A tally, and the plan under which it was counted and is read.
 
-    `files` has a fingerprint of each file that the command line has had it learn, and
+    `files` has a record of each file that the command line has had it learn, and
     `conventions` says how those files were written. `doubtful` lists the columns that were taken
     for categories on the evidence of very few rows, and may yet prove to be text. `declared`
     lists the classes that the user has said to expect, whether or not they have had a row.
@@ -97,7 +98,9 @@ class Model:
         """Read labelled rows as the ones that it has learnt were read."""
         classes = () if any_label_type else self.classes
         examples = FrameExamples(X, y, sample_weight, notes, self.layout.form, classes)
-        return respelt(examples, self.settings.kinds, self.tally, notes, self.plan.textbook_columns)
+        kinds, exact = self.settings.kinds, self.plan.textbook_columns
+        respeller = respeller_for(kinds, examples.target, self.tally, notes, exact)
+        return RespeltExamples(examples, respeller)
 
     # Changing ---------------------------------------------------------------------------------
 

@@ -4,23 +4,22 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 
 from tallybayes.data.columns import ObjectColumn
-from tallybayes.data.examples import Examples
 from tallybayes.data.frames import Name
 from tallybayes.data.names import fold
-from tallybayes.data.spellings import Respeller, RespeltExamples
+from tallybayes.data.spellings import BatchRespeller, Respeller
 from tallybayes.data.vocabulary import Spellings, Vocabulary, keys_of, number
 from tallybayes.kinds.base import Key, Kind
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
 
 
-def respelt(
-    examples: Examples,
+def respeller_for(
     kinds: Mapping[Name, Kind],
+    target: str | None,
     tally: Tally,
     notes: Notes,
     exact: Collection[Name] = (),
-) -> Examples:
+) -> BatchRespeller:
     """Spell labels and categories as the tally does or, where they are new, as most rows do.
 
     The `exact` columns are left as they are, and so are a new tally's labels if every column is.
@@ -32,8 +31,8 @@ def respelt(
             known = None if counts is None else counts.spellings
             columns[name] = Respeller(name, notes, known, kind.reads == "category")
     as_given = not tally.classes and len(exact) == len(kinds)
-    labels = None if as_given else Respeller(examples.target, notes, _classes(tally))
-    return RespeltExamples(examples, columns, labels)
+    labels = None if as_given else Respeller(target, notes, _classes(tally))
+    return BatchRespeller(columns, labels)
 
 
 def spelt_alike(other: Tally, tally: Tally, notes: Notes, exact: Collection[Name]) -> Tally:

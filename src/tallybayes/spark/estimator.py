@@ -1,8 +1,8 @@
 """From a DataFrame to an ordinary fitted estimator.
 
-1. Infer, unless every kind and every pair's edges are given: pick about 10,000 distinct rows from
-   all partitions by a hash of their content, and infer kinds from those on the driver. A column
-   that looks like row numbers, or has no value in the sample, gets a second look.
+1. Infer: pick about 10,000 distinct rows from all partitions by a hash of their content, and on
+   the driver settle from those the spellings, and whichever kinds and edges were not given. A
+   column that looks like row numbers, or has no value in the sample, gets a second look.
 2. Tune, for `NaiveBayesCV`: each partition gives at most `max_samples` rows, again by hash. These
    are merged into one sample of that size, and the driver tunes on it.
 3. Count: each task counts its partition through `mapInArrow`, and gives one tally.
@@ -60,9 +60,8 @@ def fit(
     from tallybayes.training.parameters import parameters_in
 
     parameters, notes = parameters_in(estimator, "fit"), Notes(warn)
-    model = train(
-        SparkSource(_labelled(dataframe, target, sample_weight, groups)), parameters, notes
-    )
+    rows = _labelled(dataframe, target, sample_weight, groups)
+    model = train(SparkSource(rows, parameters, notes), parameters, notes)
     fitted: Estimator = clone(estimator)
     fitted._model = model
     return fitted

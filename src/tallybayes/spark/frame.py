@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame, functions, types
 
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name
+from tallybayes.data.spellings import BatchRespeller, RespeltExamples
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.model.settings import Settings
@@ -54,6 +55,7 @@ class Rows:
     target: str
     weight: str | None
     group: str | None = None
+    respeller: BatchRespeller | None = None  # Each task has a copy of its own.
 
     def __getitem__(self, name: Name) -> Column:
         return functions.col(self._alias(name))
@@ -85,16 +87,21 @@ class Rows:
             # Python would convert decimals one cell at a time.
             decimal = isinstance(self.type_of(name), types.DecimalType)
             columns.append(self[name].cast("double") if measured and decimal else self[name])
-        read = partial(_read, names, self.target, self.weight, self.group)
+        read = partial(_read, names, self.target, self.weight, self.group, self.respeller)
         return numbered(self.frame.select(columns)), read
 
 
 def _read(
-    names: list[str], target: str, weight: str | None, group: str | None, batches: Batches
+    names: list[str],
+    target: str,
+    weight: str | None,
+    group: str | None,
+    respeller: BatchRespeller | None,
+    batches: Batches,
 ) -> Examples:
     # Notes are made on the driver, from what the tasks send back.
     examples = FrameExamples(
         (batch.rename_columns(names) for batch in batches), target, weight, Notes()
     )
     examples.group_by(group)
-    return examples
+    return examples if respeller is None else RespeltExamples(examples, respeller)

@@ -3,6 +3,7 @@
 Rows are drawn by a hash of their content, so no result depends on the partitioning.
 """
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from tallybayes.spark.frame import Reader, Rows, blank_row, check_types
 from tallybayes.spark.tree import Batches, fold
 from tallybayes.training import LocalSource, Source
 from tallybayes.training.inference import HEAD_ROWS, Head, with_values
+from tallybayes.training.parameters import Parameters, new_respeller
 from tallybayes.training.sample import Sample
 
 # Spark's count of distinct rows has a relative error of 5%, so this is five deviations spare.
@@ -35,17 +37,22 @@ _DRAWN = int(HEAD_ROWS * _COUNT_MARGIN)
 class SparkSource(Source):
     """Each task samples or counts its partition as one machine would, and the results are added."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, parameters: Parameters, notes: Notes) -> None:
         columns = FrameExamples(blank_row(rows.names), rows.target, rows.weight, Notes())
         columns.group_by(rows.group)
         self.layout, self.target, self.group = columns.layout, columns.target, columns.group
-        self._rows = rows
+        self._rows, self._notes = rows, notes
+        self._respellings = Notes()  # These go to the executors, where nobody would see them.
+        self._respeller = new_respeller(parameters, self, self._respellings)
 
     def head(self, plan: Plan) -> Head:
-        """Draw from all partitions. A column is left undecided only if it has no value at all."""
+        """Draw from all partitions. A column is left undecided only if it has no value at all.
+
+        The draw also settles which spelling of a value every task will use.
+        """
         rows, undecided = self._rows, plan.settings.undecided
         check_types(rows.frame, rows.names, plan.settings.learnt)
-        if not plan.settings.to_infer:
+        if not plan.settings.to_infer and self._respeller.labels is None:
             return {}
         if rows.weight is not None:
             rows = rows.where(~rows[rows.weight].try_cast("double").eqNullSafe(0))
@@ -54,6 +61,11 @@ class SparkSource(Source):
         drawn, n_rows = _draw(rows, plan)
         if drawn is None:
             return {}
+        drawn = self._respeller.respelt(drawn)
+        for note in self._respellings:
+            self._notes.add(note.text)
+        if self._respeller.labels is not None:
+            self._rows = dataclasses.replace(self._rows, respeller=self._respeller)
         head = dict.fromkeys(plan.settings.to_infer, drawn)
         if n_rows > len(drawn):
             head |= _unbroken_runs(rows, plan, drawn, n_rows)
@@ -66,7 +78,9 @@ class SparkSource(Source):
 
     def count(self, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
         frame, read = self._rows.reading(plan.settings)
-        total = fold(frame, functools.partial(_count_partition, read, plan), _merge_models)
+        # Merging joins the spellings of values too rare to have been drawn.
+        add = functools.partial(merge, notes=Notes(), exact=self._rows.respeller is None)
+        total = fold(frame, functools.partial(_count_partition, read, plan), add)
         if total is None:
             return Model(plan)
         return Model(plan.with_clocks(total.layout.clocks), total.tally)
@@ -95,10 +109,6 @@ def _merge_samples(samples: Iterator[Sample]) -> Sample:
 def _count_partition(read: Reader, plan: Plan, batches: Batches) -> Model | None:
     model = LocalSource(read(batches)).count(plan, Notes())
     return model if model.classes else None
-
-
-def _merge_models(models: Iterator[Model]) -> Model:
-    return merge(models, Notes(), exact=True)
 
 
 def _unbroken_runs(rows: Rows, plan: Plan, drawn: Batch, n_rows: int) -> dict[Name, Batch]:

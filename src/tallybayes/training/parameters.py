@@ -11,6 +11,7 @@ import numpy as np
 from tallybayes.data.batches import Layout
 from tallybayes.data.examples import Examples, FrameExamples
 from tallybayes.data.frames import Name
+from tallybayes.data.spellings import BatchRespeller, RespeltExamples
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.kinds.base import Kind
@@ -20,7 +21,7 @@ from tallybayes.model import Model, Plan
 from tallybayes.model.holder import ModelHolder
 from tallybayes.model.plan import GIVEN
 from tallybayes.model.settings import MISSING_CHOICES, Settings
-from tallybayes.model.spellings import respelt
+from tallybayes.model.spellings import respeller_for
 from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
 from tallybayes.training.pairs import MOST_PAIRS
@@ -202,9 +203,14 @@ def examples_for(
 ) -> Examples:
     """Read the arguments of `fit` for a new model."""
     examples = FrameExamples(X, y, sample_weight, notes, _form_of(X, parameters.kinds))
-    plan = parameters.plan(LocalSource(examples))
+    return RespeltExamples(examples, new_respeller(parameters, LocalSource(examples), notes))
+
+
+def new_respeller(parameters: Parameters, source: Source, notes: Notes) -> BatchRespeller:
+    """Make the respeller of a frame's rows, for a model that has learnt none yet."""
+    plan = parameters.plan(source)
     exact = plan.textbook_columns if isinstance(parameters, PlainParameters) else ()
-    return respelt(examples, plan.settings.kinds, Tally(), notes, exact)
+    return respeller_for(plan.settings.kinds, source.target, Tally(), notes, exact)
 
 
 def _form_of(X: Any, kinds: Any) -> str | None:
