@@ -1,5 +1,6 @@
 """A folder of tables is one table, with a column for each key=value in its subfolders' names."""
 
+import shutil
 import subprocess
 import sys
 
@@ -100,3 +101,59 @@ def test_reading_a_lake_does_not_import_pandas(tmp_path):
     lake = write(ROWS, tmp_path / "lake")
     code = "import sys, tallybayes; tallybayes.read_table(sys.argv[1]); print(list(sys.modules))"
     assert b"'pandas'" not in subprocess.check_output([sys.executable, "-c", code, lake])
+
+
+def test_a_partition_takes_the_spelling_of_most_rows_and_not_of_the_first(tmp_path, train):
+    rows = pd.DataFrame({"size": ["S", "L"] * 20, "y": ["LEFT"] + ["Left"] * 29 + ["Stayed"] * 10})
+    # Some file systems take y=LEFT and y=Left for one folder.
+    for i, (_, part) in enumerate(rows.groupby("y")):
+        write(part, tmp_path / "lake" / f"batch={i}", "csv", ["y"])
+    with pytest.warns(TallybayesWarning, match="'LEFT' as 'Left'"):
+        model = train(tmp_path / "lake")
+    assert (tally(model).classes, list(tally(model).class_counts)) == (["Left", "Stayed"], [30, 10])
+
+
+def compacted(lake):
+    shutil.rmtree(lake / "month=10")
+    write(pd.concat([ROWS[ROWS.month == 10][::-1], ROWS[1:2]]), lake, "csv", ["month"])
+
+
+def repartitioned(lake):
+    shutil.rmtree(lake)
+    write(ROWS, lake, "csv", ["region"])
+
+
+def partly_repartitioned(lake):
+    shutil.rmtree(lake / "month=10")
+    write(ROWS[ROWS.month == 10], lake, "csv", ["month", "region"])
+
+
+@pytest.mark.parametrize("rewrite", [compacted, repartitioned, partly_repartitioned])
+def test_a_rewritten_lake_is_not_learnt_twice(tmp_path, train, command, rewrite):
+    model = train(lake := write(ROWS, tmp_path / "lake", "csv", ["month"]))
+    before = model.read_bytes()
+    rewrite(lake)
+    with pytest.raises(InputError, match=r"lost (1 file|2 files) that the model learnt"):
+        command("learn", model, lake)
+    assert model.read_bytes() == before
+
+
+def test_a_lake_whose_old_partitions_are_dropped_goes_on_being_learnt(tmp_path, train, command):
+    months = [ROWS.assign(month=month) for month in range(1, 5)]
+    model = train(lake := write(pd.concat(months[:2]), tmp_path / "lake", "csv", ["month"]))
+    for month, rows in enumerate(months[2:], 3):
+        shutil.rmtree(lake / f"month={month - 2}")
+        with pytest.warns(TallybayesWarning, match="Skipped 1 file"):
+            command("learn", model, write(rows, lake, "csv", ["month"]))
+    assert tally(model) == NaiveBayes().fit(pd.concat(months), "y")._model.tally
+
+
+def test_a_folder_that_is_emptied_each_month_is_learnt_by_its_files(save, train, command):
+    january = save("x,y\nu,A\nv,B\n", "drop/january.csv")
+    model = train(january.parent)
+    january.unlink()
+    february = save("x,y\nw,A\n", "drop/february.csv")
+    with pytest.raises(InputError, match="name the files"):
+        command("learn", model, february.parent)
+    command("learn", model, february)
+    assert list(tally(model).class_counts) == [2, 1]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tallybayes.cli.file_options import open_files, reading_options
-from tallybayes.cli.fingerprints import fingerprint
+from tallybayes.cli.fingerprints import fingerprint, record_of
 from tallybayes.cli.flags import (
     files_argument,
     jobs_option,
@@ -126,7 +126,7 @@ def train(
                 add_descriptions(model, typed_like(described, model.classes), tables.notes)
     model.conventions = model.conventions.merged(tables.conventions())
     hashes = (fingerprint(part, model, read.sheet, model.target) for part in tables.parts)
-    model.files = list(filter(None, hashes))
+    model.files = [record_of(p, h) for p, h in zip(tables.parts, hashes, strict=True) if h]
     file.save(model, output)
     kinds = Counter(kind.name for kind in model.settings.kinds.values())
     columns = ", ".join(f"{n:,} {name.replace('ignore', 'ignored')}" for name, n in kinds.items())

@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tallybayes.cli.file_options import open_files, reading_options
-from tallybayes.cli.fingerprints import fingerprint
+from tallybayes.cli.fingerprints import fingerprint, fingerprint_in, record_of, refuse_rewritten
 from tallybayes.cli.flags import (
     files_argument,
     jobs_option,
@@ -142,7 +142,7 @@ def _update_model(
             else:
                 updates.retune(model, source, notes)
         model.adopt(dataclasses.replace(model.plan, target=model.target or source.target))
-        _record_files(model, filter(None, hashes), subtract, again)
+        _record_files(model, parts, hashes, subtract, again)
         file.save(model, model_path)
     old = set(indices_in(model.classes, classes_before).tolist())
     if added := [label for c, label in enumerate(model.classes) if c not in old]:
@@ -160,7 +160,8 @@ def _update_model(
 def _not_yet_learnt(
     model: "Model", parts: list["Part"], hashes: list[str | None], notes: Notes
 ) -> list["Part"]:
-    learnt, new, skipped = set(model.files), [], []
+    refuse_rewritten(model, parts, hashes)
+    learnt, new, skipped = set(map(fingerprint_in, model.files)), [], []
     for part, its_hash in zip(parts, hashes, strict=True):
         if its_hash in learnt:
             skipped.append(part.path)
@@ -175,15 +176,20 @@ def _not_yet_learnt(
     return new
 
 
-def _record_files(model: "Model", hashes: Iterable[str], subtract: bool, again: bool) -> None:
-    """Keep a fingerprint in the model for each time that it counts a file."""
-    times = Counter(model.files)
-    for its_hash in hashes:
-        if subtract:
-            times[its_hash] = max(times[its_hash] - 1, 0)
-        elif again or not times[its_hash]:
-            times[its_hash] += 1
-    model.files = list(times.elements())
+def _record_files(
+    model: "Model", parts: list["Part"], hashes: list[str | None], subtract: bool, again: bool
+) -> None:
+    """Keep a record in the model for each time that it counts a file."""
+    records = defaultdict(list)
+    for record in model.files:
+        records[fingerprint_in(record)].append(record)
+    for part, its_hash in zip(parts, hashes, strict=True):
+        if its_hash is None:
+            continue
+        times = len(records[its_hash])
+        times = times - 1 if subtract else times + 1 if again else max(times, 1)
+        records[its_hash] = [record_of(part, its_hash)] * times  # It may have moved.
+    model.files = [record for each in records.values() for record in each]
 
 
 @contextlib.contextmanager
