@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tallybayes.data import arrays, zones
-from tallybayes.data.cells import ISO_DATE
+from tallybayes.data.cells import ISO_DATE, written_type
+from tallybayes.data.codes import factorise
 from tallybayes.data.columns import (
     Array,
     ArrayColumn,
@@ -22,8 +23,6 @@ from tallybayes.data.columns import (
     Rows,
     Strings,
     ZonedColumn,
-    factorise,
-    written_type,
 )
 from tallybayes.data.times import parse_offset
 from tallybayes.kernel import MISSING

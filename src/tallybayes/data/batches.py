@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tallybayes.data.clocks import Clock
-from tallybayes.data.columns import BATCH_ROWS, Column, Floats, Rows, concatenate, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import BATCH_ROWS, Column, Floats, Rows, concatenate
 from tallybayes.data.frames import Frame, Name
 from tallybayes.data.names import similar_names
 from tallybayes.display import listing, quoted

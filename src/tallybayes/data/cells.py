@@ -5,6 +5,7 @@ import decimal
 import math
 import numbers
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,17 @@ def type_as_written(cell: Any) -> str:
     if isinstance(cell, str):
         return "date" if iso_date(cell) else "time" if is_time(cell) else "string"
     return type_of(cell)
+
+
+def written_type(cells: Iterable[Any]) -> str | None:
+    """Give "time" or "date" if that is what all the cells are, apart from blank ones."""
+    types = (type_as_written(cell) for cell in cells if not is_blank(cell))
+    first = next(types, None)
+    return first if first in ("time", "date") and all(each == first for each in types) else None
+
+
+def is_blank(cell: Any) -> bool:
+    return not cell if isinstance(cell, str) else is_missing(cell)
 
 
 def key_of(cell: Any) -> str | None:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tallybayes.data.cells import (
     float32_key,
+    is_blank,
     is_missing,
     is_number_list,
     key_of,
@@ -18,7 +19,9 @@ from tallybayes.data.cells import (
     offset_of,
     type_as_written,
     type_of,
+    written_type,
 )
+from tallybayes.data.codes import factorise, indices_of, mix, renumbered
 from tallybayes.data.zones import place_name
 from tallybayes.kernel import MISSING, UNSEEN, loops
 
@@ -29,7 +32,6 @@ Rows = slice | NDArray[np.intp]
 Strings = Any  # As the kernel takes them: see `kernel.twin.Strings`.
 
 BATCH_ROWS = 2**18
-EARLY_ROWS = 4096  # These usually show all of a few labels or codes, so the rest need no search.
 EXACT_INTEGERS = 2**53  # From here on, neighbouring integers share a float.
 _LONGEST_DATE = 64
 _VECTORS_AT_ONCE = 1024
@@ -103,7 +105,7 @@ class Column(ABC):
     def zoned(self) -> "ZonedColumn | None":
         """The cells as dates with their offsets from UTC, if they are dates and any has one."""
         cells = self.cells()
-        first = next((cell for cell in cells if not _is_blank(cell)), None)
+        first = next((cell for cell in cells if not is_blank(cell)), None)
         if type_as_written(first) != "date":
             return None
         offsets = np.array(list(map(offset_of, cells)))
@@ -433,56 +435,6 @@ def _on_clock(moment: Any, offset: float) -> Any:
     return (moment + min(ahead, dt.datetime.max - moment)).replace(tzinfo=dt.timezone(ahead))
 
 
-class CountsColumn(Column):
-    """A SciPy CSR matrix, read as one column whose cells are counts of numbered words."""
-
-    type = "counts"
-
-    def __init__(self, matrix: Any) -> None:
-        self.matrix = matrix
-
-    def __len__(self) -> int:
-        return int(self.matrix.shape[0])
-
-    def take(self, rows: Rows) -> Column:
-        return CountsColumn(self.matrix[rows])
-
-    def cells(self) -> list[Any]:
-        starts, words, counts = self.matrix.indptr, self.matrix.indices, self.matrix.data
-        rows = map(slice, starts[:-1], starts[1:])
-        return [dict(zip(words[r].tolist(), counts[r].tolist(), strict=True)) for r in rows]
-
-    def hashes(self) -> NDArray[np.uint64]:
-        counts = self.matrix.data.astype(np.float64)
-        entries = mix(mix(counts.view(np.uint64)) + self.matrix.indices.astype(np.uint64))
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (counts != 0))])
-        return np.asarray(np.diff(running[self.matrix.indptr]))
-
-    def joined(self, others: Sequence[Self]) -> Column:
-        from scipy.sparse import vstack
-
-        return CountsColumn(vstack([column.matrix for column in (self, *others)], format="csr"))
-
-
-def indices_of(source: loops.Vocabulary, target: loops.Vocabulary, add: bool) -> Ids:
-    """Find each of the source's keys in the target."""
-    offsets, data = source.packed()
-    places = np.empty(len(source), np.int32)
-    target.ids((np.frombuffer(offsets, np.int64), data, None, 0), places, add)
-    return places
-
-
-def written_type(cells: Iterable[Any]) -> str | None:
-    """Give "time" or "date" if that is what all the cells are, apart from blank ones."""
-    types = (type_as_written(cell) for cell in cells if not _is_blank(cell))
-    first = next(types, None)
-    return first if first in ("time", "date") and all(each == first for each in types) else None
-
-
-def _is_blank(cell: Any) -> bool:
-    return not cell if isinstance(cell, str) else is_missing(cell)
-
-
 def _keys_of(values: Array) -> list[Any]:
     """Give `key_of` each value. Codes are whole numbers, which can be formatted together."""
     if values.dtype.kind in "iuf":
@@ -510,53 +462,3 @@ def concatenate(columns: Sequence[Column]) -> Column:
     if all(type(other).joined is type(first).joined for other in others):
         return first.joined(others)
     return Column.joined(first, others)
-
-
-def factorise(values: Array) -> tuple[Array, Ids]:
-    """Give the distinct values in order, and each cell's index among them."""
-    if len(values) and values.dtype.kind in "bif":
-        low, high = values.min().item(), values.max().item()
-        # Small whole numbers, the usual codes, need no sort.
-        if low > -(2**24) and high < 2**24 and high - low <= 4 * len(values) + 256:
-            steps = values.astype(np.int32)
-            if values.dtype.kind != "f" or (steps == values).all():
-                steps -= int(low)
-                used, indices = _factorise_steps(steps, int(high) - int(low) + 1)
-                return (used + int(low)).astype(values.dtype), indices
-    distinct, inverse = np.unique(values, return_inverse=True)
-    return distinct, inverse.astype(np.int32)
-
-
-def _factorise_steps(steps: Ids, n: int) -> tuple[Array, Ids]:
-    """The same for whole numbers from 0 to n − 1."""
-    if np.bincount(steps[:EARLY_ROWS], minlength=n).all():
-        return np.arange(n), steps
-    used = np.bincount(steps) > 0
-    return np.flatnonzero(used), renumbered(steps, np.cumsum(used, dtype=np.int32) - 1)
-
-
-def n_distinct(values: Array) -> int:
-    """Count the distinct values. `np.unique` hashes integers, which is up to 20 times as slow."""
-    rising = np.sort(values)
-    return int(np.count_nonzero(rising[1:] != rising[:-1])) + bool(len(values))
-
-
-def renumbered(codes: Ids, ids: Ids) -> Ids:
-    """Give `ids[codes]`. NumPy would first widen the codes, and take several times as long."""
-    found = np.empty(len(codes), np.int32)
-    loops.renumber(np.ascontiguousarray(codes, np.int32), ids, found)
-    return found
-
-
-def first_rows(codes: Array, n_codes: int) -> Array:
-    """The row in which each code first occurs, or -1."""
-    rows = np.full(n_codes, -1, np.intp)
-    rows[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-    return rows
-
-
-def mix(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Scramble 64-bit integers, so that each output bit depends on every input bit."""
-    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        hashes = (hashes ^ hashes >> np.uint64(32)) * np.uint64(multiplier)
-    return hashes ^ hashes >> np.uint64(32)

@@ -8,7 +8,8 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Floats, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import labels_of
 
 # With more groups than this, chance alone balances the folds, and no list of them is kept.

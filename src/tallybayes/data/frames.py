@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.cells import is_missing, key_of, type_of
-from tallybayes.data.columns import ArrayColumn, Column, CountsColumn, ObjectColumn, OmittedColumn
-from tallybayes.data.matrix import Block, MatrixColumn, is_row_major
+from tallybayes.data.columns import ArrayColumn, Column, ObjectColumn, OmittedColumn
+from tallybayes.data.matrix import Block, CountsColumn, MatrixColumn, is_row_major
 from tallybayes.display import counted, listing
 from tallybayes.errors import InputError
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of, type_of
-from tallybayes.data.columns import EARLY_ROWS, Array, Ids, first_rows
+from tallybayes.data.codes import EARLY_ROWS, first_rows
+from tallybayes.data.columns import Array, Ids
 from tallybayes.data.frames import column_of
 from tallybayes.display import listing, quoted
 from tallybayes.errors import InputError

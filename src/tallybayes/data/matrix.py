@@ -1,11 +1,16 @@
-"""The columns of a 2-D array that is stored row by row.
+"""Matrices as columns: a sparse one of word counts, and a dense one that is stored row by row.
 
-Reading such a column alone fetches a whole cache line for each cell. So the columns of one
-batch share a block, which turns several of them over at once.
+Reading one column of the dense one alone fetches a whole cache line for each cell. So the columns
+of one batch share a block, which turns several of them over at once.
 """
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from tallybayes.data.codes import mix
 from tallybayes.data.columns import BATCH_ROWS, Array, ArrayColumn, Column, Floats, Rows
 
 _COLUMNS = 32  # Turned over together, which bounds the memory that a wide array needs.
@@ -60,3 +65,34 @@ def is_row_major(array: Array) -> bool:
     """Whether a plain array of numbers is wide enough to repay being turned over."""
     numbers = type(array) is np.ndarray and array.dtype.kind in "fiu"
     return numbers and array.shape[1] > 3 and array.strides[1] == array.itemsize
+
+
+class CountsColumn(Column):
+    """A SciPy CSR matrix, read as one column whose cells are counts of numbered words."""
+
+    type = "counts"
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def take(self, rows: Rows) -> Column:
+        return CountsColumn(self.matrix[rows])
+
+    def cells(self) -> list[Any]:
+        starts, words, counts = self.matrix.indptr, self.matrix.indices, self.matrix.data
+        rows = map(slice, starts[:-1], starts[1:])
+        return [dict(zip(words[r].tolist(), counts[r].tolist(), strict=True)) for r in rows]
+
+    def hashes(self) -> NDArray[np.uint64]:
+        counts = self.matrix.data.astype(np.float64)
+        entries = mix(mix(counts.view(np.uint64)) + self.matrix.indices.astype(np.uint64))
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (counts != 0))])
+        return np.asarray(np.diff(running[self.matrix.indptr]))
+
+    def joined(self, others: Sequence[Self]) -> Column:
+        from scipy.sparse import vstack
+
+        return CountsColumn(vstack([column.matrix for column in (self, *others)], format="csr"))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.cells import decoded
+from tallybayes.data.codes import indices_of as indices_of
 from tallybayes.data.columns import Array, Column, Ids, ObjectColumn
-from tallybayes.data.columns import indices_of as indices_of
 from tallybayes.data.names import fold
 from tallybayes.kernel import UNSEEN, loops
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Floats, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import Array, Floats
 from tallybayes.data.labels import indices_in
 from tallybayes.errors import InputError
 from tallybayes.formulas import map_class

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Floats, Ids, factorise
+from tallybayes.data.codes import factorise
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.folds import deal
 from tallybayes.kernel import loops
 from tallybayes.kinds.base import Counts, Scoring, Terms, View

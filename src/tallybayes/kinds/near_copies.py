@@ -7,7 +7,8 @@ import numpy as np
 
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Column, Floats, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import Array, Column, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary, indices_of
 from tallybayes.kinds.count_arrays import ROUNDING

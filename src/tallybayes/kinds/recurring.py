@@ -14,7 +14,8 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, ArrayColumn, Column, Floats, Ids, factorise
+from tallybayes.data.codes import factorise
+from tallybayes.data.columns import Array, ArrayColumn, Column, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.display import counted, quoted
 from tallybayes.errors import InputError

@@ -11,8 +11,9 @@ import numpy as np
 
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
+from tallybayes.data.matrix import CountsColumn
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kernel import loops
 from tallybayes.kinds.text.family_search import useful_characters

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats, Ids, renumbered
+from tallybayes.data.codes import renumbered
+from tallybayes.data.columns import Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import Label, indices_in, labels_of, union
 from tallybayes.display import quoted

@@ -8,7 +8,8 @@ import numpy as np
 
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch, Layout
-from tallybayes.data.columns import Array, factorise, mix
+from tallybayes.data.codes import factorise, mix
+from tallybayes.data.columns import Array
 from tallybayes.data.examples import DerivedExamples, Examples, FrameExamples
 from tallybayes.data.frames import Frame, Name, column_of
 from tallybayes.data.labels import class_array, indices_in, labels_of, union

@@ -9,7 +9,8 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import bin_names, bins_of
-from tallybayes.data.columns import Array, Floats, Ids, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.cycles import Cycle
 from tallybayes.data.frames import Name
 from tallybayes.data.vocabulary import Vocabulary, keys_of

@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import QUANTITIES, Array, Floats, factorise, mix
+from tallybayes.data.codes import factorise, mix
+from tallybayes.data.columns import QUANTITIES, Array, Floats
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.training.chance import Cells, repeats_exceed_chance

@@ -13,7 +13,8 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.batches import Batch, salted
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Column, factorise, first_rows, mix
+from tallybayes.data.codes import factorise, first_rows, mix
+from tallybayes.data.columns import Array, Column
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import counted, listing

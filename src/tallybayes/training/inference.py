@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import first_rows, n_distinct
+from tallybayes.data.codes import first_rows, n_distinct
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import labels_of
 from tallybayes.display import quoted

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes.data.columns import Array, first_rows, mix, n_distinct
+from tallybayes.data.codes import first_rows, mix, n_distinct
+from tallybayes.data.columns import Array
 from tallybayes.data.frames import Name
 from tallybayes.kinds.count_arrays import ROUNDING
 from tallybayes.kinds.leave_one_out import HeldOut, Margins

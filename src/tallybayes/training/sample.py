@@ -10,7 +10,8 @@ import numpy as np
 
 from tallybayes.data.batches import Batch, batch_rows
 from tallybayes.data.cells import key_of
-from tallybayes.data.columns import Array, Column, Floats, concatenate, first_rows, mix
+from tallybayes.data.codes import first_rows, mix
+from tallybayes.data.columns import Array, Column, Floats, concatenate
 from tallybayes.data.frames import Name
 from tallybayes.data.labels import MAX_CLASSES, labels_of, union
 from tallybayes.display import quoted

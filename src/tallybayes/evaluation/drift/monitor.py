@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Floats, mix
+from tallybayes.data.codes import mix
+from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.evaluation.drift import tables
 from tallybayes.evaluation.drift.changes import MOST_MOVES, Change, Comparison, DesignEffects, Rates

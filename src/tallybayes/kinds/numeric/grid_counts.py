@@ -7,7 +7,7 @@ set of values, is exact for columns with few of them, and adapts to any range.
 
 import copy
 import struct
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,10 @@ from tallybayes.kinds.quantities import check_units, numbers_in
 Cells = NDArray[np.int64]
 MAX_CELLS = 1024
 _MAGNITUDE = 2**63 - 1
+_Bits = TypeVar("_Bits", int, Cells)
 
 
-def _flip(bits: Any) -> Any:
+def _flip(bits: _Bits) -> _Bits:
     return bits ^ (bits >> 63 & _MAGNITUDE)
 
 

@@ -7,10 +7,8 @@ import numpy as np
 
 from tallybayes.data.batches import Batch
 from tallybayes.data.bins import quantile_bins
-from tallybayes.data.columns import (
-    Floats,
-    factorise,
-)
+from tallybayes.data.codes import factorise
+from tallybayes.data.columns import Floats
 from tallybayes.data.frames import Name
 from tallybayes.display import quoted
 from tallybayes.errors import InputError

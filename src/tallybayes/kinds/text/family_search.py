@@ -8,9 +8,10 @@ import dataclasses
 import numpy as np
 
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.folds import deal
 from tallybayes.data.frames import Name
+from tallybayes.data.matrix import CountsColumn
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kinds.base import Scoring
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, LeaveOneOut, Margins, TermWeights

@@ -7,8 +7,9 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch, WidthError, wrong_width
-from tallybayes.data.columns import Array, CountsColumn, Floats, Ids
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
+from tallybayes.data.matrix import CountsColumn
 from tallybayes.display import quoted
 from tallybayes.kernel import UNSEEN, loops
 from tallybayes.kinds.base import Counts, Overdrawn, State

@@ -18,7 +18,8 @@ import numpy as np
 from tallybayes.data import vocabulary as words
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, Floats, Ids, factorise
+from tallybayes.data.codes import factorise
+from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.display import quoted
 from tallybayes.formulas import m_estimate
 from tallybayes.kernel import loops

@@ -8,8 +8,9 @@ import numpy as np
 
 from tallybayes.data.bags import Bags
 from tallybayes.data.batches import Batch
-from tallybayes.data.columns import Array, CellError, CountsColumn, Strings
+from tallybayes.data.columns import Array, CellError, Strings
 from tallybayes.data.frames import Name
+from tallybayes.data.matrix import CountsColumn
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
