@@ -12,7 +12,6 @@ from sqlglot import exp
 
 from tallybayes import NaiveBayes, Numeric, TallybayesWarning
 from tallybayes.errors import InputError
-from tallybayes.export.sql import to_sql
 from tallybayes.export.sql.dialects import DIALECTS
 from tests.export.agreement import AWKWARD, POLICIES, mixed
 from tests.export.engines import DuckDB, SQLite
@@ -124,7 +123,7 @@ def test_the_manual_and_the_help_name_every_dialect():
     texts = (
         (ROOT / "docs" / "deploying.md").read_text("utf-8"),
         run("sql", "--help").stdout,
-        to_sql.__doc__,
+        NaiveBayes.to_sql.__doc__,
     )
     assert all(dialect in text for dialect in DIALECTS for text in texts)
 

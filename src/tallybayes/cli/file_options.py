@@ -1,15 +1,13 @@
 """What every command that reads tables shares: its flags and its progress bar."""
 
-import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from tallybayes import progress
 from tallybayes.cli.messages import print_note
 from tallybayes.notes import Notes
 
@@ -99,18 +97,4 @@ def open_files(
 
     if model is not None:
         read = options_for_model(model, read)
-    monitor = _as_a_step if bar else None
-    return open_tables(files, dataclasses.replace(read, jobs=jobs), Notes(print_note), monitor)
-
-
-def _as_a_step(batches: Iterator[Any], fraction_read: Callable[[], float | None]) -> Iterator[Any]:
-    """Report progress from the second batch on, so that a small file never waits for the bar."""
-    with contextlib.ExitStack() as stack:
-        step, rows = None, 0
-        for batch in batches:
-            if rows and step is None:
-                step = stack.enter_context(progress.step("Reading"))
-            rows += batch.num_rows
-            if step is not None:
-                step.update(f"{rows:,} rows", fraction_read())
-            yield batch
+    return open_tables(files, dataclasses.replace(read, jobs=jobs), Notes(print_note), bar)

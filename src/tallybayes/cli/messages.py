@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 from tallybayes.display import printable
-from tallybayes.errors import InputError, TallybayesWarning
+from tallybayes.errors import InputError
 from tallybayes.notes import Note
 
 
@@ -51,7 +51,7 @@ def discard_output(descriptor: int) -> None:
 
 @contextlib.contextmanager
 def notes_on_stderr() -> Iterator[None]:
-    """Print each distinct warning once, as a note."""
+    """Print each distinct warning from another library once, as a note."""
     printed: set[str] = set()
 
     def print_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -60,6 +60,5 @@ def notes_on_stderr() -> Iterator[None]:
             print_message(f"Note: {message}")
 
     with warnings.catch_warnings():
-        warnings.simplefilter("always", TallybayesWarning)
         warnings.showwarning = print_warning
         yield

@@ -15,7 +15,9 @@ from tallybayes.inspection import explanation, tables
 from tallybayes.inspection.contributions import Contributions, contributions
 from tallybayes.inspection.importance import importances
 from tallybayes.kinds.base import Kind
+from tallybayes.model.decisions import Policy
 from tallybayes.model.holder import ModelHolder
+from tallybayes.notes import Notes, warn
 from tallybayes.validation import check_number
 
 if TYPE_CHECKING:
@@ -37,12 +39,12 @@ class _FeatureNames:
 class InspectionMixin(ModelHolder):
     def explain(self, row: Any) -> explanation.Explanation:
         """Itemise the score of one row, given as for `predict_proba_one`."""
-        return explanation.explain(self._fitted, row)
+        return explanation.explain(self._fitted, row, Notes(warn))
 
     def contributions(self, X: Any) -> Contributions:
         """Itemise every row's log score by column; the parts add up to the joint log score."""
         with self._named_in_errors():
-            return contributions(self._fitted, X)
+            return contributions(self._fitted, X, Notes(warn))
 
     def tables(self, limit: int | None = 1000) -> tables.Tables:
         """Give the frequency and probability tables, with up to `limit` rows each (None: all)."""
@@ -62,25 +64,26 @@ class InspectionMixin(ModelHolder):
     ) -> str:
         """Write a SELECT that scores `table` inside a database, carrying the `keep` columns.
 
-        Its column ``prediction`` is what `decide` gives under the last three arguments.
+        Parameters
+        ----------
+        table : str
+            A table or view, such as "sales.customers", with the columns named as in training.
+        dialect : str
+            "duckdb", "mysql", "postgres", "spark" or "sqlite", which are tested on those databases;
+            or "bigquery", "databricks", "redshift", "snowflake" or "trino", which are not.
+        threshold, costs, min_probability : optional
+            As for `decide`. The column ``prediction`` is NULL where that gives None.
         """
         from tallybayes.export.sql import to_sql
 
-        return to_sql(
-            self._fitted,
-            table,
-            dialect,
-            keep=keep,
-            threshold=threshold,
-            costs=costs,
-            min_probability=min_probability,
-        )
+        policy = Policy.parse(self._fitted.classes, costs, min_probability, threshold)
+        return to_sql(self._model, table, dialect, keep, policy, Notes(warn))
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write an ONNX file with an input for each column, giving label and probabilities."""
         from tallybayes.export.onnx import to_onnx
 
-        to_onnx(self._fitted, path)
+        to_onnx(self._fitted, path, Notes(warn))
 
     def scorecard(
         self, points: float = 600, odds: float = 50, pdo: float = 20, positive: Label = None

@@ -115,7 +115,7 @@ def calibration_error(confidence: Floats, correct: Array) -> float:
 class MetricTotals:
     """Running totals from which `Metrics` are read. Unless `ranked`, they have no AUC or curves."""
 
-    def __init__(self, classes: Sequence[Label] = (), ranked: bool = True) -> None:
+    def __init__(self, classes: Sequence[Label], ranked: bool = True) -> None:
         self.classes: list[Label] = []
         self.confusion = np.zeros((0, 0))
         self.support = np.zeros(0)  # The rows of each class.
@@ -194,9 +194,8 @@ class MetricTotals:
         """The rows ranked by their top probability, with those that were right as positive."""
         return self._confidence.pool(self._coarse)
 
-    def metrics(self, classes: Sequence[Label] | None = None) -> Metrics:
+    def metrics(self, classes: list[Label]) -> Metrics:
         """Read the totals, but for the AUC. `classes` gives the same classes in another order."""
-        classes = list(classes or self.classes)
         order = indices_in(self.classes, classes)
         confusion = self.confusion[np.ix_(order, order)]
         rows, right = self.rows, confusion.diagonal()

@@ -11,7 +11,7 @@ from tallybayes.data.labels import Label
 from tallybayes.kinds.base import Key
 from tallybayes.model.model import Model
 from tallybayes.model.remarks import Remarks
-from tallybayes.notes import Notes, warn
+from tallybayes.notes import Notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +47,12 @@ class Contributions:
         return np.array(self.values, dtype=dtype, copy=copy)
 
 
-def contributions(model: Model, X: Any) -> Contributions:
-    scorer, remarks = model.scorer, Remarks(Notes(warn))
+def contributions(model: Model, X: Any, notes: Notes) -> Contributions:
+    scorer, remarks = model.scorer, Remarks(notes)
     keys = [*map(Key.of, model.layout.names), *(k for k in scorer.parts if len(k.columns) > 1)]
     indices = {key: i for i, key in enumerate(keys)}
     blocks = [np.zeros((len(keys), 0, len(model.classes)))]
-    for batch in model.batches(X, remarks.notes):
+    for batch in model.batches(X, notes):
         blocks.append(np.zeros((len(keys), len(batch), len(model.classes))))
         for key in scorer.parts:
             scores = blocks[-1][indices[key if key in indices else Key.of(key.column)]]

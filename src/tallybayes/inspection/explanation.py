@@ -20,7 +20,7 @@ from tallybayes.kinds.base import Factor, Fractions, Key, Skip
 from tallybayes.kinds.estimates import fractions
 from tallybayes.model.model import Model
 from tallybayes.model.scorer import Scorer
-from tallybayes.notes import Notes, warn
+from tallybayes.notes import Notes
 from tallybayes.terms import Lookup, Tokens
 
 _SHOWN_CLASSES = 6
@@ -342,8 +342,8 @@ def _prior(model: Model) -> Term:
     return _term(model.classes, _NO_COLUMN, Factor("prior", scorer.start - scorer.bias, shares))
 
 
-def explain(model: Model, row: Any) -> Explanation:
-    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row, Notes(warn))
+def explain(model: Model, row: Any, notes: Notes) -> Explanation:
+    scorer, classes, batch = model.scorer, model.classes, model.row_batch(row, notes)
     terms, skipped = _itemised(model, batch)
     log_scores, probabilities = np.empty((2, 1, len(classes)))
     scorer.joint(batch, log_scores)

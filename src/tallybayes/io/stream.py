@@ -1,7 +1,7 @@
 """One or more files as a single stream of typed batches."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self, cast
@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 import pyarrow as pa
 
+from tallybayes import progress
 from tallybayes.data import arrays
 from tallybayes.data.arrow import ArrowColumn
 from tallybayes.data.columns import Array
@@ -27,8 +28,6 @@ from tallybayes.io.values import dates
 from tallybayes.notes import Notes, warn
 
 Path = str | os.PathLike[str]
-# Passes batches through, and may ask after each for the fraction of the input that has been read.
-Monitor = Callable[[Iterator[pa.RecordBatch], Callable[[], float | None]], Iterator[pa.RecordBatch]]
 
 
 class TableStream:
@@ -51,14 +50,14 @@ class TableStream:
     """
 
     def __init__(
-        self, parts: Sequence[Part], options: ReadOptions, notes: Notes, monitor: Monitor | None
+        self, parts: Sequence[Part], options: ReadOptions, notes: Notes, shows_progress: bool
     ) -> None:
         self.notes = notes
         self.parts = parts
         self.can_reread = all(can_reread(part.path) for part in parts)
         self.bad_rows: list[int] = []
         self._options = options
-        self._monitor = monitor
+        self._shows_progress = shows_progress
         self._stack = ExitStack()
         self._index = 0
         self._fresh = True
@@ -127,7 +126,19 @@ class TableStream:
             At least one, though it may have no rows.
         """
         batches = self._batches(expect, keep)
-        return self._monitor(batches, self.progress) if self._monitor else batches
+        return self._with_progress(batches) if self._shows_progress else batches
+
+    def _with_progress(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Report from the second batch on, so that a small file never waits for the bar."""
+        with ExitStack() as stack:
+            step, rows = None, 0
+            for batch in batches:
+                if rows and step is None:
+                    step = stack.enter_context(progress.step("Reading"))
+                rows += batch.num_rows
+                if step is not None:
+                    step.update(f"{rows:,} rows", self.progress())
+                yield batch
 
     def _batches(
         self, expect: Mapping[str, Expect] | None, keep: Sequence[str]
@@ -261,7 +272,7 @@ def _columns_found(path: str, options: ReadOptions) -> int:
 
 
 def open_tables(
-    paths: Path | Iterable[Path], options: ReadOptions, notes: Notes, monitor: Monitor | None = None
+    paths: Path | Iterable[Path], options: ReadOptions, notes: Notes, shows_progress: bool = False
 ) -> TableStream:
     """Open files, folders or "-" for standard input, to be read as one table."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -270,7 +281,7 @@ def open_tables(
         raise InputError("There is no file to read.", "Name at least one.")
     if sum(part.path == "-" for part in parts) > 1:
         raise InputError("Standard input can be read only once.", "Give - just once.")
-    return TableStream(parts, options, notes, monitor)
+    return TableStream(parts, options, notes, shows_progress)
 
 
 class _GivenRow(TableFile):

@@ -15,6 +15,7 @@ from tallybayes.inspection.odds import evidence, factor, log_odds, percent
 from tallybayes.inspection.value_labels import MISSING_LABEL
 from tallybayes.model import as_model
 from tallybayes.model.decisions import index_of
+from tallybayes.notes import Notes, warn
 from tallybayes.plot import canvas
 from tallybayes.validation import check_number
 
@@ -46,7 +47,9 @@ def waterfall(
     check_number("limit", limit, 1, whole=True)
     if row is None and not isinstance(model, Explanation):
         raise InputError("A waterfall needs a row.", "Pass a model and a row, or an Explanation.")
-    explanation = model if isinstance(model, Explanation) else explain(as_model(model), row)
+    explanation = model
+    if not isinstance(model, Explanation):
+        explanation = explain(as_model(model), row, Notes(warn))
     c = index_of(explanation.prediction if label is None else label, explanation.classes)
     names, odds = _steps(explanation, c, limit)
     chances = np.exp(-np.logaddexp(0, -odds))

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tallybayes.notes import Notes
+
 if TYPE_CHECKING:
     from tallybayes.model import Model
 
@@ -28,7 +30,6 @@ def _heading(title: str, text: str) -> None:
 
 def _trained(X: Any, y: Any, m: float | None = None) -> "Model":
     from tallybayes.data.examples import FrameExamples
-    from tallybayes.notes import Notes
     from tallybayes.training import LocalSource, PlainParameters, train
 
     notes = Notes()
@@ -57,7 +58,7 @@ def demo() -> None:
         "A new day is sunny, cool, humid and windy. For each class, multiply the share of its "
         "days that had each value (m = 0, so no smoothing), then its prior.",
     )
-    click.echo(f"{explain(unsmoothed, day)}\n")
+    click.echo(f"{explain(unsmoothed, day, Notes())}\n")
 
     day["outlook"] = "overcast"
     _heading(
@@ -65,7 +66,7 @@ def demo() -> None:
         "Make that day overcast. No overcast day was a 'no', so one zero wipes out all the other "
         "evidence, and the model is certain after only fourteen days.",
     )
-    click.echo(f"{explain(unsmoothed, day)}\n")
+    click.echo(f"{explain(unsmoothed, day, Notes())}\n")
 
     _heading(
         "4. The m-estimate",
@@ -73,7 +74,7 @@ def demo() -> None:
         "(n_c + m·p) / (n + m), with p = 1/k. With m = 1, overcast in 'no' becomes "
         "(0 + 1/3) / (5 + 1) = 1/18.",
     )
-    click.echo(f"{explain(_trained(days, 'play', m=1), day)}\n")
+    click.echo(f"{explain(_trained(days, 'play', m=1), day, Notes())}\n")
 
     _heading(
         "5. Text",
@@ -82,7 +83,7 @@ def demo() -> None:
     )
     click.echo(grid([[label, text] for text, label in _MESSAGES.items()], left=2) + "\n")
     spam_filter = _trained(list(_MESSAGES), list(_MESSAGES.values()))
-    results = [explain(spam_filter, text) for text in _NEW_MESSAGES]
+    results = [explain(spam_filter, text, Notes()) for text in _NEW_MESSAGES]
     click.echo(f"{_NEW_MESSAGES[0]!r}\n{results[0]}\n")
     verdicts = [
         [text, result.prediction, f"{result.probabilities['spam']:.4f}"]

@@ -48,7 +48,7 @@ def explain(
         raise InputError("--row goes with a FILE.", "Give either that, or COLUMN=VALUE pairs.")
     else:
         given = _file_row(model, cells, row, read)
-    print_result(explanation.explain(model, given), as_json)
+    print_result(explanation.explain(model, given, Notes(print_note)), as_json)
 
 
 def _cells_at(frame: "Frame", row: int, names: list[Any]) -> dict[Any, Any]:

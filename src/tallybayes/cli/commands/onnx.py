@@ -3,8 +3,10 @@
 import click
 
 from tallybayes.cli.flags import model_argument
+from tallybayes.cli.messages import print_note
 from tallybayes.cli.output import check_output
 from tallybayes.display import printable
+from tallybayes.notes import Notes
 
 _INPUT_TYPES = {
     "string": 'string, with "" for missing',
@@ -32,7 +34,7 @@ def onnx(model_path: str, output: str) -> None:
     from tallybayes.model import file
 
     check_output(output, [model_path])
-    inputs = to_onnx(file.load(model_path), output)
+    inputs = to_onnx(file.load(model_path), output, Notes(print_note))
     names = [printable(each.name) for each in inputs]
     width = max(map(len, names))
     for name, each in zip(names, inputs, strict=True):

@@ -54,23 +54,16 @@ def sql(
     from tallybayes.atomic import replacing
     from tallybayes.export.sql import to_sql
     from tallybayes.model import file
+    from tallybayes.model.decisions import Policy
 
     output = None if output == "-" else output
     check_output(output, [model_path])
-    model = file.load(model_path)
-    query = to_sql(
-        model,
-        table,
-        dialect,
-        keep=keep,
-        threshold=threshold,
-        costs=costs,
-        min_probability=min_probability,
-    )
-    query += "\n"
+    model, notes = file.load(model_path), Notes(print_note)
+    policy = Policy.parse(model.classes, costs, min_probability, threshold)
+    query = to_sql(model, table, dialect, keep, policy, notes) + "\n"
     kinds = model.settings.kinds
     if quantities := [name for name in model.settings.needed if kinds[name].reads == "quantity"]:
-        Notes(print_note).add(
+        notes.add(
             f"The table must hold real numbers, dates or times in {listing(quantities, 12)}. "
             "The query does not read text such as $5, 10% or 31/01/2024, as predict does."
         )

@@ -31,7 +31,7 @@ from tallybayes.export.exportable import (
 )
 from tallybayes.export.onnx.graph import Graph, StepFunction, evaluate
 from tallybayes.model import Model
-from tallybayes.notes import Notes, warn
+from tallybayes.notes import Notes
 from tallybayes.terms import (
     Axis,
     Categories,
@@ -67,7 +67,7 @@ class Input:
         return str if self.holds == "string" else float
 
 
-def inputs_of(model: Model, notes: Notes) -> dict[Name, Input]:
+def _inputs_of(model: Model, notes: Notes) -> dict[Name, Input]:
     """An input for each column that is used, under its own name where ONNX allows that."""
     # Even the prior alone needs an input, to give the number of rows.
     columns = model.settings.needed or model.settings.scored[:1]
@@ -106,12 +106,12 @@ def _category_type(axis: Categories) -> str:
     """A model keeps its categories as text, so their type is told from how they are written."""
     keys = axis.labels()
     for holds in ("boolean", "number", "date"):
-        if keys and None not in as_doubles(keys, holds):
+        if keys and None not in _as_doubles(keys, holds):
             return holds
     return "string"
 
 
-def as_doubles(keys: Iterable[str], holds: str) -> list[float | None]:
+def _as_doubles(keys: Iterable[str], holds: str) -> list[float | None]:
     """The double that stands for each category exactly, or None where there is none."""
     return [_as_double(key, holds) for key in keys]
 
@@ -127,11 +127,10 @@ def _as_double(key: str, holds: str) -> float | None:
     return number_of(value)[0] if key_of(value) == key else None
 
 
-def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
+def to_onnx(model: Model, path: str | os.PathLike[str], notes: Notes) -> list[Input]:
     """Write a model to an ONNX file, and give that file's inputs."""
     shapes = exported_shapes(model, "ONNX")
-    notes = Notes(warn)
-    inputs = inputs_of(model, notes)
+    inputs = _inputs_of(model, notes)
     if not inputs:
         raise InputError(
             "The model uses no column, so an ONNX model would have no input.",
@@ -142,7 +141,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> list[Input]:
     graph = Graph({each.name: each.dtype for each in inputs.values()})
 
     priors = graph.constant(model.scorer.start)
-    terms = write_terms(graph, shapes, {name: _local(graph, x) for name, x in inputs.items()})
+    terms = _write_terms(graph, shapes, {name: _local(graph, x) for name, x in inputs.items()})
     if not terms:
         terms = [_zero_term(graph, next(iter(inputs.values())).name)]
     # In the Scorer's order, so that the sums round alike and ties fall the same way.
@@ -219,7 +218,7 @@ def _labels(classes: Sequence[Label]) -> Array:
     return np.array([key_of(label) for label in classes], object)
 
 
-def write_terms(
+def _write_terms(
     graph: Graph, shapes: Sequence[Exportable], inputs: Mapping[Name, Input]
 ) -> list[str]:
     axes = [axis for shape in shapes if isinstance(shape, Lookup) for axis in shape.axes]
@@ -320,7 +319,7 @@ def _bin_function(axis: Intervals, x: str) -> StepFunction:
 def _code_function(axis: Categories, source: Input) -> StepFunction:
     """Give each category a step of its own, which ends at the very next double."""
     unseen = len(axis) + 1
-    codes = as_doubles(axis.labels(), "number" if axis.of_numbers else source.holds)
+    codes = _as_doubles(axis.labels(), "number" if axis.of_numbers else source.holds)
     known = with_widened({code: i + 1 for i, code in enumerate(codes) if code is not None})
     ends = [math.nextafter(code, math.inf) for code in known]
     steps = dict.fromkeys([-math.inf, *ends], unseen) | known

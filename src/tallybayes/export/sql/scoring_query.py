@@ -16,7 +16,6 @@ would expand it. Values may hold anything.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -29,9 +28,9 @@ from tallybayes.export.names import database_names
 from tallybayes.export.sql.dialects import Dialect, dialect_named
 from tallybayes.export.sql.query import Query, Step, Writer, number, sum_of, table_parts
 from tallybayes.export.sql.term_steps import IMPOSSIBLE, TermSteps, log_constant
-from tallybayes.model import as_model
+from tallybayes.model import Model
 from tallybayes.model.decisions import TIED_COSTS, Policy
-from tallybayes.notes import Notes, warn
+from tallybayes.notes import Notes
 
 _MOST_JOINS = 60  # MySQL joins at most 61 tables in one SELECT, and SQLite 64.
 _LEAST_EXPONENT = -700  # PostgreSQL raises an error where EXP would round to zero.
@@ -40,48 +39,24 @@ _EXCLUDED = "-1"  # Stands for the probability of a class that cannot be chosen.
 
 
 def to_sql(
-    model: Any,
+    model: Model,
     table: str,
-    dialect: str = "duckdb",
-    *,
-    keep: Sequence[str] | str | None = (),
-    threshold: Any = None,
-    costs: Any = None,
-    min_probability: float | None = None,
+    dialect: str,
+    keep: Sequence[str] | str | None,
+    policy: Policy,
+    notes: Notes,
 ) -> str:
-    """Write one SELECT that scores every row of a table inside the database.
-
-    Parameters
-    ----------
-    model : NaiveBayes or NaiveBayesCV
-        Fitted, and without text columns.
-    table : str
-        The table or view, such as "customers" or "sales.customers". Its columns must have the
-        names that they had in training.
-    dialect : str
-        "duckdb", "mysql", "postgres", "spark" or "sqlite", which are tested on those databases;
-        or "bigquery", "databricks", "redshift", "snowflake" or "trino", which are not.
-    keep : str or list of str, optional
-        Input columns to carry along, such as a key.
-    threshold, costs, min_probability : optional
-        As for `decide`. The prediction is NULL where that gives None.
-
-    Returns
-    -------
-    str
-        A query whose columns are those kept, ``prediction``, and ``p_<class>`` for each class.
-    """
-    fitted, writer = as_model(model), Writer(dialect_named(dialect))
+    """Write one SELECT that scores every row of a table, carrying the columns to `keep`."""
+    writer = Writer(dialect_named(dialect))
     keep = () if keep is None else keep
     kept_names = [keep] if isinstance(keep, str) else list(dict.fromkeys(map(str, keep)))
-    shapes = exported_shapes(fitted, "SQL")
-    policy = Policy.parse(fitted.classes, costs, min_probability, threshold)
-    _check_names(fitted.settings.needed, writer.dialect)
+    shapes = exported_shapes(model, "SQL")
+    _check_names(model.settings.needed, writer.dialect)
     query = Query(writer, table_parts(table))
 
     source = Step(query)
     kept = [source.add_once("input", writer.column(name)) for name in kept_names]
-    groups = [TermSteps(source, some, fitted.layout.clocks) for some in _split(shapes)]
+    groups = [TermSteps(source, some, model.layout.clocks) for some in _split(shapes)]
     carried, order = kept, None
     if query.lookups and writer.dialect.reorders and not kept:
         # Without a key, only its position says which row a result belongs to.
@@ -91,20 +66,19 @@ def to_sql(
         source.add("unused", "1")
     query.add_step("inputs", source, [])
 
-    priors = [writer.double(log_constant(x)) for x in fitted.scorer.start.tolist()]
+    priors = [writer.double(log_constant(x)) for x in model.scorer.start.tolist()]
     scores = _add_scores(groups, priors, carried)
     if any(group.has_impossible for group in groups):
         _fall_back_to_prior(query, scores, priors, carried)
     probabilities = _add_softmax(query, scores, carried)
-    labels = [writer.label(label) for label in fitted.classes]
-    prediction = add_decision(query, policy, probabilities, labels, carried)
+    labels = [writer.label(label) for label in model.classes]
+    prediction = _add_decision(query, policy, probabilities, labels, carried)
 
-    notes = Notes(warn)
-    names = database_names(kept_names, fitted.classes, writer.dialect.names, notes)
+    names = database_names(kept_names, model.classes, writer.dialect.names, notes)
     sql = query.select(zip(names, [*kept, prediction, *probabilities], strict=True), order)
     _note_length(sql, writer.dialect, notes)
     _note_width(max(query.widest, len(names)), writer.dialect, notes)
-    for name in of_several_places(fitted):
+    for name in of_several_places(model):
         notes.add(
             f"The dates of {quoted(name)} came from several time zones, and each is read on its "
             "own clock. Store them as local times, in a type without a zone, since one with a "
@@ -196,7 +170,7 @@ def _add_softmax(query: Query, scores: list[str], carried: list[str]) -> list[st
     return probabilities.results
 
 
-def add_decision(
+def _add_decision(
     query: Query, policy: Policy, probabilities: list[str], labels: list[str], carried: list[str]
 ) -> str:
     """Give an expression for the chosen label, or NULL. The probabilities are carried along."""
