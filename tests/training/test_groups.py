@@ -112,6 +112,14 @@ def test_a_column_that_is_mostly_zero_makes_no_groups():
     assert groups_of(pd.DataFrame({"value": value, "x": rng.random(400)}), y).groups is None
 
 
+def test_a_rare_amount_that_gives_the_label_makes_no_groups_in_a_large_table():
+    rng = np.random.default_rng(0)
+    code = np.where(rng.random(60_000) < 0.08, rng.integers(1, 200, 60_000), 0)
+    y = np.where(code, (rng.random(200) < 0.5)[code], rng.random(60_000) < 0.5)
+    X = pd.DataFrame({"gain": 97 * code, "x": rng.random(60_000)})
+    assert groups_of(X, y).groups is None
+
+
 def test_guests_who_share_a_customer_number_are_no_group():
     rng = np.random.default_rng(0)
     customer = np.append(np.repeat(np.arange(1, 101), 6), np.zeros(400, int))

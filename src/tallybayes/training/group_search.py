@@ -186,7 +186,8 @@ class GroupSearch:
         kappa, error = self._label_kappa(pairs.first, pairs.second)
         if self._names[j] in self._texts:  # Prose does not repeat by chance.
             return kappa >= _MOSTLY and kappa > _LEAST_Z * error
-        often = len(pairs) >= _LONE_SHARE * len(rows) * self._rate
+        # A sample holds fewer of the pairs, but as great a share of rows with such values.
+        often = min(len(pairs) / self._rate, len(pairs) + pairs.n_groups) >= _LONE_SHARE * len(rows)
         if (
             not (often and self._are_many_groups(pairs.n_groups, len(pairs)))
             or kappa <= _LONE_Z * error
