@@ -39,7 +39,6 @@ from tallybayes.terms import Categories, Intervals, Lookup
 # With 5,000 rows that is 26 minutes of the day, or a week of the year.
 _WIDTH = 0.1
 _FOLDS = 5
-_DAY = 86_400
 _UNSMOOTHED = ("weekday", "day_of_month")  # Saturday is not like Friday, nor payday like its eve.
 
 
@@ -48,6 +47,8 @@ class CycleView(View):
 
 
 class CycleCounts(Counts):
+    wraps = True  # Whether the end of the cycle shares its counts with the start.
+
     def __init__(self, name: Name, kind: CycleView, n_classes: int) -> None:
         self.name, self._view = name, kind
         self.cycle = CYCLES[kind.name]
@@ -67,7 +68,7 @@ class CycleCounts(Counts):
         if self._view.name in _UNSMOOTHED or not n_rows:
             return np.eye(n_bins)
         steps = np.abs(np.arange(n_bins)[:, None] - np.arange(n_bins))
-        distances = np.minimum(steps, n_bins - steps) / n_bins
+        distances = (np.minimum(steps, n_bins - steps) if self.wraps else steps) / n_bins
         return np.asarray(np.exp(-0.5 * np.square(distances / (_WIDTH * n_rows**-0.2))))
 
     def count(self, batch: Batch, classes: Ids) -> None:
@@ -162,7 +163,9 @@ class CycleLeaveOneOut(LeaveOneOut):
         super().__init__(scoring.kind, held)
         seconds = numbers_for_view(held.batch, scoring.kind, "date")
         starts = np.nan_to_num(seconds - counts.cycle.positions(seconds), nan=0)
-        turns = np.unique(np.rint(starts / _DAY), return_inverse=True)[1]
+        # The starts of one turn differ by up to a bin, since positions are those of bins.
+        distinct, indices = np.unique(starts, return_inverse=True)
+        turns = np.cumsum(np.diff(distinct, prepend=distinct[0]) > counts.cycle.period / 2)[indices]
         self._counts, bins = counts, counts.bins(held.batch)
         size = len(counts.counts) + 1  # The last is for a missing date.
         cells = (turns % _FOLDS * size + bins % size).astype(np.int32)
@@ -173,11 +176,16 @@ class CycleLeaveOneOut(LeaveOneOut):
 
     def margins(self, scoring: Scoring) -> Margins:
         tables, others = [], copy.copy(self._counts)
+        others.wraps = False  # One New Year's holiday lies in two years, and is no season for that.
         for fold in range(_FOLDS):
             others.counts = np.delete(self._by_fold, fold, axis=0).sum(axis=0)
             tables.append(CycleTerms(others, dataclasses.replace(scoring, weight=1.0)).table)
         logs = np.maximum(np.vstack(tables), np.log(LEAST_PROBABILITY))
-        return Margins.of(logs[self._groups.values], self._groups.classes, self._groups.rows)
+        margins = Margins.of(logs[self._groups.values], self._groups.classes, self._groups.rows)
+        # A class of one turn has never come round, so its absence from the others shows no pattern.
+        once = self._by_fold.any(axis=1).sum(axis=0) < 2
+        margins.table[:, once] = margins.table[once[self._groups.classes]] = 0
+        return margins
 
 
 class CodesView(View):
