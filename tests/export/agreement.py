@@ -99,9 +99,13 @@ def with_recurring_rows_and_later_dates():
     table, y = mixed(300, 0)
     table = table.select(["shop", "price", "day", "member"])
     earlier = ~(table["day"].to_numpy() > np.datetime64("1973-09-01"))
+    earlier &= ~(np.abs(np.log(table["price"].to_numpy())) > 1.2)
     model = NaiveBayes(
-        kinds={"day": Numeric(weekday=True, beyond="unseen")},
-        pairs=[("member", "day")],
+        kinds={
+            "day": Numeric(weekday=True, beyond="unseen"),
+            "price": Numeric(beyond="both_unseen"),
+        },
+        pairs=[("member", "day"), ("price", "shop")],
         recurring=Recurring(["shop", "price", "day"], weight=1.5),
     )
     model.fit(table.filter(earlier), y[earlier])

@@ -90,9 +90,23 @@ def test_a_later_date_adds_nothing_until_it_is_learnt(tmp_path):
     assert first_probability(model, day=day(19), shop="y") < 0.5
     for each in (model, load(tmp_path / "model")):
         assert first_probability(each, day=day(20), shop="y") == pytest.approx(15 / 20)
-    assert "beyond the last" in str(model.explain({"day": day(20), "shop": "y"}))
+    assert "beyond all" in str(model.explain({"day": day(20), "shop": "y"}))
     model.partial_fit({"day": [day(20)], "shop": ["y"]}, ["b"])
     assert first_probability(model, day=day(20), shop="y") < 0.5
+
+
+def test_a_running_number_adds_nothing_beyond_either_end():
+    model = NaiveBayes(
+        kinds={"n": Numeric(beyond="both_unseen")},
+        column_weights={"shop": 0},
+        pairs=[("n", "shop")],
+    )
+    model.fit({"n": list(range(20)), "shop": DAYS["shop"]}, ENDING)
+    assert (
+        first_probability(model, n=19, shop="y") < 15 / 20 < first_probability(model, n=0, shop="x")
+    )
+    for n in (-0.5, 19.5):
+        assert first_probability(model, n=n, shop="y") == pytest.approx(15 / 20)
 
 
 def test_a_later_date_still_has_its_weekday():

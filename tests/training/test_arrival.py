@@ -31,6 +31,68 @@ def test_later_lines_do_not_take_the_last_days_label():
     assert (model.predict(X[240:250]) == "conference").all()
 
 
+def ledger(n, step):
+    """Lines whose shop gives the label, but for a conference at the end of the first `n`."""
+    rng = np.random.default_rng(2)
+    shops = rng.choice(["grocer", "fuel", "rent", "cafe"], 2 * n)
+    X = pd.DataFrame({"shop": shops, "balance": rng.normal(step, 50, 2 * n).cumsum().round(2)})
+    y = shops.astype(object)
+    y[n - n // 13 : n] = "conference"
+    return X.assign(day=days(np.arange(2 * n) // 2)), y
+
+
+@pytest.mark.parametrize("n", [80, 1500])
+@pytest.mark.parametrize("step", [200, -200])
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "shuffled, with dates"])
+def test_a_running_number_does_not_carry_the_last_days_label_forward(n, step, order):
+    X, y = ledger(n, step)
+    rows = np.arange(n)[:: -1 if order == "newest first" else 1]
+    if "dates" in order:
+        np.random.default_rng(0).shuffle(rows)
+    else:
+        X = X.drop(columns="day")
+    assert NaiveBayesCV().fit(X.iloc[rows], y[rows]).score(X[n:], y[n:]) == 1
+
+
+def test_a_balance_that_wanders_with_the_date_is_ignored_unless_it_has_a_kind():
+    X, y = ledger(1500, 0)
+    with pytest.warns(TallybayesWarning, match="'balance' is ignored: it drifts with 'day'"):
+        assert NaiveBayesCV().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) == 1
+    assert NaiveBayesCV(kinds={"balance": "numeric"}).fit(X, y).kinds_["balance"] != "ignore"
+
+
+def test_a_balance_that_really_predicts_is_kept():
+    rng = np.random.default_rng(0)
+    balance = 500 * np.sin(np.arange(2000) / 40) + rng.normal(0, 5, 2000)
+    X, y = pd.DataFrame({"day": days(np.arange(2000)), "balance": balance}), balance < -100
+    assert NaiveBayesCV().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.97
+
+
+def test_a_sensor_is_kept_where_each_class_was_recorded_in_turn():
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(8), 200)
+    level = rng.permutation(8)[y] + 0.3 * np.sin(np.arange(1600) / 25)
+    X = pd.DataFrame({"day": days(np.arange(1600)), "level": level})
+    assert NaiveBayesCV().fit(X, y).score(X.assign(day=days(2000)), y) > 0.95
+
+
+@pytest.mark.parametrize("order", [None, "income", "y"])
+def test_a_number_that_really_predicts_does_so_beyond_its_range(order):
+    rng = np.random.default_rng(0)
+    income = rng.uniform(20_000, 80_000, 600)
+    rows = pd.DataFrame({"income": income, "y": rng.logistic(size=600) < (income - 50_000) / 8000})
+    model = NaiveBayesCV().fit(rows.sort_values(order) if order else rows, "y")
+    poor, rich = model.predict_proba(pd.DataFrame({"income": [5000, 200_000]}))[:, 1]
+    assert max(poor, 1 - rich) < 0.15  # At the ends of the range, the truth is 0.02 and 0.98.
+
+
+def test_a_file_sorted_by_a_number_of_which_only_the_largest_tell():
+    rng = np.random.default_rng(0)
+    amount = np.sort(rng.lognormal(3, 1, 2000))
+    X, y = pd.DataFrame({"amount": amount}), np.arange(2000) >= 1900
+    assert NaiveBayesCV().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.99
+
+
 def test_a_season_is_found_beside_the_dates_own_bins():
     rng = np.random.default_rng(0)
     day = np.sort(rng.integers(0, 6 * 365, 12_000))
@@ -39,6 +101,15 @@ def test_a_season_is_found_beside_the_dates_own_bins():
     months = pd.DataFrame({"month": X.day.dt.month.astype(str)})
     by_month = log_loss(NaiveBayesCV().fit(months[past], y[past]), months[~past], y[~past])
     assert log_loss(NaiveBayesCV().fit(X[past], y[past]), X[~past], y[~past]) < by_month + 0.005
+
+
+@pytest.mark.parametrize("first_day", [200, 358], ids=["summer", "over New Year"])
+def test_a_fortnight_that_came_once_is_no_season(first_day):
+    rng = np.random.default_rng(0)
+    day, shops = np.sort(rng.integers(0, 800, 4000)), rng.choice(["grocer", "fuel", "rent"], 4000)
+    y = np.where((first_day < day) & (day < first_day + 14), "holiday", shops)
+    X, past = pd.DataFrame({"day": days(day), "shop": shops}), day < 480
+    assert NaiveBayesCV().fit(X[past], y[past]).score(X[~past], y[~past]) == 1
 
 
 def test_days_with_luck_of_their_own_are_not_taken_for_a_cycle():

@@ -292,7 +292,7 @@ def _items(scorer: Scorer, key: Key, row: Batch) -> Iterator[Factor | Skip]:
         yield Skip(None, "not given")
         return
     if scorer.weight(key) and scorer.rows_beyond(key, row) is not None:
-        yield Skip(None, "beyond the last that was learnt")
+        yield Skip(None, "beyond all that were learnt")
         return
     for item in scorer.terms(key).explain(row):
         if not scorer.weight(key):  # Such a column may not have been read, so it is not "missing".

@@ -272,9 +272,9 @@ class Counts(ABC):
         return None
 
     @property
-    def largest(self) -> float:
-        """The largest quantity counted, where that is known."""
-        return math.inf
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest quantity counted, where those are known."""
+        return -math.inf, math.inf
 
     @abstractmethod
     def count(self, batch: Batch, classes: Ids) -> None:

@@ -61,7 +61,7 @@ class Remarks:
     def find_later_dates(self, batch: Batch, settings: Settings, tally: Tally) -> None:
         """Look for dates that are scored as the last ones learnt were."""
         for name in tally.dates:
-            kind, last = settings.kinds[name], tally.of(name).largest
+            kind, last = settings.kinds[name], tally.of(name).extent[1]
             used = kind.extrapolates and not kind.direction and settings.column_weights.get(name, 1)
             if used and (numbers_in(batch, name, None)[0] > last + _FEW_DAYS).any():
                 self._later_dates[name] = None

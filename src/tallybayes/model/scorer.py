@@ -1,7 +1,9 @@
 """The one scoring path: a row's score in a class is its log prior plus one term per column."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,25 +56,32 @@ class Scorer:
     def describe(self, key: Key) -> Shape:
         """The shape of that term, for everything that shows or exports it."""
         shape = self.terms(key).describe()
-        for name, last in self._limits(key).items():
+        for name, limits in self._limits(key).items():
             assert isinstance(shape, Lookup)
-            shape = shape.ending_at(name, last)
+            shape = shape.within(name, *limits)
         return shape
 
     @cached_property
-    def _largest(self) -> dict[Name, float]:
-        """The largest value learnt, in each column that takes any above it as unseen."""
-        kinds = self.settings.kinds
-        largest = {n: self.tally.of(n).largest for n in kinds if not kinds[n].extrapolates}
-        return {name: value for name, value in largest.items() if math.isfinite(value)}
+    def _ranges(self) -> dict[Name, tuple[float, float]]:
+        """The range that was learnt, in each column that takes a value beyond it as unseen."""
+        kinds: Mapping[Name, Any] = self.settings.kinds
+        ranges = {}
+        for name in (name for name in kinds if not kinds[name].extrapolates):
+            least, most = self.tally.of(name).extent
+            if math.isfinite(most):
+                ranges[name] = least if kinds[name].beyond == "both_unseen" else -math.inf, most
+        return ranges
 
-    def _limits(self, key: Key) -> dict[Name, float]:
+    def _limits(self, key: Key) -> dict[Name, tuple[float, float]]:
         """A view has none: a later date still has its weekday and its season."""
-        return {n: self._largest[n] for n in key.columns if n in self._largest and not key.view}
+        return {n: self._ranges[n] for n in key.columns if n in self._ranges and not key.view}
 
     def rows_beyond(self, key: Key, batch: Batch) -> Array | None:
-        """Which rows lie above all that this term has learnt, if it skips those and any do."""
-        masks = [numbers_in(batch, n, None)[0] > last for n, last in self._limits(key).items()]
+        """Which rows lie beyond all that this term has learnt, if it skips those and any do."""
+        masks = []
+        for name, (least, most) in self._limits(key).items():
+            values = numbers_in(batch, name, None)[0]
+            masks.append((values < least) | (values > most))
         return np.logical_or.reduce(masks) if any(mask.any() for mask in masks) else None
 
     def describe_column(self, name: Name) -> Shape:

@@ -142,13 +142,15 @@ class Lookup:
         assert isinstance(axis, Intervals)
         return self.logs[axis.bins(values) + 1]
 
-    def ending_at(self, column: Name, last: float) -> "Lookup":
-        """The same table with one more bin for a column, above `last`, which adds nothing."""
+    def within(self, column: Name, least: float, most: float) -> "Lookup":
+        """The same table, but for a bin that adds nothing beyond each end of a column's range."""
         dimension = self.columns.index(column)
         axis = self.axes[dimension]
         assert isinstance(axis, Intervals)
-        edges = np.append(axis.edges[axis.edges <= last], np.nextafter(last, np.inf))
-        indices = [*range(len(edges) + 1), -1, -1]
+        first, last = np.searchsorted(axis.edges, [least, most], side="right")
+        below = [least] if least > -np.inf else []
+        edges = np.concatenate([below, axis.edges[first:last], [np.nextafter(most, np.inf)]])
+        indices = [0, *[-1] * len(below), *range(first + 1, last + 2), -1, -1]
         axes = tuple(replace(axis, edges=edges) if each is axis else each for each in self.axes)
         logs, counts = (table.take(indices, dimension) for table in (self.logs, self.counts))
         return Lookup(axes, logs, counts, self.skips_missing)

@@ -19,6 +19,7 @@ from tallybayes.notes import Notes
 from tallybayes.threads import ONE_BLAS_THREAD
 from tallybayes.training.advice import note_quantity_target
 from tallybayes.training.regression import fit_terms
+from tallybayes.training.running_numbers import running_numbers
 from tallybayes.training.sample import Sample
 
 HEAD_ROWS = 10_000
@@ -51,7 +52,7 @@ def infer(plan: Plan, head: Head, notes: Notes, tentative: bool = False) -> Plan
 
 
 def settle(plan: Plan, sample: Sample, notes: Notes) -> Plan:
-    """Decide from tuning's sample what the head left open: late columns, and strings."""
+    """Decide from tuning's sample what the head left open: late columns, strings and time."""
     rows = sample.batch
     if rows is None:
         return plan
@@ -71,7 +72,15 @@ def settle(plan: Plan, sample: Sample, notes: Notes) -> Plan:
             )
             for name in with_values(rows, plan.settings.undecided)
         }
-    return _deciding(plan, decided | _without_bins(plan, rows), notes)
+        plan = _deciding(plan, decided | _without_bins(plan, rows), notes)
+        dates = [n for n in plan.settings.reading("quantity") if rows.columns[n].type == "date"]
+        return _deciding(plan, running_numbers(sample, _inferred_numbers(plan), dates), notes)
+
+
+def _inferred_numbers(plan: Plan) -> list[Name]:
+    """The numeric columns of which the user has said nothing."""
+    paired = plan.settings.paired
+    return [n for n, reason in plan.reasons.items() if reason == HOLDS_NUMBERS and n not in paired]
 
 
 def _with_value(first: Batch, every: Batch, name: Name) -> Batch:
@@ -81,14 +90,12 @@ def _with_value(first: Batch, every: Batch, name: Name) -> Batch:
 def _without_bins(plan: Plan, rows: Batch) -> dict[Name, tuple[Kind, str]]:
     """Make inferred numbers Gaussian if thousands of classes would fill memory with empty bins."""
     n_classes = len(labels_of(rows)[0])
-    names = [name for name, reason in plan.reasons.items() if reason == HOLDS_NUMBERS]
+    names = _inferred_numbers(plan)
     if n_classes * len(names) <= _MOST_GRIDS or len(rows) >= _ROWS_A_CLASS * n_classes:
         return {}
     usable = [n for n in names if not (np.abs(rows.columns[n].numbers()[0]) > _LARGEST).any()]
     reason = f"{HOLDS_NUMBERS}, and the classes have too few rows each to fill bins"
-    return {
-        name: (as_kind("gaussian"), reason) for name in usable if name not in plan.settings.paired
-    }
+    return dict.fromkeys(usable, (as_kind("gaussian"), reason))
 
 
 def _deciding(plan: Plan, decided: Mapping[Name, tuple[Kind, str]], notes: Notes) -> Plan:

@@ -79,9 +79,12 @@ class NumericCounts(Counts):
         return self.counts
 
     @property
-    def largest(self) -> float:
-        # The low end of the last cell, since its high end may lie beyond every value.
-        return float(bounds(self.cells[-1:], self.shift)[0].max(initial=-np.inf))
+    def extent(self) -> tuple[float, float]:
+        if not len(self.cells):
+            return super().extent
+        # The inner ends of the outer cells, since their other ends may lie beyond every value.
+        low, high = bounds(self.cells[[0, -1]], self.shift)
+        return float(min(high[0], low[1])), float(low[1])
 
     def count(self, batch: Batch, classes: Ids) -> None:
         values, self.unit = numbers_in(batch, self.name, self.unit)

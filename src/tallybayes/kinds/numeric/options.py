@@ -51,9 +51,10 @@ class Numeric(Kind):
     edges : list of numbers or dates, optional
         Where hard bins meet, in place of `bins` and `strategy`. A bin includes its lower edge, so
         [25, 40] makes under 25, 25 to under 40, and 40 or more.
-    beyond : {"last", "unseen"}
+    beyond : {"last", "unseen", "both_unseen"}
         Whether a value above all that were learnt is scored by the last bin, or adds nothing to
-        the column's own term and its pairs. Tuning gives every date "unseen".
+        the column's own term and its pairs. With "both_unseen", nor does one below them all.
+        Tuning gives every date "unseen", and a number that runs with time "both_unseen".
     """
 
     name = "numeric"
@@ -74,7 +75,7 @@ class Numeric(Kind):
 
     def __post_init__(self) -> None:
         check_choice("Numeric's strategy", self.strategy, "soft", "probit", "width", "quantile")
-        check_choice("Numeric's beyond", self.beyond, "last", "unseen")
+        check_choice("Numeric's beyond", self.beyond, "last", "unseen", "both_unseen")
         if self.smoothing is not None:
             check_number("Numeric's smoothing", self.smoothing)
         check_number("Numeric's gaussian", self.gaussian)
