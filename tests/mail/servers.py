@@ -95,20 +95,23 @@ class Dovecot:
         # Dovecot drops root's rights, and could then not enter pytest's own folder.
         self.root = Path(tempfile.mkdtemp(prefix="dovecot"))
         self.root.chmod(0o755)
-        self.port, self.tls_port = free_ports(2)
         self.authority = self.root / "authority.pem"
+        # Another process may take a free port before Dovecot does.
+        assert any(self._start(storage) for _ in range(3)), "Dovecot did not start"
+
+    def _start(self, storage):
+        self.port, self.tls_port = free_ports(2)
         self._write_configuration(storage)
         self._process = subprocess.Popen([find_dovecot(), "-F", "-c", self.root / "dovecot.conf"])
-        while True:
-            assert self._process.poll() is None, "Dovecot did not start"
-            with contextlib.suppress(ConnectionError), IMAPClient(HOST, self.port, ssl=False):
-                return
+        # It writes this file once it has its ports.
+        while not (self.root / "run" / "master.pid").exists() and self._process.poll() is None:
             time.sleep(0.05)
+        return self._process.poll() is None
 
     def _write_configuration(self, storage):
         is_root = os.geteuid() == 0
         self.owner = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.geteuid())
-        (self.root / "mail").mkdir()
+        (self.root / "mail").mkdir(exist_ok=True)
         os.chown(self.root / "mail", self.owner.pw_uid, self.owner.pw_gid)
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.authority)

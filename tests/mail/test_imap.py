@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
+from imapclient import IMAPClient
 
 from tallybayes.cli.commands.mail import main
 from tallybayes.errors import InputError, TallybayesWarning
@@ -401,14 +402,14 @@ def test_a_watch_filters_mail_as_it_arrives_and_outlives_a_cut(account, monkeypa
     monkeypatch.setattr(watch_module.time, "sleep", pauses.append)
     arrivals = iter(many("spam", ["one", "two"]))
 
-    def deliver_once_idle(command):
-        if command == b"IDLE":
-            threading.Timer(0.05, account.add, ["INBOX", [next(arrivals)]]).start()
+    def deliver_once_idle(client, timeout, check=IMAPClient.idle_check):
+        account.add("INBOX", [next(arrivals)])
+        return check(client, timeout)
 
     with Proxy(account) as proxy:
         results = ImapFilter(proxy.url).watch()
         assert next(results).learnt == {"spam": N, "ham": N}
-        proxy.before_command = deliver_once_idle
+        monkeypatch.setattr(IMAPClient, "idle_check", deliver_once_idle)
         assert len(next(results).moved) == 1
         assert b"IDLE" in proxy.commands
         proxy.cut_at = len(proxy.commands), "before"
