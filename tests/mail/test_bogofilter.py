@@ -167,6 +167,7 @@ def test_update_learns_nothing_while_ham_is_scarce(empty):
     empty.learn(many("spam", range(300)), "spam")
     empty.learn(many("ham", range(19)), "ham")
     assert [bogofilter("-u", input=message).returncode for message in (SPAM, HAM)] == [2, 1]
+    bogofilter("-u", "-o", "0.9", input=SPAM)
     assert empty.stats()["messages"] == {"spam": 300, "ham": 19}
 
 

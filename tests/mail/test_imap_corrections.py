@@ -24,13 +24,14 @@ def command(message, label, db=None):
         store.learn(message, label)
 
 
-def test_nothing_is_moved_while_ham_is_scarce(account):
+@pytest.mark.parametrize("spam_cutoff", [None, 0.9])
+def test_nothing_is_moved_while_ham_is_scarce(account, spam_cutoff):
     for message in many("ham", range(11)):
         account.delete("INBOX", message)
     account.add("Junk", many("spam", range(N, 100)))
     account.add("INBOX", [SPAM])
     with pytest.warns(TallybayesWarning, match="Only 19 ham"):
-        assert run(account).moved == []
+        assert run(account, spam_cutoff=spam_cutoff).moved == []
     account.add("INBOX", [HAM], SEEN)
     assert len(run(account).moved) == 1
 

@@ -18,13 +18,15 @@ that ham looked more like spam."""
 SPAM_CUTOFF, HAM_CUTOFF = 0.99, 0.1
 
 # After 1,000 spam, 59 in 1,000 ham were called spam with 3 ham learnt, and at most 2 from 20 up.
-_ENOUGH_HAM = 20
-_ENOUGH_HAM_IF_BOLD = 10  # Whoever lowers the spam cut-off has chosen their own risk.
+ENOUGH_HAM = 20
+# Whoever lowers the spam cut-off still gets the verdicts that a small store has always given them.
+# The filter moves and learns nothing on those.
+_FEWEST_HAM = 10
 
 
 def ham_needed(given: GivenCutoffs) -> int:
     """Give how much ham must have been learnt before anything is called spam."""
-    return _ENOUGH_HAM_IF_BOLD if (given[0] or 1) < SPAM_CUTOFF else _ENOUGH_HAM
+    return _FEWEST_HAM if (given[0] or 1) < SPAM_CUTOFF else ENOUGH_HAM
 
 
 def verdict(probability: float, spam_cutoff: float, ham_cutoff: float) -> str:

@@ -6,7 +6,7 @@ from collections import namedtuple
 from collections.abc import Callable, Iterator
 
 from tallybayes.errors import InputError
-from tallybayes.mail.cutoffs import Cutoffs, check_cutoffs, ham_needed
+from tallybayes.mail.cutoffs import ENOUGH_HAM, Cutoffs, check_cutoffs, ham_needed
 from tallybayes.mail.database import default_path
 from tallybayes.mail.headers import Message, with_field
 from tallybayes.mail.identity import digests
@@ -104,8 +104,8 @@ class MailFilter:
 
     @property
     def has_enough_ham(self) -> bool:
-        """Whether enough ham has been learnt for anything to be called spam."""
-        return self._store.totals()[1] >= ham_needed((self._spam_cutoff, self._ham_cutoff))
+        """Whether enough ham has been learnt for the filter to act on its verdicts."""
+        return self._store.totals()[1] >= ENOUGH_HAM
 
     def __enter__(self) -> "Self":
         return self

@@ -13,7 +13,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
-from tallybayes.mail.cutoffs import Cutoffs, GivenCutoffs, SavedCutoffs, chosen_cutoffs, ham_needed
+from tallybayes.mail.cutoffs import ENOUGH_HAM, Cutoffs, GivenCutoffs, SavedCutoffs, chosen_cutoffs
 from tallybayes.mail.database import FORMAT, Database, default_path, format_of
 from tallybayes.mail.identity import Digests
 from tallybayes.mail.message_scorer import MessageScorer
@@ -90,7 +90,7 @@ class Store(Database):
 
     def verdicts(self, messages: list[Ids], given: GivenCutoffs) -> list[tuple[str, float]]:
         """Give each message's verdict and its probability of being spam."""
-        return self.scorer(messages).verdicts(messages, self.cutoffs(given), ham_needed(given))
+        return self.scorer(messages).verdicts(messages, self.cutoffs(given), ENOUGH_HAM)
 
     def saved_cutoffs(self) -> SavedCutoffs | None:
         with self.reading() as db:

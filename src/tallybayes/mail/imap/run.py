@@ -12,7 +12,7 @@ from typing import Any
 from tallybayes import progress
 from tallybayes.display import counted, printable
 from tallybayes.mail.changes import changing
-from tallybayes.mail.cutoffs import GivenCutoffs, ham_needed
+from tallybayes.mail.cutoffs import ENOUGH_HAM, GivenCutoffs
 from tallybayes.mail.imap.connection import refuses_only_this
 from tallybayes.mail.imap.fetch import Fetched, fetch_dates, fetch_messages
 from tallybayes.mail.imap.folder_commands import (
@@ -247,10 +247,11 @@ class AccountRun:
         if not n_spam:
             junk = printable(self._folders.junk.name)
             self._notes.add(f"No spam has been learnt, so nothing is moved. Put some in {junk}.")
-        if n_ham < (needed := ham_needed(self._cutoffs)):
+        if n_ham < ENOUGH_HAM:
             self._notes.add(
                 f"{f'Only {n_ham}' if n_ham else 'No'} ham has been learnt, so nothing is moved "
-                f"until there are {needed}. Read some good mail, or name a folder of it as ham."
+                f"until there are {ENOUGH_HAM}. Read some good mail, "
+                "or name a folder of it as ham."
             )
         note_doubtful_ham(self._store, self._notes)
 

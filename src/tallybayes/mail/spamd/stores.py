@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Callable
 
+from tallybayes.mail.cutoffs import ENOUGH_HAM
 from tallybayes.mail.mail_filter import MailFilter
 from tallybayes.mail.store import Store
 
 _MOST_OPEN = 32  # Each may hold its counts in memory.
-_ENOUGH = 20  # Of spam and of ham. With less ham, the filter calls nothing spam.
 
 
 class Stores:
@@ -28,7 +28,7 @@ class Stores:
         path = self._path_of(user)
         if path and os.path.exists(path):
             store, own = self._kept_open(path)
-            if min(store.totals()) >= _ENOUGH:
+            if min(store.totals()) >= ENOUGH_HAM:  # And as much spam.
                 return own
         return self._shared
 
