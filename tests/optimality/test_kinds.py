@@ -27,3 +27,13 @@ def test_a_plain_model_is_compared_with_a_tuned_one_that_uses_that_column():
     result = audit(*surnames())
     assert result.accuracy < 0.65
     assert result.recommendation == "tuned"
+
+
+@pytest.mark.parametrize("model", [None, NaiveBayesCV()])
+def test_that_column_is_used_where_each_surname_has_several_rows(model):
+    X, y = surnames()
+    customers = np.repeat(np.arange(len(y)), 5)
+    X = X.iloc[customers].assign(amount=np.random.default_rng(0).random(len(customers)))
+    result = audit(X, y[customers], model, groups=customers)
+    assert result.recommendation == "tuned"
+    assert {each.model: each.accuracy for each in result.models}["tuned"] > 0.98

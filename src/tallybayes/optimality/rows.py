@@ -21,7 +21,8 @@ from tallybayes.model.settings import Settings
 from tallybayes.notes import Notes
 from tallybayes.training import LocalSource, Parameters, PlainParameters, Source, TunedParameters
 from tallybayes.training.groups import Groups
-from tallybayes.training.inference import infer, settle
+from tallybayes.training.inference import infer
+from tallybayes.training.pipeline import kinds_and_sample
 from tallybayes.training.splits import find_groups_among
 
 MOST_ROWS = 1_000_000
@@ -178,11 +179,9 @@ class _HeldExamples(DerivedExamples):
 
 def _with_kinds(asked: Plan, source: Source, parameters: Parameters, notes: Notes) -> Plan:
     """Decide the kinds as training would."""
-    if not isinstance(parameters, TunedParameters):
-        return infer(asked, source.head(asked), notes)
-    plan = infer(asked, source.head(asked), notes, tentative=True)
-    sample = source.sample(asked, parameters.max_samples, parameters.random_state)
-    return settle(plan, sample, notes)
+    if isinstance(parameters, TunedParameters):
+        return kinds_and_sample(source, asked, parameters, notes)[0]
+    return infer(asked, source.head(asked), notes)
 
 
 def _drawn(batches: Iterable[Batch], random: np.random.Generator) -> tuple[Batch, int]:

@@ -6,7 +6,7 @@ from tallybayes.model.tally import Tally
 from tallybayes.notes import Notes
 from tallybayes.training.advice import advise
 from tallybayes.training.familiarity import with_familiarity
-from tallybayes.training.groups import find_groups
+from tallybayes.training.groups import GroupedSample, find_groups
 from tallybayes.training.inference import infer, settle
 from tallybayes.training.parameters import Parameters, TunedParameters, no_rows
 from tallybayes.training.search import finish_tuning, rows_to_tune_on, tune
@@ -19,10 +19,8 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
     asked = parameters.plan(source)
     if isinstance(parameters, TunedParameters):
         source = source.rereadable()
-        plan = infer(asked, source.head(asked), notes, tentative=True)
-        grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
-        plan = parameters.with_encoder(settle(plan, rows_to_tune_on(grouped), notes))
-        plan, counted = tune(plan, grouped, parameters, notes)
+        plan, grouped = kinds_and_sample(source, asked, parameters, notes)
+        plan, counted = tune(parameters.with_encoder(plan), grouped, parameters, notes)
         model = count(source, plan, notes, counted)
         finish_tuning(model, grouped, parameters, notes)
         model.plan = with_familiarity(model, grouped)
@@ -35,6 +33,15 @@ def train(source: Source, parameters: Parameters, notes: Notes) -> Model:
         model = count(source, plan, notes)
     advise(model, asked, notes)
     return model
+
+
+def kinds_and_sample(
+    source: Source, asked: Plan, parameters: TunedParameters, notes: Notes
+) -> tuple[Plan, GroupedSample]:
+    """Draw the sample to tune on, and decide the kinds from it and from the first rows."""
+    plan = infer(asked, source.head(asked), notes, tentative=True)
+    grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
+    return settle(plan, rows_to_tune_on(grouped), notes), grouped
 
 
 def count(source: Source, plan: Plan, notes: Notes, counted: Tally | None = None) -> Model:
