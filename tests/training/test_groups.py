@@ -1,5 +1,7 @@
 """The default model on rows that come in groups. Each mishap stands beside its mirror image."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,6 +127,40 @@ def test_guests_who_share_a_customer_number_are_no_group():
     customer = np.append(np.repeat(np.arange(1, 101), 6), np.zeros(400, int))
     y = np.append(np.repeat(rng.random(100) < 0.5, 6), rng.random(400) < 0.5)
     assert groups_of(pd.DataFrame({"id": customer, "x": rng.random(1000)}), y).n_groups == 500
+
+
+def test_a_few_large_groups_are_remembered_however_many_rows_they_have():
+    rng = np.random.default_rng(0)
+    payee, category = rng.integers(150, size=5000), rng.integers(4, size=150)
+    X = pd.DataFrame({"payee": payee.astype(str), "x": rng.random(5000)})
+    with patch("tallybayes.training.groups._MOST_REMEMBERED", 500):
+        assert NaiveBayesCV(max_samples=1000).fit(X, category[payee]).best_params_["recurring"]
+
+
+def test_a_note_says_when_the_groups_are_too_many_to_remember(strangers, careful):
+    limit = patch("tallybayes.training.groups._MOST_REMEMBERED", 200)
+    with limit, pytest.warns(TallybayesWarning, match="too many to remember"):
+        model = NaiveBayesCV().fit(*orders(*customers(300, 0), 10))
+    assert model.best_params_["recurring"] is None
+    assert log_loss(model, *strangers) < careful + 0.015
+
+
+def test_a_vector_that_recurs_scores_alike_as_a_list_and_as_an_array():
+    rng = np.random.default_rng(0)
+    vectors, which = rng.normal(size=(100, 8)), rng.integers(100, size=800)
+    X, y = pd.DataFrame({"v": list(vectors[which])}), (rng.random(100) < 0.5)[which]
+    model = NaiveBayesCV().fit(X, y)
+    as_lists = model.predict_proba({"v": vectors[which].tolist()})
+    assert np.allclose(as_lists, model.predict_proba(X))
+    with pytest.raises(ValueError, match="'v' holds vectors, so it cannot be in recurring"):
+        NaiveBayes(recurring=["v"]).fit(X, y)
+
+
+def test_a_customer_number_shows_a_few_groups_of_which_most_share_a_label():
+    customer = np.repeat(np.arange(15), 4)
+    X = pd.DataFrame({"customer": [f"K{n}" for n in customer], "x": np.sin(np.arange(60))})
+    assert groups_of(X, customer < 2).n_groups == 15
+    assert groups_of(X, np.arange(60) % 8 == 0).groups is None
 
 
 def test_a_few_ties_within_one_class_make_no_groups():

@@ -129,6 +129,11 @@ class Settings:
                 f"Column {quoted(name)} is ignored or has no value, so it cannot be in recurring.",
                 "Give it a kind, or leave it out of recurring.",
             )
+        if self.kinds[name].reads == "vector":
+            raise InputError(
+                f"Column {quoted(name)} holds vectors, so it cannot be in recurring.",
+                "Leave it out, and name a column that says whose vector it is.",
+            )
         return self.kinds[name].reads
 
     @property

@@ -188,15 +188,19 @@ class GroupSearch:
             return kappa >= _MOSTLY and kappa > _LEAST_Z * error
         # A sample holds fewer of the pairs, but as great a share of rows with such values.
         often = min(len(pairs) / self._rate, len(pairs) + pairs.n_groups) >= _LONE_SHARE * len(rows)
-        if (
-            not (often and self._are_many_groups(pairs.n_groups, len(pairs)))
-            or kappa <= _LONE_Z * error
-            or column.type == "date"
-        ):
+        many = often and self._are_many_groups(pairs.n_groups, len(pairs))
+        if not many or kappa < _LABEL_GAIN or column.type == "date":
+            return False
+        if 2 * self._log_likelihood_ratio(pairs, min(kappa, _ALWAYS)) < _LONE_Z**2:
             return False
         values = column.take(rows).numbers()[0] if column.type in QUANTITIES else np.zeros(0)
         gain = _MEASURED_GAIN if (values != np.floor(values)).any() else _LABEL_GAIN
         return self._beats_similar(pairs.first, [j], kappa - gain)
+
+    def _log_likelihood_ratio(self, pairs: _Partition, kappa: float) -> float:
+        """For labels that agree by `kappa`, against chance. A rare label says the most."""
+        agree = self._classes[pairs.first] == self._classes[pairs.second]
+        return float(np.log(1 - kappa + kappa * agree / self._shares[pairs.first]).sum())
 
     def _beats_similar(self, rows: Array, chosen: list[int], kappa: float) -> bool:
         """Equal quantities may have equal labels only because similar ones do."""

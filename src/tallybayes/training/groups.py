@@ -32,6 +32,7 @@ _EXCESS = 2  # Equal rows are one observation if they repeat so many times more 
 _MOSTLY_DISTINCT = 0.9
 _MOST_REPEATED = 50_000
 _PROBED_ROWS = 200
+_MOST_REMEMBERED = 200_000  # Each group takes memory, which must not grow with the rows.
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,15 @@ class GroupedSample:
         """Whether enough rows repeat others to tell the user, and to expect more of them."""
         repeats = 1 - self.n_groups / max(self.sample.times.sum(), 1)
         return self.groups is not None and repeats >= LEAST_SHARE * self.sample.rate
+
+    @property
+    def too_many_to_remember(self) -> bool:
+        """Whether a term for each group in all the data would take too much memory.
+
+        Only a group that was sampled once stands for others that were missed.
+        """
+        times = np.bincount(self.ids, self.sample.times)
+        return bool((times > 1).sum() + (times == 1).sum() / self.sample.rate > _MOST_REMEMBERED)
 
     @cached_property
     def _by_group_and_class(self) -> tuple[Array, Array]:

@@ -19,7 +19,6 @@ from tallybayes.training.held_out import classes_of, left_out_scores
 from tallybayes.training.regression import FIXED, fit_terms, rounded
 from tallybayes.training.sample import Sample
 
-_MOST_GROUPS = 200_000  # Each takes memory, which must not grow with the rows without end.
 _CONSTANT = 0.95  # The share of rows that have the cell of their group's first row.
 _TOLD_APART = 0.995  # The share of the groups that the columns must tell from every other.
 _SPARE_COMBINATIONS, _MOST_COLUMNS = 50, 16
@@ -34,7 +33,7 @@ _MOST_WEIGHT = 2.0
 def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name, ...]:
     """The fewest columns by which a group can be known again, and no stranger is taken for it."""
     rows = grouped.sample.batch
-    if rows is None or not grouped.recur or grouped.n_groups > _MOST_GROUPS * grouped.sample.rate:
+    if rows is None or not grouped.recur or grouped.too_many_to_remember:
         return ()
     if settings.reading("text") and any(
         c.type in ("counts", "words") for c in rows.columns.values()
@@ -51,7 +50,8 @@ def recurring_columns(grouped: GroupedSample, settings: Settings) -> tuple[Name,
         equal = hashes(name, later) == hashes(name, firsts[grouped.ids[later]])
         return bool(equal.sum() >= _CONSTANT * len(later))
 
-    cells = {name: hashes(name, firsts) for name in settings.scored if is_constant(name)}
+    usable = settings.reading("category", "quantity", "text")
+    cells = {name: hashes(name, firsts) for name in usable if is_constant(name)}
     named = settings.reading("category", "text")
     ranks = {name: (n_distinct(cells[name]), name in named) for name in cells}
     ranked = sorted((n for n in cells if ranks[n][0] > 1), key=ranks.__getitem__, reverse=True)

@@ -198,7 +198,10 @@ def _recorded(
     """Record in the plan how it was tuned, and tell the user what they should know."""
     lines = list(caveats)
     if grouped.recur or grouped.joins_rows:
-        lines.insert(0, f"{grouped.description()} The model is tuned for rows of new groups.")
+        line = f"{grouped.description()} The model is tuned for rows of new groups."
+        if grouped.recur and grouped.too_many_to_remember:
+            line += " There are too many to remember, so it scores a known group as a new one."
+        lines.insert(0, line)
     found_unasked = grouped.groups is not None and bool(grouped.groups.columns)
     for line in lines if found_unasked else caveats:
         notes.add(line, topic=line if line in caveats else "groups")
