@@ -197,6 +197,30 @@ def test_named_groups_are_left_out_together(how, tmp_path):
     assert log_loss(model, later, later.y) < log_loss(one_each, later, later.y) + 0.02
 
 
+@pytest.mark.parametrize("how", ["values", "column", "command"])
+def test_retuning_leaves_named_groups_out_together_too(how, tmp_path):
+    rows, later = patients(100, 10, 0), patients(3000, 1, 1).drop(columns="patient")
+    if how == "values":
+        unnamed, groups = rows.drop(columns="patient"), rows.patient.tolist()
+        model = NaiveBayesCV().fit(unnamed, "y", groups=groups)
+        with pytest.raises(ValueError, match="tuned with groups that you gave"):
+            model.retune(unnamed, "y")
+    else:
+        model = NaiveBayesCV().fit(rows, "y", groups="patient")
+    before = log_loss(model, later, later.y)
+    if how == "command":
+        rows.to_csv(tmp_path / "rows.csv", index=False)
+        run("train", tmp_path / "rows.csv", "-t", "y", "--group", "patient", "-o", tmp_path / "m")
+        run("learn", tmp_path / "m", tmp_path / "rows.csv", "--retune")
+        model = load(tmp_path / "m")
+    elif how == "column":
+        model.retune(rows, "y").retune(rows, "y")
+    else:
+        model.retune(unnamed, "y", groups=groups)
+    assert "1,000 rows make 100 groups" in str(model.tables())
+    assert log_loss(model, later, later.y) < before + 0.01
+
+
 def test_a_few_large_groups_still_tune_on_all_their_rows():
     def sites(rates, seed):
         rng = np.random.default_rng(seed)

@@ -32,10 +32,13 @@ class BaseNaiveBayes(PredictionMixin, InspectionMixin, BaseEstimator, Trainable)
     def _training_arguments(self) -> dict[str, Any]:
         return {name: x for name, x in self.get_params(deep=False).items() if name != "n_jobs"}
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, notes: Notes) -> Source:
+    def _source(
+        self, X: Any, y: Any, sample_weight: Any, notes: Notes, groups: Any = None
+    ) -> Source:
         """More labelled rows for the fitted model."""
         _warn_of_column_vector(y)
         examples = self._fitted.examples(X, y, sample_weight, notes)
+        examples.group_by(groups)
         return LocalSource(examples, thread_count(self.n_jobs))
 
     def __sklearn_tags__(self) -> Any:
@@ -124,7 +127,7 @@ class BaseNaiveBayes(PredictionMixin, InspectionMixin, BaseEstimator, Trainable)
             return self
         return self.fit(single_rows.as_table(row), [label])
 
-    def retune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def retune(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose the smoothing, weights and biases again, for all that has been learnt by now.
 
         Give rows that the model has learnt, such as the latest batch, with all the common classes
@@ -132,10 +135,13 @@ class BaseNaiveBayes(PredictionMixin, InspectionMixin, BaseEstimator, Trainable)
         The counts stay, and so do the m, p, missing, priors and options that you gave. Every weight
         is fitted again, so keep a column out by its kind: ``set_params(kinds={column: "ignore"})``
         beforehand drops its counts, and every pair and view that reads it.
+
+        `groups` is as for `fit`. A column that named the groups there is used again.
         """
         notes = Notes(warn)
         with self._named_in_errors():
-            source = self._source(X, y, sample_weight, notes)
+            groups = updates.groups_to_retune_by(self._fitted, groups)
+            source = self._source(X, y, sample_weight, notes, groups)
             updates.retune(self._fitted, source, notes, self.kinds)
         return self
 

@@ -47,12 +47,15 @@ class Groups:
         Whether a group is only a row and its exact repeats, or a row with a weight.
     commonplace : tuple of int
         Hashes that too many rows have to be a group's. Each of those rows is on its own.
+    given_in : str or None
+        The column by which the user named the groups, if it was one.
     """
 
     columns: tuple[Name, ...] = ()
     near_copies: Mapping[Name, NearCopies] = field(default_factory=dict)
     of_equal_rows: bool = False
     commonplace: tuple[int, ...] = ()
+    given_in: str | None = None
 
     def of(self, batch: Batch) -> Array:
         """A hash of each row's group. A row that is blank in all that tells it is on its own."""
@@ -66,12 +69,14 @@ class Groups:
         return np.where(hashes, hashes, mix(np.asarray(batch.numbers).astype(np.uint64)))
 
 
-def find_groups(sample: Sample) -> "GroupedSample":
-    """Take the groups that the user named, or look for some among the sample's columns."""
+def find_groups(sample: Sample, column: str | None = None) -> "GroupedSample":
+    """Take the groups that the user gave, perhaps as a `column`, or else look for some."""
     rows = sample.batch
     if rows is None:
         return GroupedSample(sample, None)
-    return GroupedSample(sample, Groups() if rows.groups is not None else _search(sample, rows))
+    return GroupedSample(
+        sample, Groups(given_in=column) if rows.groups is not None else _search(sample, rows)
+    )
 
 
 def _search(sample: Sample, every: Batch) -> Groups | None:

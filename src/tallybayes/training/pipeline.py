@@ -40,7 +40,8 @@ def kinds_and_sample(
 ) -> tuple[Plan, GroupedSample]:
     """Draw the sample to tune on, and decide the kinds from it and from the first rows."""
     plan = infer(asked, source.head(asked), notes, tentative=True)
-    grouped = find_groups(source.sample(asked, parameters.max_samples, parameters.random_state))
+    sample = source.sample(asked, parameters.max_samples, parameters.random_state)
+    grouped = find_groups(sample, source.group)
     return settle(plan, rows_to_tune_on(grouped), notes), grouped
 
 

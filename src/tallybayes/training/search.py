@@ -210,5 +210,7 @@ def _recorded(
         lines.insert(0, f"Tuned by leaving out {counted(n_held, 'distinct row')}, {left_out}.")
     learnt = max(math.fsum(grouped.sample.totals.values()), math.fsum(tally.class_counts))
     record = {"notes": lines, "rows": n_held, "learnt": learnt}
+    if grouped.groups and not grouped.groups.columns:
+        record["groups"] = grouped.groups.given_in or True
     plan = plan.with_groups_of(grouped.large_group)
     return dataclasses.replace(plan, tuning=record | parameters.record(plan.settings))

@@ -86,6 +86,19 @@ def retune(model: Model, source: Source, notes: Notes, kinds: Any = None) -> Non
     model.adopt(retuned.plan)
 
 
+def groups_to_retune_by(model: Model, given: Any) -> Any:
+    """The groups that are given now, or else the column that named them when it was last tuned."""
+    before = (model.tuning or {}).get("groups")
+    if given is None and before is True:
+        raise InputError(
+            "The model was tuned with groups that you gave, so it needs those of these rows too. "
+            "Nothing was changed.",
+            "Pass groups, with a value for each row.",
+            "Name their column with --group.",
+        )
+    return before if given is None else given
+
+
 def _ignoring(plan: Plan, kinds: Any) -> Plan:
     """Take the columns that `kinds` newly ignores out of every term. Other changes need counts."""
     settings, ignored = plan.settings, {}
@@ -144,9 +157,8 @@ def _parameters_for(model: Model) -> TunedParameters:
 
 def _refit(model: Model, source: Source, notes: Notes) -> None:
     parameters = _parameters_for(model)
-    grouped = find_groups(
-        source.sample(model.plan, parameters.max_samples, parameters.random_state)
-    )
+    sample = source.sample(model.plan, parameters.max_samples, parameters.random_state)
+    grouped = find_groups(sample, source.group)
     _check_enough(model, rows_to_tune_on(grouped).select(model.settings.scored))
     # Every pair and view stays, however useless, so that the model still merges with its shards.
     keeping_pairs = dataclasses.replace(parameters, pairs=list(model.settings.pairs))

@@ -57,6 +57,11 @@ def _update_options(command: Callable[..., None]) -> Callable[..., None]:
     is_flag=True,
     help="Then choose the smoothing and weights again, on these rows against all the counts.",
 )
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="With --retune, the column that names groups of rows.  [default: as in training]",
+)
 @click.option("--again", is_flag=True, help="Count even a file that the model has learnt before.")
 @_update_options
 def learn(**arguments: Any) -> None:
@@ -110,6 +115,7 @@ def _update_model(
     subtract: bool,
     decay: float = 1.0,
     retune: bool = False,
+    group: str | None = None,
     again: bool = False,
 ) -> None:
     """Add the files' rows to a saved model, or subtract them."""
@@ -133,7 +139,11 @@ def _update_model(
             model.decay(decay)
         rows_before, classes_before = model.tally.class_counts.sum(), model.classes
         with open_files(new or parts, read, jobs, model=model) as tables:
-            source = LocalSource(model_examples(tables, model, target, weight), jobs)
+            group = updates.groups_to_retune_by(model, group) if retune else None
+            group = group and tables.match(group)
+            examples = model_examples(tables, model, target, weight, also=group)
+            examples.group_by(group)
+            source = LocalSource(examples, jobs)
             if subtract:
                 updates.unlearn(model, source, notes)
             elif new:
