@@ -19,6 +19,11 @@ _MISSING_SHARE, _MOST_MISSING_ROWS = 0.005, 30
 _FEW_ROUNDINGS = 1e-13  # How far m · p may stray from the fraction that was meant.
 
 
+def rounded(setting: float) -> float:
+    """Round a fitted setting to figures that a person can read."""
+    return float(f"{setting:.4g}")
+
+
 def counted_missing(scoring: Scoring, observed: Floats) -> Floats | None:
     """Each class's rows with no value, if there are any and missing counts as a value."""
     if not scoring.missing_is_value:

@@ -279,10 +279,14 @@ class GaussianLeaveOneOut(LeaveOneOut):
         self._presence = LeaveOneOutFrequencies(
             counts.observed[None], np.where(present, 0, MISSING), scoring.class_counts, held
         )
-        self._logs = np.zeros((len(held), held.n_classes), np.float32)
+        self._margins = Margins.of(self._left_out_logs(counts, values), held.classes)
+
+    def _left_out_logs(self, counts: GaussianCounts, values: Floats) -> Array:
+        held, present = self.held, ~np.isnan(values)
+        result = np.zeros((len(held), held.n_classes), np.float32)
         centre, variance = _whole_column(counts)
         if math.sqrt(variance) <= max(_LEAST_DEVIATION, _FLOAT_PRECISION * abs(centre)):
-            return
+            return result
         n, means, squares = counts.moments
         x = values[present, None]
         own = held.amounts[present, None] * (held.classes[present, None] == np.arange(len(n)))
@@ -295,10 +299,11 @@ class GaussianLeaveOneOut(LeaveOneOut):
         variances = np.where(seen, left_squares / divisor, variance)
         variances = np.maximum(variances, VARIANCE_FLOOR * variance)
         logs = -0.5 * (np.log(variances) + np.square(x - left_means) / variances)
-        self._logs[present] = np.maximum(logs - logs.max(axis=1, keepdims=True), -_WORST_MARGIN)
+        result[present] = np.maximum(logs - logs.max(axis=1, keepdims=True), -_WORST_MARGIN)
+        return result
 
     def margins(self, scoring: Scoring) -> Margins:
-        logs: Array = self._logs
+        table, rows = self._margins  # Shared by every trial of m, which changes nothing here.
         if scoring.missing_is_value and self._presence.has_missing:
-            logs = logs + self._presence.margins(scoring).dense()
-        return Margins.of(logs, self.held.classes)
+            table = table + self._presence.margins(scoring).dense()
+        return Margins(table, rows)

@@ -12,9 +12,9 @@ import numpy as np
 
 from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Key
+from tallybayes.kinds.estimates import rounded
 from tallybayes.model.settings import Settings
 from tallybayes.model.tally import Tally
-from tallybayes.training.regression import rounded
 from tallybayes.training.sample import Sample
 from tallybayes.training.smoothing_search import starting_settings
 

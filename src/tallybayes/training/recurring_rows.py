@@ -9,6 +9,7 @@ from tallybayes.data.codes import first_rows, mix, n_distinct
 from tallybayes.data.columns import Array
 from tallybayes.data.frames import Name
 from tallybayes.kinds.count_arrays import ROUNDING
+from tallybayes.kinds.estimates import rounded
 from tallybayes.kinds.leave_one_out import HeldOut, Margins
 from tallybayes.kinds.recurring import Recurring
 from tallybayes.kinds.registry import definition_of
@@ -16,7 +17,7 @@ from tallybayes.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.training.groups import GroupedSample
 from tallybayes.training.held_out import classes_of, left_out_scores
-from tallybayes.training.regression import FIXED, fit_terms, rounded
+from tallybayes.training.regression import FIXED, fit_terms
 from tallybayes.training.sample import Sample
 
 _CONSTANT = 0.95  # The share of rows that have the cell of their group's first row.

@@ -110,11 +110,6 @@ class Regression:
         }
 
 
-def rounded(weight: float) -> float:
-    """Round a setting to figures that a person can read."""
-    return float(f"{weight:.4g}")
-
-
 def identical(terms: Mapping[Item, Margins], jobs: int) -> dict[Item, list[Item]]:
     """Group the terms that say the same of every row, under the key of the first."""
     groups: dict[bytes, list[Item]] = {}

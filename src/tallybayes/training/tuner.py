@@ -11,13 +11,14 @@ from tallybayes.data.batches import Batch
 from tallybayes.data.columns import Ids
 from tallybayes.data.frames import Name
 from tallybayes.kinds.base import Key
+from tallybayes.kinds.estimates import rounded
 from tallybayes.kinds.leave_one_out import Margins
 from tallybayes.kinds.pairs.candidates import PairCandidates
 from tallybayes.kinds.pairs.options import Pair
 from tallybayes.model.settings import Settings
 from tallybayes.training.held_out import HeldOutTerms
 from tallybayes.training.pairs import choose_pairs, pair_weight, threshold
-from tallybayes.training.regression import Regression, Weight, identical, rounded, shared_among
+from tallybayes.training.regression import Regression, Weight, identical, shared_among
 from tallybayes.training.smoothing_search import TEXT_PENALTY, SmoothingSearch, starting_settings
 from tallybayes.training.weights import unit_of
 
