@@ -91,7 +91,8 @@ def find_dovecot():
 class Dovecot:
     """Any user name has an account. Nothing of the system's configuration or mail is used."""
 
-    def __init__(self, storage="maildir"):
+    def __init__(self, storage="maildir", settings=""):
+        self._settings = settings
         # Dovecot drops root's rights, and could then not enter pytest's own folder.
         self.root = Path(tempfile.mkdtemp(prefix="dovecot"))
         self.root.chmod(0o755)
@@ -131,7 +132,7 @@ class Dovecot:
             login_user="dovenull" if is_root else self.owner.pw_name,
             group=grp.getgrgid(self.owner.pw_gid).gr_name,
         )
-        (self.root / "dovecot.conf").write_text(text, "utf-8")
+        (self.root / "dovecot.conf").write_text(text + self._settings, "utf-8")
 
     def close(self):
         self._process.terminate()

@@ -1,6 +1,7 @@
 """`tallybayes mail serve`, with the real spamc and Exim."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -14,13 +15,17 @@ from pathlib import Path
 import pytest
 
 from tallybayes.mail import MailFilter
+from tallybayes.mail.spamd.stores import file_name
 from tests.mail.made_up import HAM, SPAM, STRANGE, english, mail, many
+from tests.mail.servers import Account, Dovecot, find_dovecot
 from tests.servers import serving
 from tests.support import ROOT, program, unavailable
 
 FORGED = (
     b"X-Spam-Flag: YES\nx-spam-status : Yes,\n\tscore=99\nX-Tallybayes: forged\nX-Spam-Level: *\n"
+    b"X-Spam-Flag: NO\nX-Spam: no\nX-SPAM-Checker-Version: forged\n"
 )
+HONEST = b"X-Spamalot: kept\n\tX-Spam-Flag: kept\n"
 PAGE = (ROOT / "docs" / "spamd.md").read_text(encoding="utf-8")
 SOCKET_IN_PAGE = "/run/tallybayes/spamd.sock"
 
@@ -182,13 +187,37 @@ def test_a_user_s_store_judges_once_it_has_learnt_enough(learner):
     assert totals(learner.folder / "mail.db") == {"spam": 40, "ham": 40}
 
 
-def test_the_dovecot_recipe_s_script_teaches_and_names_stay_in_the_folder(learner):
-    script = re.search(r"(?s)#!/bin/sh\n(.*?)```", PAGE)[1].replace(SOCKET_IN_PAGE, learner.place)
-    script = script.replace("/usr/bin/spamc", program("spamc"))
+def test_the_dovecot_recipe_teaches_by_moves(learner):
+    def recipe(kind, start):
+        text = re.search(rf"(?ms)^```{kind}\n({start}.*?)^```", PAGE)[1]
+        text = text.replace("/etc/dovecot/sieve", str(learner.folder))
+        return text.replace(SOCKET_IN_PAGE, learner.place)
+
+    if not (find_dovecot() and shutil.which("sievec")):
+        unavailable("needs Dovecot with Pigeonhole")
+    os.chmod(learner.place, 0o666)
+    (learner.folder / "teach.sieve").write_text(recipe("sieve", "require"))
+    (learner.folder / "teach").write_text(recipe("sh", "#!"))
+    (learner.folder / "teach").chmod(0o755)
+    with (
+        contextlib.closing(Dovecot(settings=recipe("text", "protocol imap"))) as dovecot,
+        contextlib.closing(Account(dovecot, "ann")) as account,
+    ):
+        for folder, messages in ("INBOX", [SPAM]), ("Junk", []), ("Trash", []):
+            account.add(folder, messages)
+        route = ["INBOX", "Junk", "INBOX", "Junk", "Trash"]
+        for source, destination in itertools.pairwise(route):
+            account.move(SPAM, source, destination)
+            is_ham = destination == "INBOX"
+            learnt = totals(learner.folder / "users" / file_name("ann"))
+            assert learnt == {"spam": not is_ham, "ham": is_ham}
+
+
+def test_users_names_stay_in_the_folder(learner):
     names = ["../mail", str(learner.folder / "escaped"), "a/b", "a_b", "ü" * 200]
     for name in names:
         for label in "spam", "ham":
-            subprocess.run(["sh", "-c", script, "teach", label, name], input=SPAM, check=True)
+            assert spamc(learner, SPAM, "-L", label, "-u", name).returncode == 0
     stores = list((learner.folder / "users").glob("*.db"))
     assert [totals(path) for path in stores] == [{"spam": 0, "ham": 1}] * len(names)
     assert not list(learner.folder.glob("escaped*"))
@@ -215,7 +244,7 @@ def test_a_port_is_on_loopback(trained):
         assert subprocess.run(command, input=SPAM, capture_output=True).returncode == 1
 
 
-def through_exim(folder, place, message):
+def through_exim(folder, place, message, recipients=b"b"):
     """Have Exim queue a message under the manual's recipe, and give it as it would be delivered."""
     exim = shutil.which("exim4", path=f"{os.environ['PATH']}:/usr/sbin") or unavailable(
         "needs Exim"
@@ -228,7 +257,8 @@ def through_exim(folder, place, message):
         f"acl_smtp_rcpt = accept\nacl_smtp_data = data\nbegin acl\ndata:\n{acl}accept\n"
     )
     command = [exim, "-C", folder / "exim.conf"]
-    envelope = b"HELO example.org\nMAIL FROM:<a@example.org>\nRCPT TO:<b@example.org>\nDATA\n"
+    to = b"".join(b"RCPT TO:<%c@example.org>\n" % letter for letter in recipients)
+    envelope = b"HELO example.org\nMAIL FROM:<a@example.org>\n%sDATA\n" % to
     session = (envelope + message + b".\nQUIT\n").replace(b"\n", b"\r\n")
     said = subprocess.run([*command, "-bs", "-odq"], input=session, capture_output=True)
     queued = re.search(rb"250 OK id=(\S+)", said.stdout)
@@ -236,15 +266,33 @@ def through_exim(folder, place, message):
     return subprocess.check_output([*command, "-Mvc", queued[1]])
 
 
-def test_the_exim_recipe(server):
+def through_procmail(folder, place, message):
+    recipe = re.search(r"(?ms)^```procmail\n(.*?)^```", PAGE)[1].replace(SOCKET_IN_PAGE, place)
+    rcfile = Path.home() / "procmailrc"  # It must be in a folder that others cannot write.
+    rcfile.write_text(f"{recipe}\n:0\n|\n")
+    command = [program("procmail"), "-m", rcfile]
+    return subprocess.check_output(command, input=message)
+
+
+@pytest.mark.parametrize("deliver", [through_exim, through_procmail])
+def test_a_recipe_delivers_our_verdict_or_none(server, deliver):
+    def verdict_fields(place, label):
+        delivered = deliver(server.folder, place, FORGED + HONEST + english(label, "delivered"))
+        assert HONEST in delivered
+        # Only spamc passes these two on.
+        delivered = re.sub(rb"X-Spam-Level: \*{5}|X-Spam-Status: .*TALLYBAYES", b"", delivered)
+        return sorted(re.findall(rb"(?im)^X-(?:Spam\b|Tallybayes).*?: *\w*", delivered))
+
     os.chmod(server.place, 0o666)  # In place of adding Exim's user to a group.
-    for label in "spam", "ham":
-        message = FORGED + english(label, "through Exim")
-        queued = through_exim(server.folder, server.place, message)
-        verdicts = re.findall(rb"X-Tallybayes: (\w+); probability=[\d.]+\n", queued)
-        assert verdicts == [label.encode()]
-        assert queued.lower().count(b"x-spam") == (label == "spam")
-        assert b"forged" not in queued
-    untagged = through_exim(server.folder, str(server.folder / "down"), FORGED + SPAM)
-    assert b"X-Tallybayes" not in untagged
-    assert b"X-Spam" not in untagged
+    assert verdict_fields(server.place, "spam") == [b"X-Spam-Flag: YES", b"X-Tallybayes: spam"]
+    assert verdict_fields(server.place, "ham") == [b"X-Tallybayes: ham"]
+    assert verdict_fields(str(server.folder / "down"), "spam") == []
+
+
+def test_exim_asks_for_a_sole_recipient_s_own_store(learner):
+    os.chmod(learner.place, 0o666)
+    with MailFilter(learner.folder / "users" / file_name("b@example.org")) as own:
+        own.learn(many("ham", range(30)), "spam")
+        own.learn(many("spam", range(30)), "ham")
+    assert b"X-Tallybayes: spam" in through_exim(learner.folder, learner.place, HAM)
+    assert b"X-Tallybayes: ham" in through_exim(learner.folder, learner.place, HAM, b"bc")
