@@ -110,7 +110,7 @@ def test_a_model_does_not_forget_how_large_its_groups_were(change, tmp_path):
     estimator = NaiveBayesCV if change == "retune" else NaiveBayes
     model = estimator(kinds=KINDS).fit(X, y, groups=customers)
     if change == "retune":
-        model.retune(X[::10], y[::10])
+        model.retune(X[::10], y[::10], groups=customers[::10])
     elif change == "merge":
         model = merge(NaiveBayes(kinds=KINDS).fit(X[::10], y[::10]), model)
     else:
