@@ -161,7 +161,7 @@ def _in_file(path: str, notes: Notes, mbox: bool, skip_deleted: bool) -> Iterato
 
 @contextlib.contextmanager
 def _opened(path: str) -> "Iterator[IO[bytes]]":
-    with open(path, "rb", buffering=1 << 16) as file:
+    with open(path, "rb") as file:
         start = file.peek(8)
         module = next((name for key, name in _COMPRESSORS.items() if start.startswith(key)), None)
         if module is None:

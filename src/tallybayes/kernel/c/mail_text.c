@@ -91,7 +91,8 @@ PyObject *join_fields(PyObject *module, PyObject *fields)
         else if (!block_reserve(&lines, (size_t)(name_size + size + 2)))
             status = NO_MEMORY;
         else {
-            uint8_t *colon = (uint8_t *)memcpy(lines.data + lines.size, name, name_size) + name_size;
+            uint8_t *colon = lines.data + lines.size + name_size;
+            memcpy(lines.data + lines.size, name, (size_t)name_size);
             *colon = ':';
             lines.size = (size_t)(write_line(colon + 1, (uint8_t *)value, size) - lines.data);
         }
