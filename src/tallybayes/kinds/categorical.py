@@ -233,7 +233,7 @@ class CategoricalTerms(Terms):
         """The weighted log of each value's m-estimate, or zero where the value is skipped."""
         logs = np.zeros((len(ids), len(self._estimate.totals)))
         counted = self._counted(ids)
-        if self._estimate.scoring.weight:
+        if self._estimate.scoring.weight and counted.any():
             logs[counted] = self._estimate.logs(*self._rows(ids[counted]), ids[counted] == MISSING)
         return logs
 
