@@ -69,3 +69,16 @@ def test_tuning_evaluating_and_the_command_each_say_it_once(tmp_path):
 def test_a_word_in_most_rows_of_a_class_is_no_leak_in_a_tuned_model():
     X = pd.DataFrame({"age": AGE, "note": PHRASES + np.where(LEFT & (AGE < 45), " closed", "")})
     assert not leak_notes(NaiveBayesCV(kinds={"note": "text"}).fit, X, LEFT)
+
+
+def test_a_patient_s_number_is_no_leak():
+    patients = np.arange(N) // 6
+    X = {"patient": [f"P{i}" for i in patients], "age": AGE}
+    assert not leak_notes(NaiveBayesCV().fit, X, LEFT[patients])
+
+
+def test_a_leak_is_named_though_its_values_have_no_more_rows_than_a_group():
+    sites, status = np.arange(N) % 2, np.where(LEFT, "closed", "open")
+    X = {"status": status, "age": AGE}
+    (note,) = leak_notes(lambda: NaiveBayesCV().fit(X, LEFT, groups=sites))
+    assert "from 'status' alone" in note

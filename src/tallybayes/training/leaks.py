@@ -1,5 +1,7 @@
 """Finding leaks: columns that give the label away, perhaps since they are filled in afterwards."""
 
+import math
+
 import numpy as np
 
 from tallybayes.data.columns import Floats
@@ -44,7 +46,9 @@ def _leaks(model: Model) -> list[Name]:
     single = [key for key in model.scorer.parts if len(key.columns) == 1]
     keys = [key for key in single if not _plainly_no_leak(parts[key], rows, allowed)]
     shapes = map(model.scorer.describe, keys)
-    leaks = [shape.columns[0] for shape in shapes if _gives_label(shape, rows, allowed)]
+    # A few large groups are just categories, but many small ones each have values of their own.
+    group = min(model.plan.large_group, math.sqrt(rows.sum()))
+    leaks = [shape.columns[0] for shape in shapes if _gives_label(shape, rows, allowed, group)]
     return list(dict.fromkeys(leaks))
 
 
@@ -59,10 +63,10 @@ def _plainly_no_leak(part: Counts, rows: Floats, allowed: float) -> bool:
         return False
     if observed.sum() - by_class.max(axis=0).sum() > allowed:
         return True
-    return len(counts) > 0 and _wrong(_ranges(counts) if part.unit else counts) > allowed
+    return len(counts) > 0 and _wrong(_ranges(counts) if part.unit else counts, 1) > allowed
 
 
-def _gives_label(shape: Shape, rows: Floats, allowed: float) -> bool:
+def _gives_label(shape: Shape, rows: Floats, allowed: float, group: float) -> bool:
     """Whether a column alone is wrong about at most `allowed` of the classes' `rows`."""
     if isinstance(shape, Tokens):
         return _words_mark_a_class(shape, rows, allowed)
@@ -72,16 +76,19 @@ def _gives_label(shape: Shape, rows: Floats, allowed: float) -> bool:
     if _marks_a_class(missing, rows, allowed) or _marks_a_class(rows - missing, rows, allowed):
         return True
     if isinstance(shape, Normal):
-        return _curves_apart(shape) and _wrong(missing[None]) <= allowed
+        return _curves_apart(shape) and _wrong(missing[None], group) <= allowed
     axis = intervals_of(shape)
     counts = shape.value_counts if axis is None else _ranges(axis.point_counts)
-    return _wrong(np.vstack([counts, missing])) <= allowed
+    return _wrong(np.vstack([counts, missing]), group) <= allowed
 
 
-def _wrong(counts: Floats) -> float:
-    """The rows that are not in their value's commonest class. A value seen once proves nothing."""
+def _wrong(counts: Floats, group: float) -> float:
+    """The rows that are not in their value's commonest class.
+
+    A value proves nothing if it may have been seen in just one `group`, of so many rows.
+    """
     majorities = counts.max(axis=1)
-    return float(counts.sum() - majorities[majorities > 1].sum())
+    return float(counts.sum() - majorities[majorities > group].sum())
 
 
 def _marks_a_class(marked: Floats, rows: Floats, allowed: float) -> bool:
