@@ -13,6 +13,7 @@ from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.frames import Name
 from tallybayes.encoder.network import Encoder, check_digests, open_encoder
 from tallybayes.kinds.base import Factor, Scoring, Skip, State
+from tallybayes.kinds.estimates import rounded
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, LeaveOneOut, Margins, TermWeights
 from tallybayes.kinds.number_lists import ROWS_AT_ONCE
 from tallybayes.kinds.text import family_search
@@ -220,7 +221,7 @@ class EncodedLeaveOneOut(LeaveOneOut):
             alone = fit_terms(held, [tokens], _USUAL_WEIGHTS[1:], _SPREADS[1:] ** -2, np.ones(1))
             if (alone.loss - fit.loss) * held.weights.sum() < _LEAST_GAIN:
                 of_embedding = 0
-        weight = float(f"{of_embedding / max(of_tokens, _LEAST_TOKEN_WEIGHT):.4g}")
+        weight = rounded(of_embedding / max(of_tokens, _LEAST_TOKEN_WEIGHT))
         self.kind = dataclasses.replace(
             self._tokens.kind, encoder=self.kind.encoder, encoder_m=m, encoder_weight=weight
         )

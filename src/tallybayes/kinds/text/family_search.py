@@ -14,6 +14,7 @@ from tallybayes.data.frames import Name
 from tallybayes.data.matrix import CountsColumn
 from tallybayes.data.vocabulary import Vocabulary
 from tallybayes.kinds.base import Scoring
+from tallybayes.kinds.estimates import rounded
 from tallybayes.kinds.leave_one_out import FitTerms, HeldOut, LeaveOneOut, Margins, TermWeights
 from tallybayes.kinds.text.held_out_terms import LeaveOneOutTokens
 from tallybayes.kinds.text.options import BIGRAMS, EQUAL_WEIGHTS, OPENINGS, Text
@@ -108,7 +109,7 @@ class TextLeaveOneOut(LeaveOneOut):
         return _Regression(self._text.channel_logs(held), held, fit_terms)
 
     def _adopt(self, regression: "_Regression", kept: list[int], weights: Floats) -> None:
-        weights = self._weights = np.vectorize(_rounded)(weights)
+        weights = self._weights = np.vectorize(rounded)(weights)
         self._first_logs = regression.honest_logs(kept, weights, self._counts.name)
         names = "".join(self.kind.families[family : family + 1] for family in kept)
         self.kind = dataclasses.replace(
@@ -154,10 +155,6 @@ class _Regression:
         return logs
 
 
-def _rounded(weight: float) -> float:
-    return float(f"{weight:.4g}")
-
-
 def leave_one_out(counts: TextCounts, scoring: Scoring, held: HeldOut) -> LeaveOneOut | None:
     """The formula, which does not cover positions, pruning or the complement."""
     kind = scoring.kind
@@ -175,7 +172,7 @@ def choose_counting(
         equal = (EQUAL_WEIGHTS,) * candidate.n_families
         kind = dataclasses.replace(
             candidate,
-            alpha=_rounded(candidate.alpha * held.unit),
+            alpha=rounded(candidate.alpha * held.unit),
             unit=held.unit,
             token_weights=equal,
         )
