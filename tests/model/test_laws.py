@@ -38,9 +38,9 @@ COLUMNS = {
     "edges": (Numeric(edges=[0, 2.5]), numbers),
     "date": (
         Numeric(beyond="unseen"),
-        Numeric(beyond="both_unseen"),
         st.none() | st.dates(dt.date(2024, 1, 1), dt.date(2024, 1, 4)),
     ),
+    "reading": (Numeric(beyond="both_unseen"), numbers),
     "bell": ("gaussian", st.sampled_from([0.1, 1, 2.5, -7, 100, None])),
     "text": ("text", texts),
     "pruned": (Text(ngrams=2, min_count=2, drop_top=1, digits=True), texts),
