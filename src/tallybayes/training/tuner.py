@@ -22,9 +22,8 @@ from tallybayes.training.regression import Regression, Weight, identical, shared
 from tallybayes.training.smoothing_search import TEXT_PENALTY, SmoothingSearch, starting_settings
 from tallybayes.training.weights import unit_of
 
-_COLUMN_PENALTY = 5.0  # For straying from the temperature.
+_COLUMN_PENALTY = 5.0  # For straying from the temperature or, for a date, from zero.
 _ROWS_A_COLUMN = 5
-_DATE_PENALTY = 10.0  # For straying from zero.
 _MOST_COLUMNS = 200  # Beyond these, the least telling share one weight.
 _LEAST_VIEW_SCORE = 2.5  # Each view is one more line for a reader, so it needs clear evidence.
 
@@ -96,7 +95,7 @@ class Tuner:
                 terms = self._terms(self._left_out.dates, self._settings)
                 for first, keys in identical(terms, self.held.jobs).items():
                     regression.weights.append(
-                        Weight(terms[first], shared_among(keys), 0, _DATE_PENALTY, 0)
+                        Weight(terms[first], shared_among(keys), 0, _COLUMN_PENALTY, 0)
                     )
                 regression.weights += self._given_pairs(of_dates=True)
                 regression.fit()
