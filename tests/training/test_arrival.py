@@ -61,6 +61,12 @@ def test_a_balance_that_wanders_with_the_date_is_ignored_unless_it_has_a_kind():
     assert NaiveBayesCV(kinds={"balance": "numeric"}).fit(X, y).kinds_["balance"] != "ignore"
 
 
+def test_a_stray_word_among_later_numbers_is_named():
+    X = pd.DataFrame({"reading": [*np.arange(12_000) / 7, "broken"]})
+    with pytest.raises(ValueError, match=r"(?s)'reading'.*12,?000.*'broken'"):
+        NaiveBayesCV().fit(X, np.arange(12_001) % 2)
+
+
 def test_a_balance_that_really_predicts_is_kept():
     rng = np.random.default_rng(0)
     balance = 500 * np.sin(np.arange(2000) / 40) + rng.normal(0, 5, 2000)

@@ -13,6 +13,7 @@ from tallybayes.display import quoted
 from tallybayes.kinds.base import Kind
 from tallybayes.kinds.defaults import HOLDS_NUMBERS, default_kind, tuned_kind_of_strings
 from tallybayes.kinds.pairs.edges import with_edges
+from tallybayes.kinds.quantities import numbers_in
 from tallybayes.kinds.registry import as_kind
 from tallybayes.model import Plan
 from tallybayes.notes import Notes
@@ -93,7 +94,7 @@ def _without_bins(plan: Plan, rows: Batch) -> dict[Name, tuple[Kind, str]]:
     names = _inferred_numbers(plan)
     if n_classes * len(names) <= _MOST_GRIDS or len(rows) >= _ROWS_A_CLASS * n_classes:
         return {}
-    usable = [n for n in names if not (np.abs(rows.columns[n].numbers()[0]) > _LARGEST).any()]
+    usable = [n for n in names if not (np.abs(numbers_in(rows, n, None)[0]) > _LARGEST).any()]
     reason = f"{HOLDS_NUMBERS}, and the classes have too few rows each to fill bins"
     return dict.fromkeys(usable, (as_kind("gaussian"), reason))
 

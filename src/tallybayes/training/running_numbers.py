@@ -17,6 +17,7 @@ from tallybayes.display import quoted
 from tallybayes.kinds.base import Kind, Scoring
 from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.kinds.leave_one_out import HeldOut
+from tallybayes.kinds.quantities import numbers_in
 from tallybayes.kinds.registry import as_kind, definition_of
 from tallybayes.training.regression import fit_terms
 from tallybayes.training.sample import Sample
@@ -43,10 +44,11 @@ def running_numbers(
     if rows is None or not names:
         return {}
     classes = labels_of(rows)[1]
-    values = {name: rows.columns[name].take(slice(_PROBED_ROWS)).numbers()[0] for name in names}
+    probed = rows.take(slice(_PROBED_ROWS))
+    values = {name: numbers_in(probed, name, None)[0] for name in names}
     kinds = {}
     for date in [*dates, None]:
-        times = np.asarray(rows.numbers) if date is None else rows.columns[date].numbers()[0]
+        times = np.asarray(rows.numbers) if date is None else numbers_in(rows, date, None)[0]
         for name in _slow(values, times[:_PROBED_ROWS], classes[:_PROBED_ROWS]):
             del values[name]
             if decided := _judged(sample, name, times, date):
@@ -58,7 +60,7 @@ def _judged(sample: Sample, name: Name, times: Array, date: Name | None) -> tupl
     assert sample.batch is not None
     labels, classes = labels_of(sample.batch)
     stretches = _stretches(times, classes, np.array([sample.totals[key_of(c)] for c in labels]))
-    values = sample.batch.columns[name].numbers()[0]
+    values = numbers_in(sample.batch, name, None)[0]
     rows = np.arange(min(len(values), _MOST_ROWS, _MOST_SCORES // len(labels)))
     # Other stretches can show nothing about a class that lies within two neighbouring ones.
     met = np.zeros((len(labels), _STRETCHES), bool)
