@@ -22,7 +22,7 @@ class Cells:
     def __init__(self, hashes: Array, recur: bool) -> None:
         self.hashes, self.recur, self.firsts = hashes, recur, first_equal(hashes)
         self.pattern = self.firsts.tobytes()
-        self.n_values = np.count_nonzero(self.firsts == np.arange(len(hashes)))
+        self.n_values = int(np.count_nonzero(self.firsts == np.arange(len(hashes))))
 
 
 def repeats_exceed_chance(

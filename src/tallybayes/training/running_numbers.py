@@ -119,7 +119,7 @@ def _gain(values: Floats, classes: Array, folds: Array | None) -> float:
         return 0.0
     rows = np.arange(len(values))
     batch = Batch({"x": ArrayColumn(values)}, rows)
-    held = HeldOut(batch, classes, rows, np.bincount(classes) * 1.0, folds=folds)
+    held = HeldOut(batch, classes, rows, np.bincount(classes).astype(np.float64), folds=folds)
     losses = [-held.log_priors[classes].mean()]
     for smoothing in _SMOOTHINGS:
         kind = as_kind("numeric", smoothing=smoothing)
