@@ -4,22 +4,21 @@ import re
 
 _CANDIDATES = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    "cp1252",
+    *("cp1252", "cp1250", "cp1254", "cp1257"),
     *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949"),
 )
-# chardet often finds Western names a little likelier in these, but seldom twice as likely.
-OTHER_LATIN = ("cp1250", "cp1254", "cp1257")
+# chardet often finds Western text a little likelier in another codec, but seldom twice as likely.
+_PRIORS = {"cp1252": 2}
 _ASCII = bytes(range(128))
 _CONTROLS = r"[\x00-\x08\x0e-\x19]"
 _ISO_2022_ESCAPE = "\x1b$"
 
 
-def find_encoding(data: bytes, *declared: str | None, rarer: tuple[str, ...] = ()) -> str | None:
+def find_encoding(data: bytes, *declared: str | None) -> str | None:
     """Name the codec of some text, or give None if the bytes are not text.
 
     chardet is asked unless UTF-8 or a declared codec fits, since it takes 0.2 s to start.
-    The `rarer` codecs are candidates too, at half the confidence that it gives them.
 
     >>> find_encoding("Сегодня хорошая погода".encode("cp1251"), "ascii")
     'cp1251'
@@ -33,13 +32,14 @@ def find_encoding(data: bytes, *declared: str | None, rarer: tuple[str, ...] = (
     first = len(data) - len(data.lstrip(_ASCII))
     start = 0 if first == len(data) or b"\0" in data else data.rfind(b"\n", 0, first) + 1
     guesses = chardet.detect_all(
-        data[start:],
+        # It knows languages in small letters, and takes a bank's capitals for Russian or Thai.
+        data[start:].lower() if first < len(data) else data,
         ignore_threshold=True,
         prefer_superset=True,
         compat_names=False,
-        include_encodings=_CANDIDATES + rarer,
+        include_encodings=_CANDIDATES,
     )
-    best = max(guesses, key=lambda g: g["confidence"] / (2 if g["encoding"] in rarer else 1))
+    best = max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"] or "", 1))
     return best["encoding"]
 
 

@@ -124,6 +124,25 @@ def test_a_guessed_encoding_shows_what_it_made_of_a_word(read, monkeypatch):
         read("x,y\n1,a café\n".encode("cp1252"))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "payees"),
+    [
+        ("cp1252", ["PRÉLÈVEMENT EDF", "CAFÉ DE LA GARE", "CHÈQUE", "SNCF"]),
+        ("cp1252", ["NÓMINA", "CAFETERÍA ESPAÑA", "COMISIÓN"]),
+        ("cp1252", ["ICA NÄRA", "LÖN", "HEMKÖP", "ÖVERFÖRING"]),
+        ("cp1252", ["CAFFÈ NERO", "CASH £20", "TESCO"]),
+        ("cp1250", ["ŻABKA KRAKÓW", "OPŁATA ZA KARTĘ", "WYPŁATA"]),
+        ("big5hkscs", ["薪資", "全聯福利中心", "統一超商", "STARBUCKS"]),
+        ("cp932", ["セブンイレブン", "電気料金", "ローソン", "AMAZON"]),
+    ],
+    ids=["French", "Spanish", "Swedish", "English", "Polish", "Chinese", "Japanese"],
+)
+def test_a_bank_s_capitals_are_not_taken_for_another_script(read, encoding, payees):
+    cells = [f"{payee} {1000 + i}" for i, payee in enumerate(payees * 40)]
+    with pytest.warns(TallybayesWarning, match="not UTF-8, which was read as"):
+        assert read("\n".join(["x", *cells]).encode(encoding)) == {"x": cells}
+
+
 def test_an_encoding_that_is_named(read):
     assert read("x\nŁódź\n".encode("cp1250"), encoding="cp1250") == {"x": ["Łódź"]}
     assert read(CLEAN.encode("utf-16-be"), encoding="utf-16") == TABLE

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tallybayes.charsets import OTHER_LATIN, find_encoding
+from tallybayes.charsets import find_encoding
 from tallybayes.display import quoted
 from tallybayes.errors import InputError
 from tallybayes.io import limits
@@ -86,7 +86,7 @@ class TextBlocks:
         guessed = options.remembered.found.get("encoding")
         # Training's UTF-16 would fit almost any bytes, and a file in it shows that by itself.
         told = None if told and codecs.lookup(told).name.startswith("utf") else told
-        encoding = find_encoding(block, told, guessed, rarer=OTHER_LATIN)
+        encoding = find_encoding(block, told, guessed)
         if encoding is None:
             raise NotText(
                 f"{label} is not text, nor a table in a known format.",
@@ -100,12 +100,12 @@ class TextBlocks:
         word = _WORD_PAST_ASCII.search(line.decode(encoding, "replace"))
         example = f", giving {quoted(word[0])}" if word else ""
         when = ", made in training" if encoding == guessed else ""
-        hint = "" if encoding == "cp1252" else " windows-1252 for Western European text"
+        hint = "windows-1250 for Central" if encoding == "cp1252" else "windows-1252 for Western"
         self.found = {"encoding": encoding}
         self._notes.add(
             f"{label} has text that is not UTF-8, which was read as {name}{example}. "
             f"That is a guess{when}. If it is wrong, save the file as UTF-8 or name its "
-            f"encoding (--encoding{hint})."
+            f"encoding (--encoding {hint} European text)."
         )
         return encoding
 
