@@ -153,7 +153,7 @@ def test_a_folder_that_is_emptied_each_month_is_learnt_by_its_files(save, train,
     model = train(january.parent)
     january.unlink()
     february = save("x,y\nw,A\n", "drop/february.csv")
-    with pytest.raises(InputError, match="name the files"):
+    with pytest.raises(InputError, match="name only the files"):
         command("learn", model, february.parent)
     command("learn", model, february)
     assert list(tally(model).class_counts) == [2, 1]

@@ -85,7 +85,7 @@ def refuse_rewritten(model: "Model", parts: list["Part"], hashes: list[str | Non
                 f"{printable(part.folder)} has lost {counted(n_lost, 'file')} that the model "
                 f"learnt. If it was compacted or rewritten, {printable(part.path)} has those rows "
                 "again, and they would count twice. Nothing was changed.",
-                "Train again or, if their rows are new, name the files and not the folder.",
+                "Train again, or name only the files or subfolders whose rows are new.",
             )
 
 
