@@ -1,6 +1,7 @@
 """The default model on rows that arrive over time, on very few, and on columns that mislead."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,23 @@ def test_a_number_that_really_predicts_does_so_beyond_its_range(order):
     model = NaiveBayesCV().fit(rows.sort_values(order) if order else rows, "y")
     poor, rich = model.predict_proba(pd.DataFrame({"income": [5000, 200_000]}))[:, 1]
     assert max(poor, 1 - rich) < 0.15  # At the ends of the range, the truth is 0.02 and 0.98.
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_machine_that_began_to_wear_out_late_stays_worn(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"wear": rng.uniform(0, 2, 600).cumsum()})
+    y = rng.logistic(size=600) < (X.wear - 400) / 25  # From 500 on, 98% of parts are faulty.
+    assert NaiveBayesCV().fit(X[:500], y[:500]).predict_proba(X[500:])[:, 1].min() > 0.7
+
+
+def test_the_user_is_told_of_a_running_number_only_if_it_seemed_to_predict():
+    X, y = ledger(1500, 200)
+    with pytest.warns(TallybayesWarning, match="'balance' runs with 'day'.*give it a kind"):
+        NaiveBayesCV().fit(X[:1500], y[:1500])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*'balance'")
+        NaiveBayesCV().fit(X[1500:], y[1500:])
 
 
 def test_a_file_sorted_by_a_number_of_which_only_the_largest_tell():

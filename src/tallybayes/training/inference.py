@@ -75,7 +75,8 @@ def settle(plan: Plan, sample: Sample, notes: Notes) -> Plan:
         }
         plan = _deciding(plan, decided | _without_bins(plan, rows), notes)
         dates = [n for n in plan.settings.reading("quantity") if rows.columns[n].type == "date"]
-        return _deciding(plan, running_numbers(sample, _inferred_numbers(plan), dates), notes)
+        running = running_numbers(sample, _inferred_numbers(plan), dates, notes)
+    return _deciding(plan, running, notes)
 
 
 def _inferred_numbers(plan: Plan) -> list[Name]:

@@ -19,13 +19,16 @@ from tallybayes.kinds.estimates import USUAL_M
 from tallybayes.kinds.leave_one_out import HeldOut
 from tallybayes.kinds.quantities import numbers_in
 from tallybayes.kinds.registry import as_kind, definition_of
+from tallybayes.notes import Notes
 from tallybayes.training.regression import fit_terms
 from tallybayes.training.sample import Sample
 
 _PROBED_ROWS, _MOST_ROWS, _MOST_SCORES = 500, 5000, 200_000
 _FEWEST_VALUES = 10
 _SLOW = 0.5  # The usual step from one row to the next, over that between any two rows.
-_STRETCHES = 5
+# With 5, wear that set in during the last fifth of the rows was missed. With 12, a holiday of a
+# tenth of them was carried forward.
+_STRETCHES = 8
 _SMOOTHINGS = (None, 0.15)
 # A number must gain more than chance in log-likelihood on other stretches, and a fair share of
 # what it gains on single rows.
@@ -34,7 +37,7 @@ _IN_STEP = 0.999  # The rank correlation of a number that only rises, or only fa
 
 
 def running_numbers(
-    sample: Sample, names: list[Name], dates: list[Name]
+    sample: Sample, names: list[Name], dates: list[Name], notes: Notes
 ) -> dict[Name, tuple[Kind, str]]:
     """Give a kind and a reason for those of the `names` that only tell the time.
 
@@ -51,12 +54,14 @@ def running_numbers(
         times = np.asarray(rows.numbers) if date is None else numbers_in(rows, date, None)[0]
         for name in _slow(values, times[:_PROBED_ROWS], classes[:_PROBED_ROWS]):
             del values[name]
-            if decided := _judged(sample, name, times, date):
+            if decided := _judged(sample, name, times, date, notes):
                 kinds[name] = decided
     return kinds
 
 
-def _judged(sample: Sample, name: Name, times: Array, date: Name | None) -> tuple[Kind, str] | None:
+def _judged(
+    sample: Sample, name: Name, times: Array, date: Name | None, notes: Notes
+) -> tuple[Kind, str] | None:
     assert sample.batch is not None
     labels, classes = labels_of(sample.batch)
     stretches = _stretches(times, classes, np.array([sample.totals[key_of(c)] for c in labels]))
@@ -80,6 +85,11 @@ def _judged(sample: Sample, name: Name, times: Array, date: Name | None) -> tupl
             reason = f"it drifts with {quoted(date)}, and tells nothing of other days"
             return as_kind("ignore"), reason
     order = "the order of the rows" if date is None else quoted(date)
+    if by_rows > _CHANCE_GAIN:
+        notes.add(
+            f"Column {quoted(name)} runs with {order}, and its link to the label may be a passing "
+            "one. So a value beyond those learnt adds nothing. If the link is real, give it a kind."
+        )
     return as_kind("numeric", beyond="both_unseen"), f"it holds numbers that run with {order}"
 
 
