@@ -165,3 +165,10 @@ def test_after_decay_the_error_names_it_and_its_advice_works():
     with pytest.raises(ValueError, match="faded since by decay"):
         model.retune(X, y)
     assert model.retune(X, y, 0.5).class_count_.sum() == 100
+
+
+def test_retuning_on_far_fewer_rows_than_before_gets_a_note():
+    X, y = mixed(1200, 0)
+    model = NaiveBayesCV().fit(X, y)
+    with pytest.warns(TallybayesWarning, match="retuned on 400 rows, but was last tuned on 1,200"):
+        model.retune(X[:400], y[:400])

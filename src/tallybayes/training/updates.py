@@ -30,7 +30,7 @@ from tallybayes.training.sources import LocalSource, Source
 # The biases suit only the classes that are scored, so the others must be a small share.
 _MOST_ABSENT = 0.1
 # Retuning on less than ample rows, and so many times fewer than before, gets a note.
-_AMPLE_ROWS, _FAR_FEWER = 2000, 4
+_AMPLE_ROWS, _FAR_FEWER = 2000, 2
 _NEGLIGIBLE = 1e-6  # A view's least weight, since one of weight zero is not counted.
 
 
