@@ -283,7 +283,7 @@ def speed(messages: list[Message], folder: Path) -> None:
 
     compare(
         "Bulk learn, time over bogofilter's",
-        3,
+        7,
         lambda: learn(
             "ours", [*ours, "learn", "--as", "spam", *spam], [*ours, "learn", "--as", "ham", *ham]
         ),
