@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.data.bags import Bags
-from tallybayes.data.batches import Batch
+from tallybayes.data.batches import Batch, batch_rows
 from tallybayes.data.codes import mix
 from tallybayes.data.columns import Array, Column, Floats
 from tallybayes.data.frames import Name
@@ -61,7 +61,7 @@ def _words(texts: Batch, name: Name, jobs: int) -> tuple[Bags, int]:
         own = Vocabulary()
         return own, tokenise(Text(digits=True), share, name, own, add=True)
 
-    shares = map_in_threads(read, list(texts.split(-(-len(texts) // jobs))), jobs)
+    shares = map_in_threads(read, list(texts.split(batch_rows(len(texts), jobs, len(texts)))), jobs)
     sizes = np.concatenate([tokens.sizes() for _, tokens in shares])
     step = max(1, int(np.median(sizes)) // (2 * _ENOUGH_WORDS))  # Half are repeats.
     vocabulary = shares[0][0]

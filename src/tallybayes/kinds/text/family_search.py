@@ -7,7 +7,7 @@ import dataclasses
 
 import numpy as np
 
-from tallybayes.data.batches import Batch
+from tallybayes.data.batches import Batch, batch_rows
 from tallybayes.data.columns import Array, Floats, Ids
 from tallybayes.data.folds import deal
 from tallybayes.data.frames import Name
@@ -188,7 +188,7 @@ def _counted(name: Name, kind: Text, sample: Batch, classes: Ids, held: HeldOut)
         counts.count(sample.take(rows), classes[rows])
         return counts
 
-    size = -(-len(sample) // held.jobs)
+    size = batch_rows(len(sample), held.jobs, most=len(sample))
     shares = [slice(start, start + size) for start in range(0, len(sample), size)]
     total, *others = map_in_threads(count, shares, held.jobs)
     for counts in others:
